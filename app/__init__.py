@@ -1,0 +1,1 @@
+"""Stumpwork: a REST service that trains, explains and serves ensemble models."""

@@ -1,0 +1,1 @@
+"""Learning from tables. Nothing here knows of HTTP or SQL."""

@@ -1,0 +1,21 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+# Unsigned, so that compiled loops skip the check for a negative index.
+Rows: TypeAlias = NDArray[np.uint32]
+
+
+def all_rows(n_rows: int) -> Rows:
+    return np.arange(n_rows, dtype=np.uint32)
+
+
+def rows_where(mask: Mask) -> Rows:
+    return np.flatnonzero(mask).astype(np.uint32)

@@ -1,0 +1,1 @@
+"""The compiled tree engine: bin, grow, predict."""

@@ -1,0 +1,102 @@
+"""The flat form that every tree method produces."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from app.ml.arrays import Array, Floats, Ints
+
+LEAF = -1
+MISSING_RIGHT, CATEGORICAL = 1, 2
+
+
+class Trees(NamedTuple):
+    """Trees laid end to end. Indices count from the start of their own tree.
+
+    At a split, `child` is the left child and the right one follows it. A number goes left when
+    it is at most `threshold`. At a categorical split, `threshold` is an index into `categories`,
+    where a count is followed by the ascending codes that go the other way than missing values.
+    At a leaf, `child` is a row of `values`.
+    """
+
+    starts: Ints  # (n_trees + 1, 3): where each tree's nodes, values and categories begin
+    column: Array  # int32, or LEAF
+    child: Array  # uint32
+    threshold: Floats
+    flags: Array  # uint8
+    cover: Array  # float32: the node's share of the training weight
+    values: Floats  # (n_values, n_outputs)
+    categories: Array  # uint16
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.starts) - 1
+
+    def between(self, first: int, last: int) -> "Trees":
+        nodes, values, categories = map(slice, self.starts[first], self.starts[last])
+        return Trees(
+            self.starts[first : last + 1] - self.starts[first],
+            self.column[nodes],
+            self.child[nodes],
+            self.threshold[nodes],
+            self.flags[nodes],
+            self.cover[nodes],
+            self.values[values],
+            self.categories[categories],
+        )
+
+    def tree(self, index: int) -> "Trees":
+        return self.between(index, index + 1)
+
+
+def concatenate(parts: Sequence[Trees]) -> Trees:
+    sizes = np.concatenate([[[0, 0, 0]], *(part.starts[1:] - part.starts[:-1] for part in parts)])
+    _, *arrays = zip(*parts, strict=True)
+    return Trees(sizes.cumsum(axis=0), *map(np.concatenate, arrays))
+
+
+def with_values(tree: Trees, values: Floats, value_of_leaf: Array | None = None) -> Trees:
+    """Give a newly grown tree its values: a row per leaf, unless leaves share rows."""
+    child = tree.child
+    if value_of_leaf is not None:
+        child = child.copy()
+        leaves = np.flatnonzero(tree.column == LEAF)
+        child[leaves] = value_of_leaf[child[leaves]]
+    starts = tree.starts.copy()
+    starts[1, 1] = len(values)
+    return tree._replace(starts=starts, child=child, values=values)
+
+
+def check(trees: Trees, n_columns: int) -> None:
+    """Raise ValueError unless every path ends at a leaf without leaving the arrays."""
+    dtypes = ("int64", "int32", "uint32", "float64", "uint8", "float32", "float64", "uint16")
+    dimensions = (2, 1, 1, 1, 1, 1, 2, 1)
+    _require(tuple(array.dtype.name for array in trees) == dtypes, "array types")
+    _require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
+    n_nodes = len(trees.column)
+    _require(all(len(array) == n_nodes for array in trees[1:6]), "array lengths")
+    _require(trees.starts.shape[1] == 3 and trees.n_trees > 0, "tree starts")
+    sizes = np.diff(trees.starts, axis=0)
+    ends = [n_nodes, len(trees.values), len(trees.categories)]
+    _require(not trees.starts[0].any() and trees.starts[-1].tolist() == ends, "tree starts")
+    _require(trees.starts.min() >= 0 and (sizes >= [1, 1, 0]).all(), "tree sizes")
+
+    tree = np.repeat(np.arange(trees.n_trees), sizes[:, 0])
+    position = np.arange(n_nodes) - trees.starts[tree, 0]
+    follows = (trees.child > position) & (trees.child < sizes[tree, 0] - 1)
+    has_value = trees.child < sizes[tree, 1]
+    _require(((trees.column >= LEAF) & (trees.column < n_columns)).all(), "columns")
+    _require(np.where(trees.column == LEAF, has_value, follows).all(), "children")
+    _require(np.isfinite(trees.values).all(), "values")
+
+    listing = np.flatnonzero(trees.flags & CATEGORICAL)
+    at, size = trees.threshold[listing], sizes[tree[listing], 2]
+    _require(((at >= 0) & (at < size)).all(), "category lists")
+    count = trees.categories[trees.starts[tree[listing], 2] + at.astype(np.int64)]
+    _require((at + count < size).all(), "category lists")
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its trees have invalid {what}")
