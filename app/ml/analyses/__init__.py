@@ -1,0 +1,1 @@
+"""Questions about learners that are answered without keeping a model."""

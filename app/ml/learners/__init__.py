@@ -1,0 +1,1 @@
+"""The methods, and the validation and calibration that they share."""

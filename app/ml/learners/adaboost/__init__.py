@@ -1,0 +1,1 @@
+"""AdaBoost: its rounds, its tuning, and looking inside it afterwards."""

@@ -1,0 +1,106 @@
+"""Bagging: trees fitted to samples of the rows in the pool's processes, and averaged."""
+
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from app.ml.arrays import Floats, Mask, Rows
+from app.ml.compute import Span
+from app.ml.learners.growth import growth_for
+from app.ml.learners.out_of_bag import BagTally
+from app.ml.learners.sampling import sample_counts
+from app.ml.learners.study import Fit, Study
+from app.ml.predictors import Ensemble
+from app.ml.preparation.data import TrainingData
+from app.ml.seeds import Stream, seed_for
+from app.ml.specs import Bagging, RandomForest, Tree, planned_size
+from app.ml.tree import leaves
+from app.ml.tree.grower import Grower, count_leaves
+from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.sample import Targets, in_units
+from app.ml.tree.trees import Trees, concatenate, with_values
+
+# Members of a small table go out several to a task, so that each task outweighs its dispatch.
+_ROWS_PER_TASK = 50_000
+
+
+class _Member(NamedTuple):
+    tree: Trees
+    leaves: Rows | None  # of every training row, when they are to be scored
+    in_bag: Mask | None
+    process_id: int
+
+
+def fit_bagging(
+    study: Study,
+    learner: Bagging | RandomForest | Tree,
+    rows: Rows,
+    span: Span,
+    tally: BagTally | None = None,
+) -> Fit:
+    """Members are added to the tally in order, so that sums do not depend on who finishes first."""
+    n_members = planned_size(learner, validated=False)
+    per_task = max(1, min(_ROWS_PER_TASK // len(rows), math.ceil(n_members / study.compute.cores)))
+    batches = [range(n_members)[at : at + per_task] for at in range(0, n_members, per_task)]
+    key = rows if len(rows) < len(study.data.target) else None
+    tasks = (
+        (learner, key, batch, tally is not None, share)
+        for batch, share in zip(batches, span.split([len(batch) for batch in batches]), strict=True)
+    )
+    trees, process_ids = [], set()
+    for members in study.map(_fit_members, tasks):
+        for member in members:
+            trees.append(member.tree)
+            process_ids.add(member.process_id)
+            if tally is not None and member.leaves is not None and member.in_bag is not None:
+                tally.add(member.tree, member.leaves, member.in_bag)
+    ensemble = Ensemble(concatenate(trees), np.ones(n_members), "mean")
+    return Fit(ensemble, learner, details={"n_processes": len(process_ids)})
+
+
+def _fit_members(
+    data: TrainingData,
+    learner: Bagging | RandomForest | Tree,
+    rows: Rows | None,
+    numbers: range,
+    scored: bool,
+    span: Span,
+) -> list[_Member]:
+    span.advance(0)
+    n_rows = len(data.target)
+    rows = np.arange(n_rows, dtype=np.uint32) if rows is None else rows
+    grower = Grower(data.binned, data.n_classes, growth_for(learner, data))
+    targets = Targets(data.target, data.n_classes)
+    members = []
+    for done, number in enumerate(numbers, 1):
+        counts = sample_counts(learner, number, len(rows))
+        in_bag = counts > 0
+        weight = np.zeros(n_rows)
+        weight[rows] = counts
+        weight *= data.fit_weight
+        seed = seed_for(learner.seed, Stream.TREE, number)
+        tree, found = _fit_tree(grower, targets, rows.compress(in_bag), weight, seed)
+        member = _Member(tree, None, None, os.getpid())
+        if scored:
+            unseen = rows.compress(~in_bag)
+            found[unseen] = find_leaves(tree, Inputs.from_bins(data.binned, unseen))[0]
+            member = member._replace(leaves=found, in_bag=in_bag)
+        members.append(member)
+        span.advance(done / len(numbers))
+    return members
+
+
+def _fit_tree(
+    grower: Grower, targets: Targets, bag: Rows, weight: Floats, seed: int
+) -> tuple[Trees, Rows]:
+    """Return the tree and, for each row in the bag, its row of the tree's values."""
+    tree, leaf_of_row = grower.grow(targets.weighted(in_units(weight)), bag, seed)
+    n_leaves = count_leaves(tree)
+    if not targets.n_classes:
+        values = leaves.means(leaf_of_row, n_leaves, bag, targets, weight)
+        return with_values(tree, values), leaf_of_row.copy()
+    sums = leaves.class_weights(leaf_of_row, n_leaves, bag, targets, weight)
+    tree, value_of_leaf = leaves.with_shares(tree, sums / sums.sum(axis=1, keepdims=True))
+    return tree, value_of_leaf.take(leaf_of_row, mode="clip")

@@ -1,0 +1,32 @@
+"""From a spec's tree settings to the engine's."""
+
+import math
+
+from app.ml.preparation.data import TrainingData
+from app.ml.specs import BaggingSettings, RandomForest, TreeSettings
+from app.ml.tree.criteria import CRITERIA
+from app.ml.tree.grower import UNLIMITED, Growth
+
+
+def growth_for(learner: TreeSettings, data: TrainingData) -> Growth:
+    n_columns = len(data.binned.codes)
+    max_features = _max_features(learner, n_columns, data.n_classes)
+    return Growth(
+        criterion=CRITERIA[learner.criterion or "gini"],
+        max_depth=learner.max_depth or UNLIMITED,
+        max_leaf_nodes=learner.max_leaf_nodes or UNLIMITED,
+        min_samples_leaf=learner.min_samples_leaf,
+        max_features=max_features,
+        shuffle_root=max_features < n_columns or isinstance(learner, BaggingSettings),
+    )
+
+
+def _max_features(learner: TreeSettings, n_columns: int, n_classes: int) -> int:
+    rule = learner.max_features
+    if rule is None and isinstance(learner, RandomForest):
+        rule = "sqrt" if n_classes else 0.5
+    if isinstance(rule, int):
+        return rule
+    if isinstance(rule, str):
+        return max(1, int(math.sqrt(n_columns) if rule == "sqrt" else math.log2(n_columns)))
+    return max(1, int((rule or 1.0) * n_columns))

@@ -1,0 +1,20 @@
+"""Fit any learner to some rows."""
+
+from app.ml.arrays import Rows
+from app.ml.compute import Span
+from app.ml.learners.adaboost.fitting import fit_quietly
+from app.ml.learners.bagging import fit_bagging
+from app.ml.learners.linear import fit_linear
+from app.ml.learners.stacking import fit_stacking
+from app.ml.learners.study import Fit, Study
+from app.ml.specs import AdaBoost, Learner, Linear, Stacking
+
+
+def fit_learner(study: Study, learner: Learner, rows: Rows, span: Span) -> Fit:
+    if isinstance(learner, AdaBoost):
+        return study.run(fit_quietly, learner, rows, span)
+    if isinstance(learner, Linear):
+        return study.run(fit_linear, learner, rows, span)
+    if isinstance(learner, Stacking):
+        return fit_stacking(study, learner, rows, span)
+    return fit_bagging(study, learner, rows, span)

@@ -1,0 +1,71 @@
+"""What every fit in a job has to hand, and what a fit gives back."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from app.ml.arrays import Floats, Rows
+from app.ml.compute import Compute, Shared, Span
+from app.ml.predictors import Estimator, Predictor
+from app.ml.preparation.data import TrainingData
+from app.ml.preparation.splits import Splitter
+from app.ml.specs import Learner
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows, an estimator that owes nothing to them, and its outputs for them."""
+
+    rows: Rows
+    estimator: Estimator
+    outputs: Floats
+    train: Rows  # what a baseline for these rows may learn from
+
+
+@dataclass
+class Fit:
+    predictor: Predictor
+    learner: Learner  # with everything that was left open filled in
+    stop_reason: str = "completed"
+    train_scores: Floats | None = None  # where fitting gave them for free
+    parts: list[Part] = field(default_factory=list)  # likewise
+    details: dict[str, Any] = field(default_factory=dict)  # fields of the model's report
+
+
+@dataclass
+class Study:
+    data: TrainingData
+    compute: Compute
+    splitter: Splitter
+    n_splits: int
+    calibrate: bool
+    # Handed in because stacks fit their members, whatever the method, through the study.
+    fitter: Callable[["Study", Learner, Rows, Span], Fit]
+    _shared: Shared[TrainingData] | None = None
+    _sharing: threading.Lock = field(default_factory=threading.Lock)
+
+    def fit(self, learner: Learner, rows: Rows, span: Span) -> Fit:
+        return self.fitter(self, learner, rows, span)
+
+    def map(
+        self, task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        """Call task(data, *each) in the pool's processes, which all map one copy of the data."""
+        with self._sharing:
+            self._shared = self._shared or self.compute.share(self.data)
+        return self.compute.map(
+            partial(_with_data, self._shared, task, *each) for each in arguments
+        )
+
+    def run(self, task: Callable[..., Result], *arguments: Any) -> Result:
+        return next(self.map(task, [arguments]))
+
+
+def _with_data(
+    shared: Shared[TrainingData], task: Callable[..., Result], *arguments: Any
+) -> Result:
+    return task(shared.load(), *arguments)

@@ -1,0 +1,139 @@
+"""What is to be predicted: the task, the classes, and how a probability becomes a class."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from app.errors import InvalidInputError, Notice, listing, quoted
+from app.ml.arrays import Array, Floats
+from app.ml.preparation.vocabulary import Vocabulary
+from app.ml.specs import DataKeys, ScoringKeys, Task
+from app.reading.cells import Label
+
+MAX_CLASSES = 1_000
+_MOST_INTEGER_CLASSES = 20
+_LARGEST_TARGET = 1e70  # the variance of its squared error still fits a float
+
+
+class Target(BaseModel):
+    name: str
+    classes: list[Label] = []  # empty for regression
+    positive: int = 1
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.classes)
+
+    def class_index(self, label: Label, role: str) -> int:
+        index = self._vocabulary.index(label)
+        if index is None:
+            raise InvalidInputError(
+                "unknown_class",
+                f"{role} {quoted(label)} is not among the training labels of "
+                f"{quoted(self.name)}, which are {listing(self.classes, 20)}.",
+            )
+        return index
+
+    def encode(self, series: pl.Series, unknown_label: float | None = None) -> Floats:
+        """Class numbers or values, from a column with no missing cells."""
+        if not self.classes:
+            return _regression_values(self.name, series)
+        distinct = series.unique(maintain_order=True)
+        found = [self._vocabulary.index(label) for label in distinct]
+        if unknown_label is None and None in found:
+            self.class_index(distinct[found.index(None)], "The test label")
+        codes = [unknown_label if index is None else float(index) for index in found]
+        return series.replace_strict(distinct, codes, return_dtype=pl.Float64).to_numpy().copy()
+
+
+def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> Target:
+    """series holds the training rows' targets."""
+    name, n_distinct = quoted(keys.target), series.n_unique()
+    if series.dtype.is_temporal():
+        raise _invalid(f"The target {name} holds dates. Choose a column of numbers or labels.")
+    task = keys.task or _guess_task(name, series, n_distinct, warnings)
+    if task == "regression":
+        return Target(name=keys.target)
+    if n_distinct == 1:
+        raise InvalidInputError(
+            "one_class",
+            f"The target {name} has one class only, {quoted(series[0])}, in the training rows. "
+            "Add rows of a second class.",
+        )
+    if n_distinct > MAX_CLASSES:
+        raise _invalid(
+            f"The target {name} has {n_distinct:,} classes, and the limit is {MAX_CLASSES:,}. "
+            'Merge some, or if they are amounts, make them numbers and set "task": "regression".'
+        )
+    if series.dtype.is_float():
+        _regression_values(keys.target, series)
+    return Target(name=keys.target, classes=sorted(series.unique()))
+
+
+def _guess_task(name: str, series: pl.Series, n_distinct: int, warnings: list[Notice]) -> Task:
+    if not series.dtype.is_numeric() or n_distinct <= 2:
+        return "classification"
+    if n_distinct > _MOST_INTEGER_CLASSES or (series != series.floor()).any():
+        return "regression"
+    guess: Task = "classification" if len(series) >= 2 * n_distinct else "regression"
+    other = "regression" if guess == "classification" else "classification"
+    message = (
+        f"The target {name} has {n_distinct} different whole numbers, so the task was guessed to "
+        f'be {guess}. Set "task": "{other}" if that is wrong.'
+    )
+    warnings.append(Notice(code="task_guessed", message=message))
+    return guess
+
+
+def _regression_values(name: str, series: pl.Series) -> Floats:
+    values = series.cast(pl.Float64, strict=False)
+    if values.null_count():
+        raise _invalid(
+            f"Regression needs numbers, and the target {quoted(name)} holds "
+            f"{quoted(series.filter(values.is_null())[0])}."
+        )
+    if (too_large := ~(values.abs() <= _LARGEST_TARGET)).any():
+        raise _invalid(
+            f"The target {quoted(name)} holds {values.filter(too_large)[0]}. Targets must be "
+            f"finite and at most {_LARGEST_TARGET:g} in size: empty or correct such cells."
+        )
+    return values.to_numpy().copy()
+
+
+def class_costs(keys: ScoringKeys, target: Target, labels: Floats, weight: Floats) -> Floats:
+    """Each class's multiplier, from `class_weight`."""
+    if keys.class_weight == "balanced":
+        totals = np.bincount(labels.astype(np.int64), weight)
+        balanced: Floats = totals.mean() / totals
+        return balanced
+    costs = np.ones(len(target.classes))
+    for label, cost in (keys.class_weight or {}).items():
+        costs[target.class_index(label, "The class_weight key")] = cost
+    return costs
+
+
+class Decision(BaseModel):
+    """How probabilities become a class."""
+
+    # Calibration takes class weights back out of the probabilities, so they apply again here.
+    costs: list[float] | None = None
+    threshold: float | None = None
+    positive: int = 1
+
+    def choose(self, probabilities: Floats) -> Array:
+        if self.threshold is not None:
+            is_positive = probabilities[:, self.positive] >= self.threshold
+            return np.where(is_positive, self.positive, 1 - self.positive)
+        weighted = probabilities * self.costs if self.costs else probabilities
+        chosen: Array = weighted.argmax(axis=1)
+        return chosen
+
+
+def _invalid(message: str) -> InvalidInputError:
+    return InvalidInputError("invalid_target", message)

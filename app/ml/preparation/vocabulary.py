@@ -1,0 +1,35 @@
+"""Match a value to a known category or label, however it was written on the way."""
+
+from collections.abc import Hashable, Sequence
+from decimal import Decimal, InvalidOperation
+
+from app.reading.cells import BOOLEANS, Label, clean
+
+
+class Vocabulary:
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self._exact = {str(label): index for index, label in enumerate(labels)}
+        self._loose: dict[Hashable, int | None] = {}
+        for index, label in enumerate(labels):
+            key = _loose_key(str(label))
+            # A spelling that could mean two categories means neither.
+            self._loose[key] = None if key in self._loose else index
+
+    def index(self, value: Label) -> int | None:
+        text = str(value)
+        if text not in self._exact:
+            text = clean(text)
+        found = self._exact.get(text)
+        return self._loose.get(_loose_key(text)) if found is None else found
+
+
+def _loose_key(text: str) -> Hashable:
+    """The same for 20, 20.0 and 020, for true and 1, and for words that differ by case."""
+    folded = text.casefold()
+    if folded in BOOLEANS:
+        return Decimal(BOOLEANS[folded])
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return folded
+    return number if number.is_finite() and "_" not in text else folded

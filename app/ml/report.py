@@ -1,0 +1,161 @@
+"""What a trained model says about itself."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from app.errors import Notice
+from app.ml.specs import Learner, Spec, Task
+from app.reading.cells import Label
+
+Scores: TypeAlias = dict[str, float | None]
+
+
+class RoundReport(BaseModel):
+    round: int = Field(description="The round, from 1.")
+    error: float = Field(description="This round's tree's error under the weights D_t.")
+    alpha: float = Field(description="Its weight in the vote. scikit-learn's is twice this.")
+    z: float | None = Field(description="The normaliser Z_t. Null for regression.")
+    bound: float | None = Field(
+        description="The product of Z_t so far: a ceiling on `train_error`. Null for regression."
+    )
+    train_error: float = Field(
+        description="The ensemble's share of mistakes on the training rows, or its squared error."
+    )
+    validation_error: float | None = Field(
+        description="The same on unseen rows: the folds' mean, or on a named test set."
+    )
+    effective_sample_size: float = Field(
+        description="1 / sum of D_t squared: how many rows this round really learned from."
+    )
+
+
+class Metrics(BaseModel):
+    """Scores by name: `error`, `log_loss` and `auc`, or `mse`, `rmse`, `mae` and `r2`."""
+
+    train: Scores = Field(description="On the rows that the model was fitted to.")
+    validation: Scores | None = Field(None, description="On unseen rows. Null with no validation.")
+    standard_error: Scores | None = Field(
+        None, description="Of each validation score. Twice this either side is about 95%."
+    )
+    baseline: Scores | None = Field(
+        None, description="On the validation rows, of always giving the class shares or the mean."
+    )
+
+
+class ClassScore(BaseModel):
+    label: Label = Field(description="The class.")
+    precision: float | None = Field(description="Of rows predicted as it, the share that are.")
+    recall: float | None = Field(description="Of its rows, the share predicted as it.")
+    support: float = Field(description="Its validation rows, weighted.")
+
+
+class Confusion(BaseModel):
+    matrix: list[list[float]] = Field(
+        description="Weighted counts: a row per true class, a column per predicted class."
+    )
+    classes: list[ClassScore] = Field(description="Precision and recall by class.")
+
+
+class ThresholdScore(BaseModel):
+    threshold: float = Field(description="Rows are flagged from this probability up.")
+    precision: float | None = Field(description="Of flagged rows, the share that are positive.")
+    recall: float | None = Field(description="Of positive rows, the share that are flagged.")
+    lift: float | None = Field(
+        description="Precision over the share of all rows that are positive."
+    )
+    share_flagged: float = Field(description="The share of all rows that are flagged.")
+
+
+class Residuals(BaseModel):
+    """Truth less prediction."""
+
+    mean: float = Field(description="Above zero, the model predicts too low.")
+    std: float = Field(description="Their standard deviation.")
+    quantiles: dict[str, float] = Field(description="By level, from 0 to 1.")
+
+
+class Importance(BaseModel):
+    feature: str = Field(description="The column.")
+    importance: float = Field(description="The rise in `log_loss` or `mse` when it is shuffled.")
+    standard_error: float = Field(description="Of that rise.")
+
+
+class ValidationReport(BaseModel):
+    kind: str = Field(description="The kind that was used: as in a spec, or `out_of_bag`.")
+    column: str | None = Field(description="The column that decided the split.")
+    n_splits: int = Field(description="Folds; 1 for a holdout, a test set or out-of-bag rows.")
+    n_rows: int = Field(description="Rows that were scored.")
+    threshold: float | None = Field(description="The threshold that the scores were measured at.")
+
+
+class Rung(BaseModel):
+    max_depth: int | None = Field(description="A depth that was tried.")
+    n_estimators: int = Field(description="The rounds at which it was judged.")
+    loss: float = Field(description="Its validation loss there: calibrated log loss, or `mse`.")
+    chosen: bool = Field(description="Whether the served model uses it.")
+
+
+class CurvePoint(BaseModel):
+    n_estimators: int = Field(description="Members so far.")
+    error: float = Field(description="The share of mistakes, or the mean squared error.")
+    n_rows: int = Field(description="Rows that have been out of bag so far.")
+
+
+class OutOfBagReport(BaseModel):
+    n_rows: int = Field(description="Rows that were out of bag at least once. Only they count.")
+    metrics: Scores = Field(description="Their scores, before calibration.")
+    curve: list[CurvePoint] = Field(description="The error by number of members.")
+
+
+class StackMember(BaseModel):
+    spec: Learner = Field(description="Its spec, with its seed and what validation settled.")
+    weight: float = Field(description="Its weight in the stack.")
+    loss: float = Field(description="Its own loss on the rows that set the weights.")
+
+
+class Comparison(BaseModel):
+    metric: Literal["log_loss", "mse"] = Field(description="The loss.")
+    n_rows: int = Field(description="Rows that set the weights.")
+    stacked: float = Field(description="With the fitted weights.")
+    equal_weights: float = Field(description="With equal weights.")
+    best_member: float = Field(description="Of the best member alone.")
+
+
+class Report(BaseModel):
+    """Fields with a default are filled in when training ends."""
+
+    method: str = Field(description="The method.")
+    task: Task = Field(description="Classification or regression.")
+    target: str = Field(description="The column that it predicts.")
+    classes: list[Label] | None = Field(description="In the order that probabilities come in.")
+    positive_class: Label | None = Field(description="Of two classes, the one thresholds are for.")
+    features: list[str] = Field(description="The columns that a prediction needs.")
+    n_rows: int = Field(description="Training rows.")
+    spec: Spec = Field(description="The spec, with what validation settled filled in.")
+    warnings: list[Notice] = Field(description="What to know before trusting it.")
+    n_estimators: int | None = Field(None, description="Its rounds or members.")
+    stop_reason: str | None = Field(
+        None,
+        description="`completed`, `perfect_fit`, `no_weak_learner`, `early_stopping`, or for "
+        "logistic regression `iteration_limit`.",
+    )
+    calibrated: bool = Field(False, description="Whether its probabilities are calibrated.")
+    metrics: Metrics | None = Field(None, description="Its scores.")
+    validation: ValidationReport | None = Field(None, description="How it was validated.")
+    confusion: Confusion | None = Field(None, description="Classes: where validation errors fall.")
+    residuals: Residuals | None = Field(None, description="Regression: the validation errors.")
+    thresholds: list[ThresholdScore] | None = Field(
+        None, description="Two classes: validation results by threshold."
+    )
+    importance: list[Importance] | None = Field(
+        None, description="Features by permutation importance on unseen rows, highest first."
+    )
+    tuning: list[Rung] | None = Field(None, description="AdaBoost: what validation chose from.")
+    out_of_bag: OutOfBagReport | None = Field(None, description="Bagging: out-of-bag scores.")
+    n_processes: int | None = Field(None, description="Bagging: processes that fitted members.")
+    weights: list[float] | None = Field(None, description="Stacking: the members' weights.")
+    members: list[StackMember] | None = Field(None, description="Stacking: the members.")
+    comparison: Comparison | None = Field(
+        None, description="Stacking: losses on the rows that set the weights."
+    )

@@ -1,0 +1,194 @@
+"""Warnings about data that would make a model look better than it is."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from app.errors import Notice, counted, listing, quoted
+from app.ml.arrays import Array, Floats, Mask
+from app.ml.learners.study import Part
+from app.ml.preparation.data import TrainingData, encode_rows
+from app.ml.preparation.encoding import Encoder
+from app.ml.preparation.plan import Plan
+from app.ml.report import Importance
+from app.ml.seeds import Stream, generator
+from app.reading.table import Column, Table
+
+_SAMPLE_ROWS = 2_000
+_FEWEST_ROWS = 50
+_RARE_CLASS_ROWS = 10
+_MOST_COLUMNS_IN_A_FORMULA = 300
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|index|uuid|key)$|^id[^a-z]|row.?n)|[a-z](Id|ID)$|^[A-Z]ID$"
+)
+_LEAK_REMEDY = "If that is not known when predictions are made, add it to ignore."
+
+
+def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: TrainingData) -> list[Notice]:
+    notices = list(_rare_classes(plan))
+    n_rows = len(data.target)
+    if n_rows >= _FEWEST_ROWS:
+        if ids := [column.name for column in plan.features if _is_id(column, table)]:
+            message = (
+                f"{listing(ids)} looks like an id, and is used as a feature. A model can memorise "
+                "rows by it, or read the file's order. Add it to ignore."
+            )
+            notices.append(Notice(code="id_as_feature", message=message))
+        picked = generator(0, Stream.CHECKS).choice(
+            n_rows, min(n_rows, _SAMPLE_ROWS), replace=False
+        )
+        values = encode_rows(encoder, table, plan.train.rows[picked])[: len(encoder.features)]
+        notices += _leaks(plan, encoder, values, data.target[picked])
+    for column, feature in zip(plan.features, encoder.features, strict=True):
+        if feature.is_categorical and _n_distinct(column, table, plan) > len(feature.categories):
+            message = (
+                f"{quoted(column.name)} has {column.n_distinct:,} categories. Those too rare to "
+                f"learn from count as missing, which leaves {len(feature.categories):,}."
+            )
+            notices.append(Notice(code="rare_categories", message=message))
+    return notices
+
+
+def _n_distinct(column: Column, table: Table, plan: Plan) -> int:
+    return table.series(column.name).gather(plan.train.rows).drop_nulls().n_unique()
+
+
+def _rare_classes(plan: Plan) -> Iterator[Notice]:
+    if plan.target.classes and plan.scheme.shape != "none":
+        counts = np.bincount(plan.train.target.astype(np.int64))
+        if rare := [plan.target.classes[k] for k in np.flatnonzero(counts < _RARE_CLASS_ROWS)]:
+            message = (
+                f"In {quoted(plan.target.name)}, fewer than {_RARE_CLASS_ROWS} rows have "
+                f"{listing(rare)}: too few to score reliably. Add rows, or merge classes."
+            )
+            yield Notice(code="rare_class", message=message)
+
+
+def _is_id(column: Column, table: Table) -> bool:
+    series = table.series(column.name)
+    distinct_share = column.n_distinct / len(series)
+    if column.type == "text":
+        return True
+    if not series.dtype.is_integer() or distinct_share < 0.9:
+        return False
+    values = series.drop_nulls().to_numpy()
+    counts_up = distinct_share == 1 and int(values.max()) - int(values.min()) < 2 * len(values)
+    return counts_up or bool(_ID_NAME.search(column.name))
+
+
+def _leaks(plan: Plan, encoder: Encoder, values: Floats, target: Floats) -> Iterator[Notice]:
+    names = np.array([feature.name for feature in encoder.features], object)
+    if target.min() == target.max():
+        return
+    alone = np.array([_settles(column, target, bool(plan.target.classes)) for column in values])
+    if alone.any():
+        message = (
+            f"{listing(names[alone])} alone gives {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
+        )
+        yield Notice(code="target_leak", message=message)
+    elif not plan.target.classes:
+        is_number = np.array([feature.type == "number" for feature in encoder.features])
+        numbers = is_number & ((np.abs(values) < 1e100).mean(axis=1) > 0.95)
+        together = _in_formula(values, target, numbers)
+        if not together.any() and target.min() > 0:
+            positive = numbers & ~(values <= 0).any(axis=1)
+            logs = np.log(np.where(positive[:, None], values, 1.0))
+            together = _in_formula(logs, np.log(target), positive)
+        if together.any():
+            yield _leak_together(plan, names[together].tolist())
+
+
+def _leak_together(plan: Plan, names: list[str]) -> Notice:
+    verb = "together give" if len(names) > 1 else "gives"
+    message = f"{listing(names)} {verb} {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
+    return Notice(code="target_leak", message=message)
+
+
+def _settles(column: Floats, target: Floats, classes: bool) -> bool:
+    """Whether rows that are neighbours in the column nearly always agree on the target.
+
+    The rows come in random order, which ties keep.
+    """
+    ordered = target[np.argsort(column, kind="stable")]
+    if not classes:
+        return bool((np.diff(ordered) ** 2).mean() < 0.004 * ordered.var())
+    counts = np.bincount(ordered.astype(np.int64))
+    by_chance = len(ordered) - (counts**2).sum() / len(ordered)
+    # The target has to change between one class and the next, and may between categories.
+    unavoidable = max(np.count_nonzero(counts), min(len(np.unique(column)), by_chance / 10)) - 1
+    changes = np.count_nonzero(np.diff(ordered))
+    if len(np.unique(column)) > len(ordered) / 10:
+        unavoidable = np.count_nonzero(counts) - 1
+    return bool(by_chance >= 10 + 2 * unavoidable and changes <= unavoidable + 0.02 * by_chance)
+
+
+def _in_formula(values: Floats, target: Floats, candidates: Mask) -> Mask:
+    """The columns of which the target is a weighted sum, to within rounding. None, if it is not."""
+    found = np.zeros(len(values), bool)
+    complete = (np.abs(values[candidates]) < 1e100).all(axis=0)
+    n_candidates = int(candidates.sum())
+    if not 0 < n_candidates <= min(_MOST_COLUMNS_IN_A_FORMULA, complete.sum() // 3):
+        return found
+    terms, wanted = _standardised(values[candidates][:, complete]), _standardised(target[complete])
+    slopes = np.linalg.lstsq(terms.T, wanted)[0]
+    miss = ((wanted - slopes @ terms) ** 2).mean()
+    if miss < 1e-4:
+        found[candidates] = np.abs(slopes) > max(1e-6, miss**0.5)
+    return found
+
+
+def _standardised(values: Floats) -> Array:
+    centred = values - values.mean(axis=-1, keepdims=True)
+    spread = centred.std(axis=-1, keepdims=True)
+    standard: Array = centred / np.where(spread > 0, spread, 1.0)
+    return standard
+
+
+def too_good(
+    plan: Plan,
+    metrics: dict[str, float | None],
+    baseline: dict[str, float | None],
+    n_rows: int,
+    importance: list[Importance],
+) -> Iterator[Notice]:
+    """Name the columns behind a validation score that is all but perfect."""
+    name = "error" if plan.target.classes else "mse"
+    score, trivial = metrics[name] or 0.0, baseline[name] or 0.0
+    enough_rows = n_rows * (trivial if plan.target.classes else 1) >= _FEWEST_ROWS
+    if enough_rows and score < trivial * (0.01 if plan.target.classes else 0.001):
+        top = importance[0].importance
+        if names := [item.feature for item in importance if item.importance > top / 10]:
+            yield _leak_together(plan, names)
+
+
+def duplicates_across(
+    plan: Plan, table: Table, parts: list[Part], test_table: Table | None
+) -> Iterator[Notice]:
+    """Scored rows that equal a training row in every feature and the target."""
+    names = [plan.target.name, *(column.name for column in plan.features)]
+    train = _hashes(names, table, table)[plan.train.rows]
+    if plan.test is not None:
+        repeated = np.isin(_hashes(names, test_table or table, table)[plan.test.rows], train)
+    elif plan.scheme.shape == "out_of_bag":
+        _, kind, copies = np.unique(train, return_inverse=True, return_counts=True)
+        repeated = copies[kind] > 1
+    else:
+        repeated = np.concatenate([np.isin(train[part.rows], train[part.train]) for part in parts])
+    if repeated.mean() >= 0.01:
+        message = (
+            f"{counted(int(repeated.sum()), 'validation row')} ({repeated.mean():.0%}) equal a "
+            f"training row in {quoted(plan.target.name)} and every feature. If they are copies, "
+            "the validation score is too good: remove them, or keep them together with validation "
+            "kind 'group'."
+        )
+        yield Notice(code="duplicate_rows", message=message)
+
+
+def _hashes(names: list[str], table: Table, like: Table) -> Array:
+    columns = {
+        str(at): table.series(name).cast(like.series(name).dtype, strict=False)
+        for at, name in enumerate(names)
+    }
+    return pl.DataFrame(columns).hash_rows().to_numpy()

@@ -1,0 +1,297 @@
+"""Training specs. Each is at once the request body, its documentation and a learner's settings."""
+
+from typing import Annotated, Literal, Self, TypeAlias, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from app.reading.cells import Label
+
+MAX_ESTIMATORS = 50_000
+MAX_STACK_MEMBERS = 32
+MOST_TUNED_ROUNDS = 400
+UNTUNED_ROUNDS = 100
+
+Task: TypeAlias = Literal["classification", "regression"]
+Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+Count: TypeAlias = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Share: TypeAlias = Annotated[float, Field(gt=0, le=1)]
+Seed: TypeAlias = Annotated[int, Field(ge=0, le=2**63 - 1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Validation(Strict):
+    """How to score the model on rows that it has not seen."""
+
+    kind: Literal["auto", "none", "holdout", "kfold", "group", "time", "column", "dataset"] = Field(
+        "auto",
+        description="`auto`: out-of-bag rows for bagging, else five folds up to 20,000 rows and a "
+        "20% holdout above; forward in time if the rows are in date order. `group` keeps rows "
+        "that share `column` together. `time` tests on later values of `column` than it trains "
+        "on. `column` and `dataset` name a test set, which is only ever scored.",
+    )
+    n_splits: int | None = Field(
+        None, ge=2, le=20, description="Folds, for `kfold`, `group` and `time`. 5 if omitted."
+    )
+    test_size: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The share held out, for `holdout`, `group` and `time`. 0.2 if omitted.",
+    )
+    column: str | None = Field(
+        None, description="For `group`, `time` and `column`: the column that decides the split."
+    )
+    test_value: Label | None = Field(
+        None, description="For `column`: the value that marks a test row."
+    )
+    dataset_id: str | None = Field(None, description="For `dataset`: the test set.")
+
+    @model_validator(mode="after")
+    def _keys_suit_the_kind(self) -> Self:
+        sizes = {"n_splits", "test_size"}
+        required, optional = {
+            "holdout": (set(), {"test_size"}),
+            "kfold": (set(), {"n_splits"}),
+            "group": ({"column"}, sizes),
+            "time": ({"column"}, sizes),
+            "column": ({"column", "test_value"}, set()),
+            "dataset": ({"dataset_id"}, set()),
+        }.get(self.kind, (set[str](), set[str]()))
+        given = {key for key, value in self if value is not None} - {"kind"}
+        if missing := sorted(required - given):
+            raise ValueError(f"kind {self.kind!r} needs {' and '.join(missing)}")
+        if unused := sorted(given - required - optional):
+            raise ValueError(f"kind {self.kind!r} does not use {' or '.join(unused)}; remove it")
+        if sizes <= given:
+            raise ValueError("give n_splits or test_size, not both")
+        return self
+
+
+class _Learner(Strict):
+    name: Name | None = Field(None, description="A name to know it by.")
+    seed: Seed = Field(0, description="The same data, spec and seed give the same model.")
+
+
+class TreeSettings(_Learner):
+    max_depth: Count | None = Field(None, description="Splits from root to leaf. No limit if null.")
+    max_leaf_nodes: int | None = Field(
+        None, ge=2, le=32_768, description="Grow best split first, up to this many leaves."
+    )
+    min_samples_leaf: Count = Field(1, description="The fewest distinct rows in a leaf.")
+    max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
+        None, description="Columns tried at each split: a count, a share or a rule. All if null."
+    )
+    criterion: Literal["gini", "entropy", "error", "squared_error"] | None = Field(
+        None, description="What a split reduces. If omitted, `gini` or `squared_error` by task."
+    )
+
+
+class Tree(TreeSettings):
+    """One decision tree, as a baseline."""
+
+    method: Literal["tree"] = Field(description="One decision tree.")
+
+
+class AdaBoost(TreeSettings):
+    """Trees in sequence, each fitted with more weight on the last one's mistakes."""
+
+    method: Literal["adaboost"] = Field(
+        description="AdaBoost: SAMME for many classes, AdaBoost.R2 for regression."
+    )
+    n_estimators: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_ESTIMATORS,
+        description=f"Rounds. If omitted, validation picks up to {MOST_TUNED_ROUNDS}; with no "
+        f"validation, {UNTUNED_ROUNDS}.",
+    )
+    max_depth: Count | None = Field(
+        None,
+        description="1 gives stumps. If this and `max_leaf_nodes` are omitted, validation picks.",
+    )
+    learning_rate: float = Field(1.0, gt=0, le=100, description="Multiplies each round's alpha.")
+    early_stopping: bool | None = Field(
+        None,
+        description="Keep only the rounds that lower the validation loss. If omitted, that is "
+        "done when `n_estimators` is omitted too.",
+    )
+    variant: Literal["discrete", "real"] = Field(
+        "discrete", description="`real` lets each leaf vote by its confidence. Classes only."
+    )
+
+
+class BaggingSettings(TreeSettings):
+    n_estimators: int = Field(100, ge=1, le=MAX_ESTIMATORS, description="Members.")
+    sampling: Literal["bootstrap", "subsample", "partition"] = Field(
+        "bootstrap",
+        description="How each member gets its rows: with replacement, without it, or as one of "
+        "`n_estimators` parts that do not overlap.",
+    )
+    max_samples: Count | Share | None = Field(
+        None,
+        description="Rows drawn per member: a count or a share. If omitted, 1.0 for `bootstrap` "
+        "and 0.5 for `subsample`.",
+    )
+
+    @model_validator(mode="after")
+    def _partition_sets_its_own_size(self) -> Self:
+        if self.sampling == "partition" and self.max_samples is not None:
+            raise ValueError(
+                "with sampling 'partition', n_estimators sets the size: remove max_samples"
+            )
+        return self
+
+
+class Bagging(BaggingSettings):
+    """Trees fitted in parallel to random samples of the rows, and averaged."""
+
+    method: Literal["bagging"] = Field(description="Bagged trees.")
+
+
+class RandomForest(BaggingSettings):
+    """Bagging in which each split tries a random few of the columns."""
+
+    method: Literal["random_forest"] = Field(description="A random forest.")
+    max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
+        None,
+        description="Columns tried at each split: a count, a share or a rule. If omitted, `sqrt` "
+        "for classes and 0.5 for regression.",
+    )
+
+
+class Linear(_Learner):
+    """Ridge or logistic regression, on standardised numbers and one-hot categories."""
+
+    method: Literal["linear"] = Field(description="Regularised linear or logistic regression.")
+    alpha: float = Field(
+        1.0, ge=1e-8, le=1e12, description="The L2 penalty. Logistic regression's `C` is 1 / alpha."
+    )
+
+
+class Stacking(_Learner):
+    """A weighted average of other models, with weights fitted on rows that they did not see."""
+
+    method: Literal["stacking"] = Field(description="A stack.")
+    estimators: list["Learner"] = Field(
+        default=[
+            RandomForest(method="random_forest"),
+            AdaBoost(method="adaboost"),
+            Linear(method="linear"),
+        ],
+        min_length=1,
+        max_length=MAX_STACK_MEMBERS,
+        description="The members: specs without the keys about data and validation.",
+    )
+    scheme: Literal["holdout", "out_of_fold"] = Field(
+        "out_of_fold",
+        description="`holdout` fits members on one part of the rows and weights on the rest. "
+        "`out_of_fold` uses every row for both.",
+    )
+    holdout_size: float = Field(
+        0.3, gt=0, lt=1, description="With scheme `holdout`, the share that sets the weights."
+    )
+
+    @model_validator(mode="after")
+    def _is_of_bounded_size(self) -> Self:
+        inner = [member for member in self.estimators if isinstance(member, Stacking)]
+        if any(isinstance(member, Stacking) for stack in inner for member in stack.estimators):
+            raise ValueError("stacks nest at most two deep")
+        if len(learners_in(self)) - 1 > MAX_STACK_MEMBERS:
+            raise ValueError(f"a stack has at most {MAX_STACK_MEMBERS} members in all")
+        return self
+
+
+Learner: TypeAlias = Annotated[
+    AdaBoost | Bagging | RandomForest | Tree | Linear | Stacking, Field(discriminator="method")
+]
+Stacking.model_rebuild()
+
+
+def learners_in(learner: Learner) -> list[Learner]:
+    """The learner itself, and every member beneath it."""
+    members = learner.estimators if isinstance(learner, Stacking) else []
+    return [learner, *(inner for member in members for inner in learners_in(member))]
+
+
+def planned_size(learner: Learner, validated: bool) -> int:
+    """The rounds or members asked for, or the most that validation may choose."""
+    if isinstance(learner, AdaBoost):
+        tuned = validated and learner.early_stopping is not False
+        return learner.n_estimators or (MOST_TUNED_ROUNDS if tuned else UNTUNED_ROUNDS)
+    if isinstance(learner, Stacking):
+        return len(learner.estimators)
+    return learner.n_estimators if isinstance(learner, BaggingSettings) else 1
+
+
+class DataKeys(Strict):
+    """Which rows and columns to learn from."""
+
+    dataset_id: str = Field(description="The dataset to train on.")
+    target: str = Field(description="The column to predict. Rows that lack it are left out.")
+    task: Task | None = Field(None, description="Inferred from the target if omitted.")
+    features: list[str] | None = Field(
+        None, min_length=1, description="Columns to learn from. If omitted, all but `text` ones."
+    )
+    ignore: list[str] | None = Field(None, description="Columns not to learn from.")
+    weight: str | None = Field(
+        None, description="A column of row weights, used in fitting, calibration and metrics."
+    )
+
+
+class ScoringKeys(Strict):
+    """How to score the model and turn its probabilities into predictions."""
+
+    validation: Validation = Field(Validation(), description="How to score it on unseen rows.")
+    calibration: Literal["auto", "none"] = Field(
+        "auto", description="`auto` calibrates probabilities from the validation predictions."
+    )
+    class_weight: (
+        Literal["balanced"] | dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] | None
+    ) = Field(
+        None, description="The cost of missing each class, by label. Classes not named get 1."
+    )
+    positive_class: Label | None = Field(
+        None, description="Of two classes, the one that thresholds refer to. The last if omitted."
+    )
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Predict `positive_class` from this probability up."
+    )
+
+
+class AdaBoostSpec(ScoringKeys, AdaBoost, DataKeys):
+    """Train AdaBoost."""
+
+
+class BaggingSpec(ScoringKeys, Bagging, DataKeys):
+    """Train bagged trees."""
+
+
+class RandomForestSpec(ScoringKeys, RandomForest, DataKeys):
+    """Train a random forest."""
+
+
+class TreeSpec(ScoringKeys, Tree, DataKeys):
+    """Train one decision tree."""
+
+
+class LinearSpec(ScoringKeys, Linear, DataKeys):
+    """Train a linear model."""
+
+
+class StackingSpec(ScoringKeys, Stacking, DataKeys):
+    """Train a stack."""
+
+
+Spec: TypeAlias = Annotated[
+    AdaBoostSpec | BaggingSpec | RandomForestSpec | TreeSpec | LinearSpec | StackingSpec,
+    Field(discriminator="method"),
+]
+
+_SPECS = get_args(get_args(Spec)[0])
+METHODS: tuple[str, ...] = tuple(
+    get_args(spec.model_fields["method"].annotation)[0] for spec in _SPECS
+)
+SPEC_KEYS = {key for spec in (*_SPECS, Validation) for key in spec.model_fields}

@@ -1,0 +1,53 @@
+"""Run every kernel once on a tiny table, which compiles it or loads it from the cache."""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter
+
+from app.ml.compute import Compute, Span
+from app.ml.report import Report, RoundReport
+from app.ml.specs import Spec
+from app.ml.training import Sources, train
+from app.ml.tree.binning import MAX_VALUE_BINS
+from app.reading.inference import profile
+
+_SPECS: list[dict[str, Any]] = [
+    {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1},
+    {"target": "amount", "method": "adaboost", "n_estimators": 3, "max_depth": 3},
+    {"target": "label", "method": "random_forest", "n_estimators": 3},
+    {"target": "amount", "method": "bagging", "n_estimators": 3},
+]
+
+
+class _Unwatched:
+    def planned(self, report: Report) -> None: ...
+
+    def entered(self, stage: str) -> None: ...
+
+    def played(self, boosting_round: RoundReport) -> None: ...
+
+
+def exercise_kernels(wide: bool = False) -> None:
+    """A table with over 255 categories in a column has wider bins, and kernels of its own."""
+    n_categories = MAX_VALUE_BINS + 1 if wide else 6
+    rows = np.arange(10 * n_categories)
+    random = np.random.default_rng(0)
+    amount = random.normal(size=len(rows))
+    columns = {
+        "number": pl.Series(amount + random.normal(size=len(rows))),
+        "category": pl.Series(rows % n_categories).cast(pl.String),
+        "label": pl.Series(amount + random.normal(size=len(rows)) > 0),
+        "amount": pl.Series(amount),
+    }
+    sources = Sources(profile(list(columns), list(columns.values())))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as executor:
+        for spec in TypeAdapter(list[Spec]).validate_python(
+            [{"dataset_id": "", **s} for s in _SPECS]
+        ):
+            compute, span = Compute(executor, 1, Path(folder)), Span.create(Path(folder))
+            train(spec, sources, compute, span, _Unwatched())

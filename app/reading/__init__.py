@@ -1,0 +1,1 @@
+"""Bytes to typed tables: the one reader, for training and prediction alike."""
