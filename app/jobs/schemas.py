@@ -1,0 +1,64 @@
+"""Jobs as the API shows them."""
+
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, Field
+
+from app.ml.analyses.specs import BiasVarianceResult, WeakLearnerResult
+from app.ml.specs import MAX_ESTIMATORS, Strict
+
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind: TypeAlias = Literal["training", "weak_learner", "bias_variance"]
+
+
+class Progress(BaseModel):
+    done: int = Field(description="`fraction` of `total`. It ends at the served model's size.")
+    total: int = Field(description="The rounds, members or repeats that were asked for.")
+    fraction: float = Field(description="The share of the work that is done, validation included.")
+    stage: str | None = Field(
+        description="While running: `preparing`, `validating`, `fitting` or `scoring`."
+    )
+
+
+class JobError(BaseModel):
+    code: str = Field(description="A fixed name for this kind of failure.")
+    detail: str = Field(description="The cause, and what to do about it.")
+
+
+class Job(BaseModel):
+    id: str = Field(description="The job's id.")
+    kind: Kind = Field(description="Training, or one of the analyses.")
+    name: str | None = Field(description="The spec's name.")
+    status: Status = Field(description="The last three are final.")
+    spec: dict[str, Any] = Field(description="What was asked for, with defaults filled in.")
+    progress: Progress = Field(description="How far it has come.")
+    model_id: str | None = Field(
+        description="Set once training starts, so that rounds can be read. Null if it fails."
+    )
+    result: WeakLearnerResult | BiasVarianceResult | None = Field(
+        description="An analysis's result."
+    )
+    error: JobError | None = Field(description="Why it failed.")
+    attempt: int = Field(description="Times started. A job whose worker stops is started again.")
+    created_at: datetime = Field(description="When it was submitted.")
+    started_at: datetime | None = Field(description="When its latest attempt began.")
+    finished_at: datetime | None = Field(description="When it ended.")
+
+    @property
+    def has_ended(self) -> bool:
+        return self.finished_at is not None
+
+
+class JobFilter(BaseModel):
+    status: list[Status] = []
+    kind: Kind | None = None
+    method: str | None = None
+    dataset_id: str | None = None
+    name: str | None = None
+    created_after: datetime | None = None
+    created_before: datetime | None = None
+
+
+class Continuation(Strict):
+    more_rounds: int = Field(ge=1, le=MAX_ESTIMATORS, description="Rounds to add.", examples=[100])

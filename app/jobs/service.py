@@ -1,0 +1,158 @@
+"""Submit, follow, cancel and list jobs."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import delete, select
+
+from app.datasets import service as datasets
+from app.errors import ConflictError, InvalidInputError, NotFoundError
+from app.jobs.schemas import Job, JobFilter, Kind, Progress
+from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
+from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
+from app.ml.preparation.plan import deciding_columns, make_plan
+from app.ml.specs import MAX_ESTIMATORS, AdaBoostSpec, Spec, planned_size
+from app.models import service as models
+from app.paging import Page, Paging
+from app.reading.table import Column, Table
+from app.resources import Resources
+from app.storage import queue
+from app.storage.records import find, newest_first
+from app.storage.tables import DatasetRow, JobRow
+
+
+def submit(resources: Resources, spec: Spec, continues_model_id: str | None = None) -> Job:
+    """Queue a spec, once everything that can be checked without training has been."""
+    dataset = _dataset(resources, spec.dataset_id)
+    names = deciding_columns(spec, [Column(**column) for column in dataset.columns])
+    test_id = spec.validation.dataset_id
+    test_table = None if test_id is None else _table(resources, test_id, *names)
+    plan = make_plan(spec, resources.datasets.load(dataset, names), test_table)
+    return _enqueue(
+        resources,
+        "training",
+        spec,
+        name=spec.name,
+        method=spec.method,
+        dataset_id=spec.dataset_id,
+        test_dataset_id=test_id,
+        continues_model_id=continues_model_id,
+        total=planned_size(spec, validated=plan.scheme.shape != "none"),
+    )
+
+
+def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job:
+    model = models.get_ready(resources, model_id)
+    if not isinstance(model.spec, AdaBoostSpec):
+        raise ConflictError(
+            "not_boosted", "Only AdaBoost has rounds to continue. Submit a new spec."
+        )
+    if model.stop_reason not in ("completed", "early_stopping"):
+        raise ConflictError(
+            "cannot_continue",
+            f"The model stopped with {model.stop_reason}, and a longer run would stop there too. "
+            "Submit a spec with another max_depth.",
+        )
+    n_rounds = (model.n_estimators or 0) + more_rounds
+    if n_rounds > MAX_ESTIMATORS:
+        raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
+    longer = model.spec.model_copy(update={"n_estimators": n_rounds, "threshold": model.threshold})
+    return submit(resources, longer, model_id)
+
+
+def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec) -> Job:
+    if spec.dataset_id is not None:
+        plan_weak_learner(spec, _table(resources, spec.dataset_id, spec.target))
+    return _enqueue(
+        resources, "weak_learner", spec, name=spec.name, dataset_id=spec.dataset_id, total=1
+    )
+
+
+def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec) -> Job:
+    plan_bias_variance(
+        spec, _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
+    )
+    return _enqueue(
+        resources,
+        "bias_variance",
+        spec,
+        name=spec.name,
+        dataset_id=spec.dataset_id,
+        total=spec.repeats,
+    )
+
+
+def get(resources: Resources, job_id: str) -> Job:
+    with resources.database.transaction() as session:
+        return _job(find(session, JobRow, job_id))
+
+
+def list_jobs(resources: Resources, wanted: JobFilter, paging: Paging) -> Page[Job]:
+    query = select(JobRow).filter_by(
+        **wanted.model_dump(include={"kind", "method", "dataset_id", "name"}, exclude_none=True)
+    )
+    if wanted.status:
+        query = query.where(JobRow.status.in_(wanted.status))
+    if wanted.created_after:
+        query = query.where(JobRow.created_at > _utc(wanted.created_after))
+    if wanted.created_before:
+        query = query.where(JobRow.created_at < _utc(wanted.created_before))
+    with resources.database.transaction() as session:
+        rows, cursor = newest_first(session, JobRow, query, paging.limit, paging.cursor)
+    return Page[Job].before(cursor, [_job(row) for row in rows])
+
+
+def cancel(resources: Resources, job_id: str) -> Job:
+    with resources.database.transaction() as session:
+        queue.cancel(session, find(session, JobRow, job_id).id)
+    job = get(resources, job_id)
+    if job.status != "cancelled":
+        raise ConflictError(
+            "job_ended", f"The job has already {job.status}: there is nothing to cancel."
+        )
+    return job
+
+
+def remove(resources: Resources, job_id: str) -> None:
+    with resources.database.transaction() as session:
+        job = find(session, JobRow, job_id)
+        if job.status in queue.ACTIVE:
+            raise ConflictError("job_active", f"The job is {job.status}. Cancel it first.")
+        session.execute(delete(JobRow).where(JobRow.id == job_id))
+
+
+def _enqueue(resources: Resources, kind: Kind, spec: BaseModel, **columns: Any) -> Job:
+    row = JobRow(kind=kind, spec=spec.model_dump(mode="json", exclude_none=True), **columns)
+    with resources.database.transaction() as session:
+        session.add(row)
+    resources.job_submitted.set()
+    return _job(row)
+
+
+def _dataset(resources: Resources, dataset_id: str) -> DatasetRow:
+    try:
+        return datasets.record_for_job(resources, dataset_id)
+    except NotFoundError as error:
+        # The URL exists; it is the body that is wrong.
+        raise InvalidInputError(error.code, error.message, [{"field": "dataset_id"}]) from None
+
+
+def _table(resources: Resources, dataset_id: str, *names: str | None) -> Table:
+    return resources.datasets.load(
+        _dataset(resources, dataset_id), {name for name in names if name}
+    )
+
+
+def _job(row: JobRow) -> Job:
+    done = min(round(row.fraction * row.total), row.total)
+    progress = Progress(done=done, total=row.total, fraction=row.fraction, stage=row.stage)
+    stored = {name: getattr(row, name) for name in Job.model_fields if name != "progress"}
+    return Job(**stored, progress=progress)
+
+
+def _utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise InvalidInputError("invalid_request", f"{moment} is out of range in UTC.") from None

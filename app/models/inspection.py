@@ -1,0 +1,192 @@
+"""Look inside a stored ensemble. What is per training row is replayed, not stored."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from app.errors import ConflictError, NotFoundError, counted
+from app.ml.arrays import Array
+from app.ml.inspection.boosting import Replay, summarise_margins
+from app.ml.inspection.readable import ReadableTree, readable_tree
+from app.ml.learners.sampling import sample_counts
+from app.ml.predictors import Ensemble
+from app.ml.preparation.plan import training_examples
+from app.ml.specs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
+from app.models import service
+from app.models.schemas import (
+    HardRow,
+    HardRows,
+    Member,
+    MemberDetail,
+    Model,
+    RoundDetail,
+    RoundMargins,
+    RowCount,
+    RowWeight,
+)
+from app.paging import Page, Paging
+from app.reading.table import Table
+from app.resources import Resources
+from app.storage.records import find_or_none
+from app.storage.tables import DatasetRow
+
+Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
+
+
+def round_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> RoundDetail:
+    model = service.get(resources, model_id)
+    _boosted(model)
+    rounds = service.rounds_after(resources, model_id, number - 1, 1)
+    if not rounds:
+        raise _beyond(model, "round", number)
+    tree = _tree(resources, model, number, max_nodes) if model.status == "ready" else None
+    return RoundDetail(**dict(rounds[0]), tree=tree)
+
+
+def weights(resources: Resources, model_id: str, number: int, paging: Paging) -> Page[RowWeight]:
+    model = _having(resources, model_id, "round", number)
+    rows, weight = _replayed(
+        resources, model, ("weights", number), lambda replay: (replay.rows, replay.weights(number))
+    )
+    page = paging.of(len(rows))
+    items = [RowWeight(row=rows[at], weight=weight[at]) for at in page]
+    return Page[RowWeight].at(page, len(rows), items)
+
+
+def margins(resources: Resources, model_id: str, number: int) -> RoundMargins:
+    model = _having(resources, model_id, "round", number)
+    if model.task == "regression":
+        raise ConflictError("no_margins", "Margins are for classes. See the model's residuals.")
+    margin, weight = _replayed(
+        resources, model, ("margins", number), lambda replay: (replay.margins(number), replay.start)
+    )
+    return RoundMargins(round=number, **dict(summarise_margins(margin, weight)))
+
+
+def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> HardRows:
+    model = service.get_ready(resources, model_id)
+    hardest = _replayed(resources, model, ("hardest",), Replay.hardest)
+    page = paging.of(len(hardest.rows))
+    table = resources.datasets.load(_dataset(resources, model))
+    records = Table(table.columns, table.frame[hardest.rows[page.start : page.stop]]).records()
+    items = [
+        HardRow(
+            row=hardest.rows[at],
+            hardness=hardest.hardness[at],
+            weight=hardest.weight[at],
+            margin=hardest.margin[at] if model.classes else None,
+            data=record,
+        )
+        for at, record in zip(page, records, strict=True)
+    ]
+    return HardRows.at(page, len(hardest.rows), items)
+
+
+def members(resources: Resources, model_id: str, paging: Paging) -> Page[Member]:
+    model = service.get_ready(resources, model_id)
+    _bagged(model)
+    n_leaves = (np.diff(_ensemble(resources, model).trees.starts[:, 0]) + 1) // 2
+    page = paging.of(len(n_leaves))
+    items = [Member(member=at + 1, n_leaves=n_leaves[at]) for at in page]
+    return Page[Member].at(page, len(n_leaves), items)
+
+
+def member_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> MemberDetail:
+    model = _having(resources, model_id, "member", number)
+    counts = sample_counts(_bagged(model), number - 1, model.n_rows)
+    tree = _tree(resources, model, number, max_nodes)
+    return MemberDetail(
+        member=number,
+        n_leaves=tree.n_leaves,
+        n_drawn=counts.sum(),
+        n_in_bag=(counts > 0).sum(),
+        n_out_of_bag=(counts == 0).sum(),
+        tree=tree,
+    )
+
+
+def member_counts(
+    resources: Resources, model_id: str, number: int, paging: Paging
+) -> Page[RowCount]:
+    model = _having(resources, model_id, "member", number)
+    spec = model.spec
+    names = {name for name in (spec.target, spec.weight, spec.validation.column) if name}
+    rows = training_examples(spec, resources.datasets.load(_dataset(resources, model), names), [])[
+        1
+    ].rows
+    counts = sample_counts(_bagged(model), number - 1, model.n_rows)
+    page = paging.of(len(rows))
+    items = [RowCount(row=rows[at], count=counts[at]) for at in page]
+    return Page[RowCount].at(page, len(rows), items)
+
+
+def _replayed(
+    resources: Resources, model: Model, key: tuple[object, ...], compute: Callable[[Replay], Arrays]
+) -> Arrays:
+    """Kept for a while, since people page through the result."""
+    spec, dataset = _boosted(model), _dataset(resources, model)
+
+    def run() -> tuple[Arrays, int]:
+        encoder = service.load(resources, model.id).encoder
+        table = resources.datasets.load(dataset)
+        arrays = compute(Replay(spec, encoder, _ensemble(resources, model), table))
+        return arrays, sum(array.nbytes for array in arrays)
+
+    cached: Arrays = resources.replays.get((model.id, *key), run)
+    return cached
+
+
+def _having(resources: Resources, model_id: str, noun: str, number: int) -> Model:
+    model = service.get_ready(resources, model_id)
+    (_boosted if noun == "round" else _bagged)(model)
+    if number > (model.n_estimators or 0):
+        raise _beyond(model, noun, number)
+    return model
+
+
+def _beyond(model: Model, noun: str, number: int) -> NotFoundError:
+    size = (
+        f"It has {counted(model.n_estimators, noun)}." if model.n_estimators else "It is training."
+    )
+    return NotFoundError(f"{noun}_not_found", f"The model has no {noun} {number}. {size}")
+
+
+def _boosted(model: Model) -> AdaBoostSpec:
+    if not isinstance(model.spec, AdaBoostSpec):
+        raise ConflictError("not_boosted", f"Only AdaBoost has rounds; this is {model.method}.")
+    return model.spec
+
+
+def _bagged(model: Model) -> BaggingSpec | RandomForestSpec | TreeSpec:
+    if not isinstance(model.spec, BaggingSpec | RandomForestSpec | TreeSpec):
+        raise ConflictError(
+            "not_bagged",
+            f"This is for bagged trees, and the model is {model.method}. AdaBoost's trees are "
+            "under /rounds, and a stack's members are in the model itself.",
+        )
+    return model.spec
+
+
+def _ensemble(resources: Resources, model: Model) -> Ensemble:
+    predictor = service.load(resources, model.id).estimator.predictor
+    assert isinstance(predictor, Ensemble)
+    return predictor
+
+
+def _tree(resources: Resources, model: Model, number: int, max_nodes: int) -> ReadableTree:
+    trained = service.load(resources, model.id)
+    tree = _ensemble(resources, model).trees.tree(number - 1)
+    return readable_tree(tree, trained.encoder, trained.target.classes, max_nodes)
+
+
+def _dataset(resources: Resources, model: Model) -> DatasetRow:
+    with resources.database.transaction() as session:
+        dataset = find_or_none(session, DatasetRow, model.dataset_id)
+    if dataset is None:
+        raise ConflictError(
+            "dataset_deleted",
+            "This needs the model's training rows, and its dataset was deleted. The model still "
+            "predicts. To see this, upload the table and train again.",
+        )
+    return dataset

@@ -1,0 +1,34 @@
+"""The shape of every list."""
+
+from typing import Generic, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+Item = TypeVar("Item")
+
+MAX_LIMIT = 1_000
+
+
+class Paging(BaseModel):
+    limit: int = 100
+    cursor: int | None = None
+
+    def of(self, n_items: int) -> range:
+        """The positions on this page, in a list whose cursors are positions."""
+        start = min(self.cursor or 0, n_items)
+        return range(start, min(start + self.limit, n_items))
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item] = Field(description="This page's items.")
+    next_cursor: str | None = Field(
+        description="Pass as `cursor` for the next page; null on the last."
+    )
+
+    @classmethod
+    def before(cls, cursor: int | None, items: list[Item]) -> Self:
+        return cls(items=items, next_cursor=None if cursor is None else str(cursor))
+
+    @classmethod
+    def at(cls, positions: range, n_items: int, items: list[Item]) -> Self:
+        return cls.before(positions.stop if positions.stop < n_items else None, items)

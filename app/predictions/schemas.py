@@ -1,0 +1,63 @@
+"""Prediction requests and answers."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.errors import Notice
+from app.reading.cells import Label
+
+
+class RowsBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    rows: list[dict[str, Any]] = Field(
+        description="Each a `{column: value}` with every feature. Null is a missing value."
+    )
+
+
+class Options(BaseModel):
+    """Query parameters. They start with `$`, so that they cannot be taken for columns."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, alias_generator="${}".format)
+
+    round: int | None = Field(
+        None,
+        ge=1,
+        description="AdaBoost: predict as of this round. Earlier ones are not calibrated.",
+    )
+    votes: bool = Field(False, description="AdaBoost for classes: add the raw vote.")
+    members: bool = Field(False, description="Add what each tree or stack member says.")
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="Two classes: predict the positive one from this probability."
+    )
+    interval: float | None = Field(
+        None, gt=0, lt=1, description="Regression: add intervals that hold this share of outcomes."
+    )
+
+
+class MemberVotes(BaseModel):
+    member: int = Field(description="The member or round, from 1.")
+    weight: float = Field(description="Its weight in the model.")
+    predictions: list[Label] = Field(description="Its class or value for each row.")
+    values: list[list[float]] | None = Field(
+        description="For each row, by class: its probabilities, its vote or its confidences."
+    )
+
+
+class Predictions(BaseModel):
+    model_id: str = Field(description="The model that answered.")
+    predictions: list[Label] = Field(description="A class or value for each row, in order.")
+    classes: list[Label] | None = Field(description="The classes. Null for regression.")
+    probabilities: list[list[float]] | None = Field(description="For each row, by class.")
+    warnings: list[Notice] = Field(description="What was odd about the rows.")
+    votes: list[list[float]] | None = Field(
+        None, description="With `$votes`: for each row, the sum of alphas by class."
+    )
+    scores: list[float] | None = Field(
+        None, description="With `$votes` and two classes: F, the second's vote less the first's."
+    )
+    members: list[MemberVotes] | None = Field(None, description="With `$members`.")
+    intervals: list[list[float]] | None = Field(
+        None, description="With `$interval`: for each row, the lower and upper end."
+    )

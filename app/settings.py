@@ -1,0 +1,58 @@
+"""Settings. Each is also an environment variable: `data_dir` is STUMPWORK_DATA_DIR."""
+
+from pathlib import Path
+from typing import Annotated
+
+import joblib
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+_DRIVERS = {
+    "sqlite": "sqlite",
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+}
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="STUMPWORK_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65_535)
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    data_dir: Path = Path("stumpwork-data")
+    database_url: str | None = Field(None, repr=False)
+    # joblib counts cores by CPU quota and affinity, as a container needs.
+    workers: int = Field(default_factory=joblib.cpu_count, ge=0, le=1024)
+    max_upload_bytes: int = Field(4 * 2**30, gt=0)
+    max_json_bytes: int = Field(64 * 2**20, gt=0)
+    model_cache_bytes: int = Field(2**30, ge=0)
+    lease_seconds: float = Field(15, ge=1)
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        return [host.strip() for host in value.split(",")] if isinstance(value, str) else value
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_supported(cls, value: str | None) -> str | None:
+        try:
+            if value is None or make_url(value).get_backend_name() in _DRIVERS:
+                return value
+        except ArgumentError:
+            pass
+        raise ValueError("use postgresql://user:password@host/name or sqlite:///path")
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.data_dir / "scratch"
+
+    @property
+    def database(self) -> URL:
+        if self.database_url is None:
+            return URL.create("sqlite", database=str(self.data_dir / "stumpwork.db"))
+        url = make_url(self.database_url)
+        return url.set(drivername=_DRIVERS[url.get_backend_name()])

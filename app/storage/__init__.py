@@ -1,0 +1,1 @@
+"""Records in the database, and tables in the dataset store."""

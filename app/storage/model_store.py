@@ -1,0 +1,22 @@
+"""Model files in the database, in chunks that stay well under its limit on one value."""
+
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from app.storage.tables import ModelChunkRow
+
+_CHUNK_BYTES = 4 * 2**20
+
+
+def write_model(session: Session, model_id: str, content: bytes) -> None:
+    for position, start in enumerate(range(0, len(content), _CHUNK_BYTES)):
+        chunk = content[start : start + _CHUNK_BYTES]
+        session.execute(
+            insert(ModelChunkRow).values(model_id=model_id, position=position, content=chunk)
+        )
+
+
+def read_model(session: Session, model_id: str) -> bytes:
+    """Empty if there is no such model."""
+    query = select(ModelChunkRow.content).where(ModelChunkRow.model_id == model_id)
+    return b"".join(session.scalars(query.order_by(ModelChunkRow.position)))

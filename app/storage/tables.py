@@ -1,0 +1,138 @@
+"""The database's tables. Migrations make the schema; a test keeps the two in step."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Text,
+    TypeDecorator,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """SQLite drops the zone, and Postgres answers in the session's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map = {  # noqa: RUF012
+        str: Text,
+        float: Double,
+        datetime: UtcTime,
+        dict[str, Any]: JSON(none_as_null=True),
+        list[Any]: JSON,
+    }
+
+
+class Record(Base):
+    """Something that the API lists. `seq` gives the order, and `id` is its public name."""
+
+    __abstract__ = True
+
+    seq: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(unique=True, default=new_id)
+    name: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class DatasetRow(Record):
+    __tablename__ = "datasets"
+
+    key: Mapped[str]
+    n_rows: Mapped[int]
+    columns: Mapped[list[Any]]
+    reading: Mapped[dict[str, Any]]
+    warnings: Mapped[list[Any]]
+
+
+class JobRow(Record):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "status", "seq"), Index(None, "dataset_id", "seq"))
+
+    kind: Mapped[str]
+    method: Mapped[str | None]
+    dataset_id: Mapped[str | None]
+    test_dataset_id: Mapped[str | None]
+    continues_model_id: Mapped[str | None]
+    spec: Mapped[dict[str, Any]]
+    status: Mapped[str] = mapped_column(default="queued")
+    stage: Mapped[str | None]
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    total: Mapped[int]
+    model_id: Mapped[str | None]
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[dict[str, Any] | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)
+    lease_until: Mapped[float | None]  # seconds since 1970, by the database's clock
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class ModelRow(Record):
+    """Exists from the moment that training starts, so that its rounds can be read."""
+
+    __tablename__ = "models"
+
+    job_id: Mapped[str] = mapped_column(index=True)
+    dataset_id: Mapped[str] = mapped_column(index=True)
+    method: Mapped[str]
+    status: Mapped[str]
+    threshold: Mapped[float | None]
+    report: Mapped[dict[str, Any]]
+
+
+class ModelChunkRow(Base):
+    __tablename__ = "model_chunks"
+
+    model_id: Mapped[str] = mapped_column(
+        ForeignKey(ModelRow.id, ondelete="CASCADE"), primary_key=True
+    )
+    position: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+class RoundRow(Base):
+    __tablename__ = "rounds"
+
+    model_id: Mapped[str] = mapped_column(
+        ForeignKey(ModelRow.id, ondelete="CASCADE"), primary_key=True
+    )
+    round: Mapped[int] = mapped_column(primary_key=True)
+    error: Mapped[float]
+    alpha: Mapped[float]
+    z: Mapped[float | None]
+    bound: Mapped[float | None]
+    train_error: Mapped[float]
+    validation_error: Mapped[float | None]
+    effective_sample_size: Mapped[float]

@@ -1,0 +1,44 @@
+"""Refuse a request body past its limit. FastAPI's own limit answers in plain text."""
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.settings import Settings
+
+
+class BodyLimit:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        is_file = scope["path"] == "/v1/datasets" or (
+            scope["path"].endswith("/predict") and not is_json(headers)
+        )
+        setting = "max_upload_bytes" if is_file else "max_json_bytes"
+        limit = getattr(self._settings, setting)
+        declared, received = int(headers.get("content-length", 0)), 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            if declared <= limit:
+                message = await receive()
+                received += len(message.get("body", b""))
+                if received <= limit:
+                    return message
+            # FastAPI turns any other exception from here into a 400.
+            raise HTTPException(
+                413,
+                f"The request is over the limit of {limit:,} bytes. Send less, or raise "
+                f"STUMPWORK_{setting.upper()}.",
+            )
+
+        return await self._app(scope, receive_within_limit, send)
+
+
+def is_json(headers: Headers) -> bool:
+    return headers.get("content-type", "").lower().startswith("application/json")

@@ -1,0 +1,141 @@
+"""Every error leaves as RFC 9457 problem+json."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    StumpworkError,
+    TooLargeError,
+    closest,
+    quoted,
+)
+from app.ml.specs import METHODS, SPEC_KEYS
+
+MEDIA_TYPE = "application/problem+json"
+_STATUS = {InvalidInputError: 422, NotFoundError: 404, ConflictError: 409, TooLargeError: 413}
+_MOST_PLACES = 20
+_UNION_MEMBERS = ("constrained-", "literal[", "dict[", "list[", "function-")
+
+logger = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = Field(description="Always `about:blank`: `code` tells problems apart.")
+    title: str = Field(description="The name of the HTTP status.")
+    status: int = Field(description="The HTTP status.")
+    code: str = Field(description="A fixed name for this kind of problem.")
+    detail: str = Field(description="The cause, and what to do about it.")
+    errors: list[dict[str, Any]] = Field(
+        description="Where: each a `field`, or a `column` with its `row` (from 0) or `line`."
+    )
+
+
+PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {
+        "description": "The request cannot be met. `detail` says why.",
+        "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
+    }
+}
+
+
+def problem(
+    status: int,
+    code: str,
+    detail: str,
+    places: Sequence[dict[str, Any]] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    title = HTTPStatus(status).phrase
+    body = {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
+    # json.dumps escapes what UTF-8 cannot carry, such as half a surrogate pair in a bad request.
+    content = json.dumps(body | {"errors": list(places[:_MOST_PLACES])})
+    return Response(content, status, headers, MEDIA_TYPE)
+
+
+def add_handlers(app: FastAPI) -> None:
+    @app.exception_handler(StumpworkError)
+    async def ours(_: Request, error: StumpworkError) -> Response:
+        return problem(_STATUS[type(error)], error.code, error.message, error.places)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        places = _explain(error.errors()[: 5 * _MOST_PLACES])
+        detail = " ".join(f"{place['field']}: {place['message']}." for place in places[:5])
+        return problem(422, "invalid_request", detail, places)
+
+    @app.exception_handler(HTTPException)
+    async def routing(request: Request, error: HTTPException) -> Response:
+        status, detail = HTTPStatus(error.status_code), str(error.detail)
+        if status in (404, 405):
+            detail = f"There is no {request.method} {quoted(request.url.path)}. See /docs."
+        code = "too_large" if status == 413 else status.name.lower()
+        return problem(status, code, detail, headers=error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(*_: object) -> Response:
+        return problem(400, "incomplete_request", "The request ended early. Send it again.")
+
+    @app.exception_handler(OperationalError)
+    async def database_down(_: Request, error: OperationalError) -> Response:
+        logger.error("The database failed: %s", error.orig)
+        return problem(503, "database_unavailable", "The database did not answer. Try again.")
+
+    @app.exception_handler(Exception)
+    async def fault(*_: object) -> Response:
+        return problem(500, "internal_error", "This is a fault in Stumpwork. Its log has details.")
+
+
+def _explain(errors: Sequence[Any]) -> list[dict[str, Any]]:
+    """One entry per field. pydantic gives one per member of a union, and names those members."""
+    messages: dict[str, list[str]] = {}
+    for error in errors:
+        path = [
+            part
+            for part in map(str, error["loc"][1:])
+            if (error["type"] == "extra_forbidden" and part == str(error["loc"][-1]))
+            or (
+                part not in (*METHODS, "bool", "int", "float", "str")
+                and not part.startswith(_UNION_MEMBERS)
+            )
+        ]
+        field = (
+            ".".join(path)[:200] if path and error["type"] != "json_invalid" else error["loc"][0]
+        )
+        if error["type"].startswith("union_tag"):
+            field = ".".join([*path, "method"])
+        messages.setdefault(field, []).append(_message(error))
+    return [
+        {"field": field, "message": ", or ".join(dict.fromkeys(texts))}
+        for field, texts in messages.items()
+    ]
+
+
+def _message(error: Any) -> str:
+    kind = error["type"]
+    if isinstance(error.get("input"), bytes) and kind != "json_invalid":
+        return "send it as JSON, with the header Content-Type: application/json"
+    if kind == "extra_forbidden":
+        key = str(error["loc"][-1])
+        if key in SPEC_KEYS:
+            return "this key does not apply here; remove it"
+        meant = closest(key, SPEC_KEYS)
+        return f"unknown key; did you mean {meant}" if meant else "unknown key; remove it"
+    if kind.startswith("union_tag"):
+        return f"must be one of {', '.join(METHODS)}"
+    if kind == "json_invalid":
+        return f"not valid JSON ({error['ctx']['error']})"
+    text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    return "required" if kind == "missing" else text[:300]

@@ -1,0 +1,61 @@
+"""Keep web pages from driving the service through a visitor's browser."""
+
+import re
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.errors import quoted
+from app.settings import Settings
+from app.web.problems import problem
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_READS = ("GET", "HEAD", "OPTIONS")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
+_RESPONSE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
+
+
+class BrowserGuard:
+    """A foreign Host is how DNS rebinding shows; a foreign Origin is a cross-site request."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._hosts = {
+            host.lower() for host in (*_LOOPBACK, settings.host, *settings.allowed_hosts)
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_RESPONSE_HEADERS]
+            await send(message)
+
+        app = self._refusal(scope["method"], Headers(scope=scope)) or self._app
+        return await app(scope, receive, send_with_headers)
+
+    def _refusal(self, method: str, headers: Headers) -> Response | None:
+        host = headers.get("host", "").lower()
+        parsed = _HOST.fullmatch(host)
+        if not parsed or (parsed[1] or parsed[2]) not in self._hosts:
+            return problem(
+                400,
+                "foreign_host",
+                f"The Host {quoted(host)} is not one of this service's names. If it should be, add "
+                "it to STUMPWORK_ALLOWED_HOSTS.",
+            )
+        if method in _READS:
+            return None
+        origin = headers.get("origin", f"http://{host}").lower()
+        own_origin = origin in (f"http://{host}", f"https://{host}")
+        if own_origin and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
+            return None
+        return problem(
+            403,
+            "cross_origin_write",
+            "A page from another origin may not change anything here. Call the API from a "
+            "program, or from /docs.",
+        )

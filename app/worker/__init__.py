@@ -1,0 +1,1 @@
+"""Claims jobs from the database queue and runs them in other processes."""
