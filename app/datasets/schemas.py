@@ -22,8 +22,7 @@ class Dataset(BaseModel):
     created_at: datetime = Field(description="When it was uploaded.")
 
 
-class Rows(Page[dict[str, Any]]):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
+Rows = Page[dict[str, Any]]
 
 
 class Sample(BaseModel):

@@ -16,7 +16,6 @@ from app.ml.specs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
 from app.models import service
 from app.models.schemas import (
     HardRow,
-    HardRows,
     Member,
     MemberDetail,
     Model,
@@ -64,7 +63,7 @@ def margins(resources: Resources, model_id: str, number: int) -> RoundMargins:
     return RoundMargins(round=number, **dict(summarise_margins(margin, weight)))
 
 
-def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> HardRows:
+def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> Page[HardRow]:
     model = service.get_ready(resources, model_id)
     hardest = _replayed(resources, model, ("hardest",), Replay.hardest)
     page = paging.of(len(hardest.rows))
@@ -80,7 +79,7 @@ def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> HardRow
         )
         for at, record in zip(page, records, strict=True)
     ]
-    return HardRows.at(page, len(hardest.rows), items)
+    return Page[HardRow].at(page, len(hardest.rows), items)
 
 
 def members(resources: Resources, model_id: str, paging: Paging) -> Page[Member]:

@@ -8,7 +8,7 @@ from app.ml.report import RoundReport
 from app.ml.specs import MAX_ESTIMATORS
 from app.models import inspection, service
 from app.models.schemas import (
-    HardRows,
+    HardRow,
     Member,
     MemberDetail,
     Model,
@@ -84,7 +84,7 @@ def get_margins(model_id: ModelId, number: Number, shared: Shared) -> RoundMargi
 
 
 @router.get("/{model_id}/hardest-rows")
-def get_hardest_rows(model_id: ModelId, shared: Shared, paging: Paged) -> HardRows:
+def get_hardest_rows(model_id: ModelId, shared: Shared, paging: Paged) -> Page[HardRow]:
     """The training rows that boosting spent most weight on, hardest first: often wrong labels."""
     return inspection.hardest_rows(shared, model_id, paging)
 

@@ -3,13 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.ml.inspection.boosting import Margins
 from app.ml.inspection.readable import ReadableTree
 from app.ml.report import Report, RoundReport
 from app.ml.specs import Name, Strict
-from app.paging import Page
 
 
 class _Record(BaseModel):
@@ -47,8 +46,6 @@ class RowWeight(BaseModel):
 
 
 class HardRow(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
-
     row: int = Field(description="The dataset's row, from 0.")
     hardness: float = Field(
         description="Its mean weight over the rounds, as a multiple of its first."
@@ -56,10 +53,6 @@ class HardRow(BaseModel):
     weight: float = Field(description="Its weight after the last round.")
     margin: float | None = Field(description="Its margin, from -1 to 1. Null for regression.")
     data: dict[str, Any] = Field(description="The row itself.")
-
-
-class HardRows(Page[HardRow]):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
 
 
 class RoundMargins(Margins):

@@ -1,5 +1,6 @@
 """A typed table."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field
 from app.errors import InvalidInputError, closest, listing, quoted
 
 ColumnType: TypeAlias = Literal["number", "category", "boolean", "datetime", "text"]
+_SPELT_OUT = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
 class Column(BaseModel):
@@ -42,8 +44,12 @@ class Table:
         return self.frame.get_column(str(self._position(name, role)))
 
     def records(self) -> list[dict[str, Any]]:
+        """The rows as JSON can carry them: it has no infinities, so they are spelt out."""
         names = [self.columns[int(position)].name for position in self.frame.columns]
-        return [dict(zip(names, row, strict=True)) for row in self.frame.iter_rows()]
+        return [
+            {name: _SPELT_OUT.get(cell, cell) for name, cell in zip(names, row, strict=True)}
+            for row in self.frame.iter_rows()
+        ]
 
     def _position(self, name: str, role: str) -> int:
         if name in self._positions:

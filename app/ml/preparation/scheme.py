@@ -82,7 +82,7 @@ def settle_scheme(
     if not column:
         kind = "kfold" if shape == "folds" else shape
     scheme = Scheme(kind, column, shape, splitter, asked.n_splits or 5, asked.test_size or 0.2)
-    if asked.n_splits and len(scheme.splits()) < asked.n_splits:
+    if not automatic and len(scheme.splits()) < (asked.n_splits or 0):
         raise InvalidInputError(
             "cannot_split",
             f"There are too few rows, groups or distinct times for {asked.n_splits} folds. "

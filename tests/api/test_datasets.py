@@ -1,0 +1,87 @@
+import pytest
+
+from tests.server import problem
+
+CSV = """n,price,city,ok,day,code
+1,2.5,"Oslo, N",true,2027-01-02,007
+2, ,NA,FALSE,,12
+,inf,,,2027-01-03,
+"""
+
+
+def test_an_upload_is_profiled_and_its_rows_come_back_as_they_were_read(api):
+    dataset = api.post("/v1/datasets", files={"file": ("shops.csv", CSV)}).json()
+    assert (dataset["name"], dataset["n_rows"]) == ("shops.csv", 3)
+    assert [
+        (c["name"], c["type"], c["n_missing"], c["n_distinct"]) for c in dataset["columns"]
+    ] == [
+        ("n", "number", 1, 2),
+        ("price", "number", 1, 2),
+        ("city", "category", 1, 2),
+        ("ok", "boolean", 1, 2),
+        ("day", "datetime", 1, 2),
+        ("code", "category", 1, 2),
+    ]
+    assert [
+        list(row.values()) for row in api.read_all(f"/v1/datasets/{dataset['id']}/rows", limit=2)
+    ] == [
+        [1, 2.5, "Oslo, N", True, "2027-01-02T00:00:00", "007"],
+        [2, None, "NA", False, None, "12"],
+        [None, "Infinity", None, None, "2027-01-03T00:00:00", None],
+    ]
+    assert api.read(f"/v1/datasets/{dataset['id']}") == dataset
+    assert api.upload(CSV)["columns"] == dataset["columns"]
+
+
+def test_datasets_are_listed_newest_first_and_deleted_with_their_files(api):
+    first, second = api.upload(CSV, name="one\0"), api.upload(CSV, name="two")
+    assert api.read_all("/v1/datasets", limit=1)[:2] == [second, first]
+    files = set((api.folder / "data/datasets").iterdir())
+    assert api.delete(f"/v1/datasets/{first['id']}").status_code == 204
+    assert len(files - set((api.folder / "data/datasets").iterdir())) == 1
+    problem(api.get(f"/v1/datasets/{first['id']}"), 404, "dataset_not_found")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"a,b\n", "no rows"),
+        (b"a,b\n1,2\n3,4,5\n6,7\n", "Line 3"),
+        (b'a,b\n1,2\n"3,4\n', "Line 3"),
+    ],
+)
+def test_an_unreadable_file_names_the_cause_and_stores_nothing(api, content, cause):
+    def stored():
+        return api.read_all("/v1/datasets"), set((api.folder / "data/datasets").iterdir())
+
+    before = stored()
+    assert cause in problem(api.post("/v1/datasets", content=content), 422)
+    assert stored() == before
+
+
+def test_a_form_without_the_file_field_says_what_to_send(api):
+    assert "-F file=@" in problem(api.post("/v1/datasets", files={"table": ("a.csv", CSV)}), 422)
+    broken = {"content-type": "multipart/form-data; boundary=x"}
+    problem(api.post("/v1/datasets", content=b"nonsense", headers=broken), 400)
+
+
+def test_any_column_name_stays_text(api):
+    names = ["*", "^a.*$", "$round", "'; DROP TABLE jobs;--", "<b>größe</b>", "0"]
+    table = {name: [(row + at) % 5 for row in range(30)] for at, name in enumerate(names)}
+    dataset = api.upload(table)
+    model = api.train(dataset_id=dataset["id"], target="*", method="tree")
+    row = api.read(f"/v1/datasets/{dataset['id']}/rows")["items"][3]
+    assert list(row) == names
+    assert api.read(f"/v1/models/{model['id']}/predict", **row)["predictions"] == [3]
+
+
+def test_every_sample_loads_in_one_call_and_only_once(api):
+    for sample in api.read("/v1/samples")["items"]:
+        dataset = api.post(f"/v1/samples/{sample['name']}").json()
+        assert (dataset["id"], dataset["columns"][-1]["name"]) == (
+            sample["dataset_id"],
+            sample["target"],
+        )
+        assert api.post(f"/v1/samples/{sample['name']}").json() == dataset
+    assert "'iris'" in problem(api.post("/v1/samples/irises"), 404)

@@ -1,0 +1,73 @@
+import psutil
+import pytest
+
+from tests.server import Server, problem
+
+
+def test_it_listens_on_loopback_only(plain_api):
+    listening = [
+        each for each in plain_api.process.net_connections() if each.status == psutil.CONN_LISTEN
+    ]
+    assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
+
+
+@pytest.mark.parametrize(
+    "host", ["evil.example", "localhost.evil.example:8000", "localhost:1@evil.example", ""]
+)
+def test_a_foreign_host_is_refused(plain_api, host):
+    assert "STUMPWORK_ALLOWED_HOSTS" in problem(
+        plain_api.get("/v1/jobs", headers={"host": host}), 400
+    )
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "[::1]:8000"])
+def test_loopback_names_are_accepted(plain_api, host):
+    assert plain_api.get("/health", headers={"host": host}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"origin": "https://evil.example"},
+        {"origin": "null"},
+        {"origin": "http://127.0.0.1:1"},
+        {"sec-fetch-site": "cross-site"},
+    ],
+)
+def test_a_cross_origin_write_is_refused(plain_api, headers):
+    problem(plain_api.post("/v1/datasets", content="a,b\n1,2\n", headers=headers), 403)
+    assert (
+        "access-control-allow-origin" not in plain_api.get("/v1/datasets", headers=headers).headers
+    )
+
+
+@pytest.mark.parametrize(
+    ("request_line", "status"),
+    [
+        ("GET /v1/nothing", 404),
+        ("PUT /v1/jobs", 405),
+        ("GET /v1/models/%00", 404),
+        ("GET /v1/jobs?limit=1001", 422),
+        ("GET /v1/jobs?cursor=x", 422),
+        ("GET /v1/jobs?status=done", 422),
+        ("GET /v1/jobs?name=%00", 422),
+        ("GET /v1/jobs?created_after=0001-01-01T00:00:00%2B05:00", 422),
+        ("GET /v1/models/x/rounds/99999999999999999999", 422),
+    ],
+)
+def test_every_error_is_a_problem(api, request_line, status):
+    problem(api.request(*request_line.split()), status)
+
+
+def test_limits_and_host_names_can_be_set(tmp_path):
+    settings = {
+        "max_upload_bytes": 1_000,
+        "max_json_bytes": 100,
+        "allowed_hosts": "ml.example, b.example",
+    }
+    with Server(tmp_path, workers=0, **settings) as server:
+        assert server.get("/health", headers={"host": "b.example:443"}).json()["worker"] == "none"
+        server.upload("a,b\n" + "1,2\n" * 200)
+        for content in (b"1,2\n" * 300, iter([b"1,2\n" * 100] * 3)):
+            assert "MAX_UPLOAD_BYTES" in problem(server.post("/v1/datasets", content=content), 413)
+        assert "MAX_JSON_BYTES" in problem(server.post("/v1/jobs", json={"name": "x" * 100}), 413)

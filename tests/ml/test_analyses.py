@@ -1,0 +1,130 @@
+import itertools
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy.optimize import linprog
+
+from app.ml.analyses import game
+from app.ml.analyses.bias_variance import bias_variance
+from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
+from app.ml.analyses.weak_learner import weak_learner
+from tests import tables
+from tests.ml.fitting import boost, table_of, working
+
+
+def ask(table=None, mistakes=None):
+    keys = {"mistakes": mistakes} if table is None else {"dataset_id": "", "target": "y"}
+    with working() as (_, span):
+        return weak_learner(WeakLearnerSpec(**keys), table and table_of(table), span)
+
+
+def edge_in_one_program(mistakes):
+    n_hypotheses, n_rows = mistakes.shape
+    solved = linprog(
+        np.r_[np.zeros(n_hypotheses), 1],
+        np.c_[mistakes.T, -np.ones(n_rows)],
+        np.zeros(n_rows),
+        [np.r_[np.ones(n_hypotheses), 0]],
+        [1],
+    )
+    return 0.5 - solved.fun
+
+
+def test_the_worked_cases():
+    first, xor = ask(tables.FIRST_EXAMPLE), ask(tables.XOR)
+    listed = ask(mistakes=[[1, 0, 0, 0], [0, 1, 0, 1], [0, 1, 1, 0]])
+    assert (first.exists, first.edge, first.rounds) == (True, approx(1 / 6), 42)
+    assert (xor.exists, xor.edge, xor.rounds) == (False, 0, None)
+    assert (listed.exists, listed.edge, listed.distribution) == (False, 0, approx([0.5, 0.5, 0, 0]))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_matrix_gets_the_edge_of_the_whole_program_and_a_distribution_that_proves_it(seed):
+    random = np.random.default_rng(seed)
+    mistakes = (random.random(random.integers(1, [60, 500])) < random.uniform(0.1, 0.6)).astype(int)
+    result = ask(mistakes=mistakes.tolist())
+    assert result.edge == approx(edge_in_one_program(mistakes), abs=1e-6)
+    assert 0.5 - (mistakes @ result.distribution).min() == approx(result.edge, abs=1e-6)
+    assert result.exists == (result.edge > 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_stumps_get_the_edge_of_listing_every_stump(seed):
+    random = np.random.default_rng(seed)
+    numbers, kinds = random.normal(size=(2, 16)).round(1), random.integers(4, size=16)
+    numbers[0, :4] = np.nan
+    labels = random.permutation(np.arange(16) % (2 + seed % 2))
+    sides = [(x <= t) | (np.isnan(x) & gap) for x in numbers for t in x for gap in (False, True)]
+    sides += [np.array(chosen)[kinds] for chosen in itertools.product([False, True], repeat=4)]
+    mistakes = [
+        np.where(side, *pair) != labels
+        for side in sides
+        for pair in itertools.product(set(labels), repeat=2)
+    ]
+    result = ask(tables.columns(numbers.T, labels) | {"kind": [f"k{kind}" for kind in kinds]})
+    assert result.edge == approx(edge_in_one_program(np.array(mistakes, float)), abs=1e-6)
+
+
+def test_the_guaranteed_rounds_do_reach_no_training_error():
+    table = tables.classes(60, noise=0.3)
+    assert boost(table, ask(table).rounds, criterion="error").rounds[-1].train_error == 0
+
+
+def test_past_its_size_the_game_gives_bounds_that_hold(monkeypatch):
+    table = tables.classes(200)
+    edge = ask(table).edge
+    monkeypatch.setattr(game, "_EFFORT", 0)
+    bounded = ask(table)
+    assert (bounded.exact, bounded.edge) == (False, None)
+    assert bounded.edge_lower <= edge <= bounded.edge_upper < 2 * edge
+    assert [notice.code for notice in bounded.warnings] == ["bounds_only"]
+
+
+def decompose(table, *estimators, **keys):
+    spec = BiasVarianceSpec(dataset_id="", target="y", estimators=list(estimators), **keys)
+    with working() as (compute, span):
+        return bias_variance(spec, table_of(table), compute, span).estimators
+
+
+@pytest.mark.parametrize(
+    "table", [tables.amounts(600), tables.classes(600, noise=0.2), tables.classes(600, n_classes=3)]
+)
+def test_bagging_cuts_a_deep_trees_variance_and_boosting_cuts_a_stumps_bias(table):
+    tree, bagged, stump, boosted = parts = decompose(
+        table,
+        {"method": "tree"},
+        {"method": "bagging", "n_estimators": 25},
+        {"method": "tree", "max_depth": 1},
+        {"method": "adaboost", "max_depth": 1, "n_estimators": 60},
+        repeats=10,
+    )
+    assert bagged.variance < 0.6 * tree.variance
+    assert boosted.bias2_plus_noise < 0.9 * stump.bias2_plus_noise
+    assert all(part.mse == part.variance + part.bias2_plus_noise for part in parts)
+
+
+def test_the_variance_of_a_mean_is_what_theory_says():
+    target = np.random.default_rng(0).normal(size=400)
+    (mean,) = decompose(
+        {"x": [1] * 400, "y": target},
+        {"method": "tree"},
+        repeats=400,
+        test_size=0.5,
+        sample_size=0.1,
+    )
+    assert mean.variance == approx(target.var() / 20 * (1 - 0.1), rel=0.2)
+
+
+def test_with_the_truth_bias_and_noise_come_apart():
+    table = tables.amounts(3_000, noise=0.5) | {"truth": tables.amounts(3_000, noise=0)["y"]}
+    stump, forest = decompose(
+        table,
+        {"method": "tree", "max_depth": 1},
+        {"method": "random_forest", "n_estimators": 10},
+        truth="truth",
+        repeats=5,
+    )
+    assert forest.noise == approx(0.25, abs=0.04)
+    assert forest.bias2 < forest.noise < 1 < stump.bias2
+    assert stump.bias2 + stump.noise == approx(stump.bias2_plus_noise)

@@ -1,0 +1,184 @@
+import itertools
+
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from app.ml.arrays import all_rows
+from app.ml.tally import MedianTally
+from app.ml.tree.binning import bin_table
+from app.ml.tree.criteria import GINI
+from app.ml.tree.grower import UNLIMITED, Grower, Growth, count_leaves
+from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.sample import Targets, in_units
+from app.ml.tree.trees import check, with_values
+from tests import tables
+from tests.ml.fitting import NONE, Trained, same_splits
+
+
+def tree(columns, **keys):
+    return Trained(columns, "tree", validation=NONE, **keys)
+
+
+def random_table(random, n_rows, n_categories):
+    values = random.normal(size=(len(n_categories), n_rows)).round(random.integers(4))
+    for column, count in enumerate(n_categories):
+        if count:
+            values[column] = random.integers(1, count + 1, n_rows)
+    values[random.random(values.shape) < random.choice([0, 0.2])] = np.nan
+    return values, bin_table(values.__getitem__, n_categories, n_rows)
+
+
+def impurity(target, weight, n_classes):
+    if not n_classes:
+        return weight @ (target - np.average(target, weights=weight)) ** 2
+    return weight.sum() - (np.bincount(target.astype(int), weight) ** 2).sum() / weight.sum()
+
+
+def every_split(values, categorical):
+    missing, distinct = np.isnan(values), np.unique(values[~np.isnan(values)])
+    sides = [values <= threshold for threshold in distinct]
+    if categorical:
+        subsets = (itertools.combinations(distinct, size) for size in range(len(distinct) + 1))
+        sides = [np.isin(values, subset) for subset in itertools.chain(*subsets)]
+    return [left for side in sides for left in (side, side | missing) if 0 < left.sum() < len(left)]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_stump_is_as_good_as_the_best_of_every_possible_split(seed):
+    random = np.random.default_rng(seed)
+    n_categories, n_classes = [0, 5, 0, 3], [0, 2][seed % 2]
+    values, binned = random_table(random, 60, n_categories)
+    target = random.integers(2, size=60).astype(float) if n_classes else random.normal(size=60)
+    weight = random.exponential(size=60)
+
+    def loss(left):
+        return sum(impurity(target[side], weight[side], n_classes) for side in (left, ~left))
+
+    grower = Grower(binned, n_classes, Growth(GINI, 1, UNLIMITED, 1, 4, False))
+    _, leaves = grower.grow(Targets(target, n_classes).weighted(in_units(weight)), all_rows(60), 0)
+    best = min(
+        loss(left) for pair in zip(values, n_categories, strict=True) for left in every_split(*pair)
+    )
+    assert loss(leaves == 0) == pytest.approx(best, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
+    random = np.random.default_rng(seed)
+    n_rows, n_classes = 3000, [0, 2, 3, 12][seed % 4]
+    values, binned = random_table(random, n_rows, [0, 0, 7, 600 if seed % 3 == 0 else 40, 0])
+    target = random.integers(n_classes or 1000, size=n_rows).astype(float)
+    depth, most_leaves = (
+        int(random.choice(limits)) for limits in ([3, 9, UNLIMITED], [20, UNLIMITED])
+    )
+    growth = Growth(
+        GINI, depth, most_leaves, int(random.choice([1, 7])), int(random.choice([2, 5])), True
+    )
+    sample = Targets(target, n_classes).weighted(in_units(random.exponential(size=n_rows)))
+
+    grown, leaves = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed)
+    threaded, _ = Grower(binned, n_classes, growth, threads=2).grow(sample, all_rows(n_rows), seed)
+
+    assert all(map(np.array_equal, grown, threaded))
+    grown = with_values(grown, np.zeros((count_leaves(grown), 1)))
+    check(grown, 5)
+    assert np.array_equal(find_leaves(grown, Inputs.from_values(values))[0], leaves)
+    assert np.array_equal(find_leaves(grown, Inputs.from_bins(binned, all_rows(n_rows)))[0], leaves)
+    assert np.bincount(leaves).min() >= growth.min_samples_leaf
+    assert 1 < count_leaves(grown) <= min(most_leaves, 2 ** min(depth, 30))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"max_depth": 3}, {"max_depth": 4, "min_samples_leaf": 9}, {"max_leaf_nodes": 6}],
+)
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+def test_trees_agree_with_scikit_learn(criterion, keys):
+    table = (
+        tables.amounts(250) if criterion == "squared_error" else tables.classes(250, n_classes=3)
+    )
+    # Random weights leave no ties, which the two libraries would break differently.
+    weight = np.random.default_rng(1).uniform(0.5, 2, 250)
+    oracle = DecisionTreeRegressor if criterion == "squared_error" else DecisionTreeClassifier
+    features = tables.matrix(table)
+    theirs = oracle(criterion=criterion, **keys).fit(features, table["y"], weight)
+    ours = tree(table | {"w": weight}, weight="w", criterion=criterion, **keys)
+    expected = getattr(theirs, "predict_proba", theirs.predict)(features)
+    assert ours.outputs().squeeze() == pytest.approx(expected)
+
+
+def test_missing_values_learn_their_side_or_follow_the_heavier_child():
+    learned = tree({"x": [1, 2, 3, 4, 5, 6, None], "y": list("aaaabbb")}, max_depth=1)
+    heavier = tree({"x": [1, 2, 3, 4, 5, 6], "y": list("aabbbb")}, max_depth=1)
+    only_missing = tree({"x": [1, 1, None, None], "y": list("aabb")})
+    asked = {"x": [None, 1.0, 1e300]}
+    assert list(learned.predict(asked)) == list(heavier.predict(asked)) == ["b", "a", "b"]
+    assert list(only_missing.predict(asked)) == ["b", "a", "a"]
+
+
+def test_one_split_separates_any_set_of_categories_and_an_unseen_one_is_missing():
+    model = tree({"x": [*"abcdabcd", None], "y": [0, 1, 0, 1, 0, 1, 0, 1, 0]}, max_depth=1)
+    assert list(model.predict({"x": [*"abcd", "new", None]})) == [0, 1, 0, 1, 0, 0]
+
+
+def test_thousands_of_categories_each_keep_their_own_bin():
+    codes = np.arange(12_000) % 2_000
+    labels = np.random.default_rng(0).integers(2, size=2_000)[codes]
+    model = tree({"x": [f"c{code}" for code in codes], "y": labels}, max_depth=1)
+    assert np.array_equal(model.predict(), labels)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [20270103, 20270105],
+        [1.0, float(np.nextafter(1.0, 2))],
+        [5e-324, 1e-323],
+        [-np.inf, -1e308],
+        [1e308, np.inf],
+        [-np.inf, np.inf],
+    ],
+)
+def test_neighbouring_and_extreme_values_are_told_apart(values):
+    model = tree({"x": values, "y": ["low", "high"]})
+    assert list(model.predict()) == ["low", "high"]
+    assert np.isfinite(model.predictor.trees.threshold).all()
+
+
+def test_bins_are_exact_for_few_values_and_even_beside_a_common_one():
+    random = np.random.default_rng(0)
+    few = random.permutation(np.r_[np.zeros(10_000 - 254), np.arange(1.0, 255)])
+    spiked = np.where(random.random(10_000) < 0.9, 0, random.exponential(size=10_000))
+    binned = bin_table([few, spiked].__getitem__, [0, 0], 10_000)
+    assert np.array_equal(binned.codes[0], few + 1)
+    assert np.sort(np.bincount(binned.codes[1]))[-2] <= 6
+
+
+@pytest.mark.parametrize("method", ["random_forest", "adaboost"])
+@pytest.mark.parametrize(
+    ("scale", "weight_scale"), [(1e-12, 1), (1e12, 1), (1, 1e-200), (1, 1e200)]
+)
+def test_scaling_the_target_or_the_weights_changes_no_split(method, scale, weight_scale):
+    table = tables.amounts() | {"w": np.random.default_rng(0).uniform(1, 3, 200)}
+    keys = {"weight": "w", "n_estimators": 8, "max_depth": 4, "validation": NONE}
+    plain = Trained(table, method, **keys)
+    scaled = Trained(
+        table | {"y": table["y"] * scale, "w": table["w"] * weight_scale}, method, **keys
+    )
+    assert same_splits(plain, scaled)
+    assert scaled.predict() / scale == pytest.approx(plain.predict())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_running_median_matches_sorting(seed):
+    random = np.random.default_rng(seed)
+    values, weights = random.normal(size=(30, 1)), random.exponential(size=60) ** 3
+    leaves = random.integers(30, size=(60, 50), dtype=np.uint32)
+    tally = MedianTally(50)
+    for count in range(1, 61):
+        tally.add(leaves[count - 1 : count], values, weights[count - 1 : count])
+        expected = np.quantile(
+            values[leaves[:count], 0], 0.5, axis=0, weights=weights[:count], method="inverted_cdf"
+        )
+        assert np.array_equal(tally.scores[:, 0], expected)
