@@ -1,5 +1,7 @@
 """The seam between learners and the processes that do their work."""
 
+import mmap
+import pickle
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import joblib
 import numpy as np
 
 from app.ml.arrays import Array
@@ -18,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CELLS = 2**18
+_ALIGNMENT = 64
 
 
 class StoppedError(Exception):
@@ -72,10 +74,25 @@ class Shared(Generic[Item]):
     """The key to an object whose arrays every process maps instead of copying."""
 
     path: Path
+    extents: list[tuple[int, int]]  # of the pickled object, then of each of its arrays
+
+    @classmethod
+    def write(cls, path: Path, item: Item) -> "Shared[Item]":
+        arrays: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(item, protocol=5, buffer_callback=arrays.append)
+        extents = []
+        with path.open("wb") as file:
+            for part in (memoryview(pickled), *(array.raw() for array in arrays)):
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                extents.append((file.tell(), file.tell() + file.write(part)))
+        return cls(path, extents)
 
     def load(self) -> Item:
-        # Copy-on-write: numba would compile every kernel again for read-only arrays.
-        loaded: Item = joblib.load(self.path, mmap_mode="c")
+        with self.path.open("rb") as file:
+            # Copy-on-write: numba would compile every kernel again for read-only arrays.
+            mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        pickled, *arrays = (mapped[start:end] for start, end in self.extents)
+        loaded: Item = pickle.loads(pickled, buffers=arrays)
         return loaded
 
 
@@ -89,9 +106,7 @@ class Compute:
         self._unfinished: set[Future[Any]] = set()
 
     def share(self, item: Item) -> Shared[Item]:
-        path = self._scratch / uuid.uuid4().hex
-        joblib.dump(item, path)
-        return Shared(path)
+        return Shared.write(self._scratch / uuid.uuid4().hex, item)
 
     def map(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """Run tasks on the pool and yield results in order, with a bounded number in hand."""

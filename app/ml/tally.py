@@ -144,14 +144,23 @@ def running_error(scores: Floats, target: Floats, weight: Floats) -> float:
 
 @kernel
 def _total_error(scores: Floats, target: Floats, weight: Floats) -> float:
+    if scores.shape[1] == 2:  # a constant width lets the compiler unroll
+        return _weigh_mistakes(scores, target, weight, 2)
+    if scores.shape[1] > 2:
+        return _weigh_mistakes(scores, target, weight, scores.shape[1])
     total = 0.0
     for row in range(len(scores)):
-        if scores.shape[1] == 1:
-            total += weight[row] * (scores[row, 0] - target[row]) ** 2
-        else:
-            best, best_score = 0, scores[row, 0]
-            for k in range(1, scores.shape[1]):
-                best += (k - best) * (scores[row, k] > best_score)
-                best_score = max(best_score, scores[row, k])
-            total += weight[row] * (best != target[row])
+        total += weight[row] * (scores[row, 0] - target[row]) ** 2
+    return total
+
+
+@step
+def _weigh_mistakes(scores: Floats, target: Floats, weight: Floats, n_classes: int) -> float:
+    total = 0.0
+    for row in range(len(scores)):
+        best, best_score = 0.0, scores[row, 0]
+        for k in range(1, n_classes):
+            best += (k - best) * (scores[row, k] > best_score)
+            best_score = max(best_score, scores[row, k])
+        total += weight[row] * (best != target[row])
     return total

@@ -18,7 +18,7 @@ class Node(NamedTuple):
     totals: Ints  # by channel
     channels: Array  # uint16: those in use here, since deep nodes hold few of the classes
     weight: int
-    n_rows: int
+    n_rows: int  # at least twice min_samples_leaf
     criterion: int
     min_samples_leaf: int
 
@@ -38,36 +38,60 @@ def bar_above(gain: float, node: Node) -> float:
 @step
 def best_cut(histogram: Ints, order: Array, node: Node, bar: float, left: Ints) -> Cut:
     """Find the best prefix of `order`, a list of non-empty bins. `left` is working memory."""
-    two_channels = len(node.channels) == 2 and node.criterion == GINI
-    first, second = node.channels[0], node.channels[1]
-    if not two_channels:
-        for channel in node.channels:
-            left[channel] = 0
+    if len(node.channels) == 2 and node.criterion == GINI:
+        return _best_cut_of_two(histogram, order, node, bar)
+    for channel in node.channels:
+        left[channel] = 0
     best = Cut(0, 0.0, 0)
-    left_weight = left_second = left_rows = 0
-    for position in range(len(order) - 1):
-        slot = order[position]
-        if two_channels:
-            left_second += histogram[slot, second]
-            left_weight += histogram[slot, first] + histogram[slot, second]
-        else:
-            for channel in node.channels:
-                left[channel] += histogram[slot, channel]
-                left_weight += histogram[slot, channel]
-        if node.min_samples_leaf > 1:
-            left_rows += histogram[slot, histogram.shape[1] - 1]
-            if min(left_rows, node.n_rows - left_rows) < node.min_samples_leaf:
-                continue
-        on_left, on_right = float(left_weight), float(node.weight - left_weight)
-        if two_channels:
-            contrast = _contrast(left_second, node.totals[second], on_left, on_right)
-            gain = contrast / (on_left * on_right * node.weight)
-        else:
-            gain = _gain(left, on_left, on_right, node)
-        if gain > bar:
-            best = Cut(position + 1, gain, left_weight)
-            bar = bar_above(gain, node)
+    left_weight = 0
+    first, last = _allowed_cuts(histogram, order, node)
+    for position in range(last):
+        for channel in node.channels:
+            left[channel] += histogram[order[position], channel]
+            left_weight += histogram[order[position], channel]
+        if position >= first:
+            gain = _gain(left, float(left_weight), float(node.weight - left_weight), node)
+            if gain > bar:
+                best = Cut(position + 1, gain, left_weight)
+                bar = bar_above(gain, node)
     return best
+
+
+@step
+def _best_cut_of_two(histogram: Ints, order: Array, node: Node, bar: float) -> Cut:
+    """The same for two classes or regression, with its sums in registers and no division."""
+    one, other = node.channels[0], node.channels[1]
+    total, weight = node.totals[other], float(node.weight)
+    best = Cut(0, 0.0, 0)
+    left_weight = left_other = 0
+    first, last = _allowed_cuts(histogram, order, node)
+    for position in range(last):
+        in_bin = histogram[order[position]]
+        left_other += in_bin[other]
+        left_weight += in_bin[one] + in_bin[other]
+        on_left, on_right = float(left_weight), float(node.weight - left_weight)
+        contrast = _contrast(left_other, total, on_left, on_right)
+        scale = on_left * on_right * weight
+        if contrast > bar * scale and position >= first:
+            best = Cut(position + 1, contrast / scale, left_weight)
+            bar = bar_above(best.gain, node)
+    return best
+
+
+@step
+def _allowed_cuts(histogram: Ints, order: Array, node: Node) -> tuple[int, int]:
+    """The range of positions after which a cut leaves enough rows on both sides."""
+    first, last = 0, len(order) - 1
+    if node.min_samples_leaf > 1:
+        counts = histogram[:, histogram.shape[1] - 1]
+        n_left, n_right = counts[order[first]], counts[order[last]]
+        while n_left < node.min_samples_leaf:
+            first += 1
+            n_left += counts[order[first]]
+        while n_right < node.min_samples_leaf:
+            last -= 1
+            n_right += counts[order[last]]
+    return first, last
 
 
 @step

@@ -13,7 +13,8 @@ from app.ml.arrays import Array, Ints, Rows
 from app.ml.tree.binning import MISSING_BIN, Binned
 from app.ml.tree.compiling import kernel, step
 from app.ml.tree.criteria import Node
-from app.ml.tree.histogram import Batch, RootHistogram, empty_batch, fill, gather, sum_channels
+from app.ml.tree.histogram import Batch, empty_batch, fill, gather, sum_channels
+from app.ml.tree.root import RootHistogram
 from app.ml.tree.sample import Sample
 from app.ml.tree.splitting import Split, SplitSpace, best_split, split_space
 from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees
@@ -134,7 +135,7 @@ class Grower:
             n_channels = space.histograms.shape[2]
             counting = space.batch.counting
             self._root = RootHistogram(self._binned, n_channels, counting, self._threads)
-        space.histograms[0] = self._root.update(sample)
+        self._root.write(sample, space.histograms[0])
         return True
 
     def _freeze(self, n_nodes: int, n_categories: int) -> Trees:

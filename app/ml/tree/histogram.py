@@ -11,10 +11,12 @@ from numba import prange
 
 from app.ml.arrays import Array, Ints, Rows
 from app.ml.tree.binning import Binned
-from app.ml.tree.compiling import kernel, parallel_kernel, step
+from app.ml.tree.compiling import parallel_kernel, step
 from app.ml.tree.sample import Sample
 
 _CHUNK = 512
+# Rows that stay in a core's own cache while every column takes its turn with them.
+_BLOCK = 4_096
 _MIN_CELLS_FOR_THREADS = 20_000
 
 
@@ -52,6 +54,13 @@ def gather(sample: Sample, rows: Rows, space: Batch) -> Batch:
 
 
 @step
+def part_of(batch: Batch, start: int, end: int) -> Batch:
+    rows, channel, amount, moment, counting, cells = batch
+    part = slice(start, end)
+    return Batch(rows[part], channel[part], amount[part], moment[part], counting, cells)
+
+
+@step
 def sum_channels(totals: Ints, batch: Batch, channels: int) -> None:
     """Add up the whole batch. Two channels, the usual case, are summed in registers."""
     n_rows = len(batch.rows)
@@ -78,14 +87,12 @@ def fill_column(sums: Ints, codes: Array, batch: Batch, cells: Rows) -> None:
     """
     width = np.uint32(sums.shape[1])
     for start in range(0, len(batch.rows), _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        rows, channel, amount = batch.rows[chunk], batch.channel[chunk], batch.amount[chunk]
+        rows, channel, amount, moment, _, _ = part_of(batch, start, start + _CHUNK)
         for i in range(len(rows)):
             cells[i] = codes[rows[i]] * width + channel[i]
         for i in range(len(rows)):
             sums.flat[cells[i]] += amount[i]
-        if len(batch.moment):
-            moment = batch.moment[chunk]
+        if len(moment):
             for i in range(len(rows)):
                 sums.flat[cells[i] + np.uint32(1)] += moment[i]
         if batch.counting:
@@ -99,11 +106,13 @@ def slots_of(binned: Binned, column: int) -> slice:
 
 
 @step
-def _fill_share(histogram: Ints, binned: Binned, batch: Batch, part: int, n_parts: int) -> None:
-    n_columns = len(binned.codes)
-    for column in range(n_columns * part // n_parts, n_columns * (part + 1) // n_parts):
-        sums = histogram[slots_of(binned, column)]
-        fill_column(sums, binned.codes[column], batch, batch.cells[part])
+def fill_columns(
+    histogram: Ints, binned: Binned, batch: Batch, first: int, last: int, cells: Rows
+) -> None:
+    for start in range(0, len(batch.rows), _BLOCK):
+        block = part_of(batch, start, start + _BLOCK)
+        for column in range(first, last):
+            fill_column(histogram[slots_of(binned, column)], binned.codes[column], block, cells)
 
 
 @parallel_kernel
@@ -112,55 +121,20 @@ def _fill_on_threads(histogram: Ints, binned: Binned, batch: Batch) -> None:
     codes, offsets, categorical, upper = binned
     rows, channel, amount, moment, counting, cells = batch
     for part in prange(len(cells)):
-        _fill_share(
+        fill_columns(
             histogram,
             Binned(codes, offsets, categorical, upper),
             Batch(rows, channel, amount, moment, counting, cells),
-            int(np.int64(part)),
-            len(cells),
+            len(codes) * int(np.int64(part)) // len(cells),
+            len(codes) * int(np.int64(part) + 1) // len(cells),
+            cells[part],
         )
 
 
-@kernel
+@step
 def fill(histogram: Ints, binned: Binned, batch: Batch) -> None:
     """Add the batch to every column's bins."""
     if len(batch.cells) > 1 and len(batch.rows) * len(binned.codes) >= _MIN_CELLS_FOR_THREADS:
         _fill_on_threads(histogram, binned, batch)
     else:
-        _fill_share(histogram, binned, batch, 0, 1)
-
-
-class RootHistogram:
-    """The histogram of all rows, kept up to date from the rows whose weight changed.
-
-    Discrete AdaBoost only moves the weights of its mistakes, so this saves most of the work.
-    """
-
-    def __init__(self, binned: Binned, n_channels: int, counting: bool, threads: int) -> None:
-        n_rows = binned.codes.shape[1]
-        self._binned = binned
-        self._sums = np.zeros((binned.offsets[-1], n_channels), np.int64)
-        self._included = np.zeros(n_rows, np.int64)
-        self._changes = empty_batch(n_rows, regression=False, counting=counting, threads=threads)
-
-    def update(self, sample: Sample) -> Ints:
-        n_changed = _collect_changes(sample, self._included, self._changes)
-        batch = self._changes._replace(rows=self._changes.rows[:n_changed])
-        fill(self._sums, self._binned, batch)
-        # The first update counted every row.
-        self._changes = self._changes._replace(counting=False)
-        return self._sums
-
-
-@kernel
-def _collect_changes(sample: Sample, included: Ints, changes: Batch) -> int:
-    """List the rows whose amount differs from `included`, which is then brought up to date."""
-    n_changed = np.uint64(0)
-    for row in range(len(included)):
-        change = sample.amount[row] - included[row]
-        included[row] = sample.amount[row]
-        changes.rows[n_changed] = row
-        changes.channel[n_changed] = sample.channel[row]
-        changes.amount[n_changed] = change
-        n_changed += np.uint64(change != 0)
-    return int(n_changed)
+        fill_columns(histogram, binned, batch, 0, len(binned.codes), batch.cells[0])

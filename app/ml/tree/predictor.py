@@ -49,12 +49,25 @@ def find_leaves(trees: Trees, inputs: Inputs) -> Rows:
 @kernel
 def add_leaf_values(leaves: Rows, values: Floats, weights: Floats, sums: Floats) -> None:
     """Add each tree's weighted values to sums, shape (n_rows, n_outputs), in the trees' order."""
+    # A constant width lets the compiler unroll the commonest cases.
+    if sums.shape[1] == 1:
+        _add_leaf_values(leaves, values, weights, sums, 1)
+    elif sums.shape[1] == 2:
+        _add_leaf_values(leaves, values, weights, sums, 2)
+    else:
+        _add_leaf_values(leaves, values, weights, sums, sums.shape[1])
+
+
+@step
+def _add_leaf_values(
+    leaves: Rows, values: Floats, weights: Floats, sums: Floats, width: int
+) -> None:
     for tree in range(len(leaves)):
-        weight = weights[tree]
+        weight, found = weights[tree], leaves[tree]
         for row in range(len(sums)):
-            leaf = leaves[tree, row]
-            for output in range(sums.shape[1]):
-                sums[row, output] += weight * values[leaf, output]
+            for output in range(width):
+                value = values.flat[np.uint64(found[row] * width + output)]
+                sums.flat[np.uint64(row * width + output)] += weight * value
 
 
 @kernel

@@ -13,6 +13,8 @@ from app.ml.tree.histogram import Batch, fill_column, slots_of
 
 # With many classes, categories are ordered by the share of each of the commoner ones.
 _MAX_CATEGORY_ORDERS = 8
+# Zeroing a run of cells is about this much faster than zeroing scattered ones.
+_CLEARED_WHOLE = 12
 
 
 class Split(NamedTuple):
@@ -77,7 +79,7 @@ def best_split(
         sums = histogram[slots_of(binned, column)] if len(histogram) else space.sums[:n_bins]
         if not len(histogram):
             fill_column(sums, binned.codes[column], batch, batch.cells[0])
-        if not len(histogram) and node.n_rows < n_bins:
+        if not len(histogram) and 2 * node.n_rows < n_bins:
             n_occupied = _list_from_rows(binned.codes[column], batch.rows, n_bins, space)
         else:
             n_occupied = _list_occupied(sums, node, space.order)
@@ -119,11 +121,15 @@ def _list_from_rows(codes: Array, rows: Array, n_bins: int, space: SplitSpace) -
 
 @step
 def _list_occupied(sums: Ints, node: Node, order: Array) -> int:
-    n_occupied = 0
+    # Flags first and the list second, for the reason given in fill_column.
     for slot in range(len(sums)):
-        order[np.uint64(n_occupied)] = slot
-        n_occupied += _weight_in(sums, slot, node) > 0
-    return n_occupied
+        order[slot] = _weight_in(sums, slot, node) > 0
+    n_occupied = np.uint64(0)
+    for slot in range(len(sums)):
+        is_occupied = order[slot]
+        order[n_occupied] = slot
+        n_occupied += is_occupied
+    return int(np.int64(n_occupied))
 
 
 @step
@@ -136,12 +142,14 @@ def _weight_in(sums: Ints, slot: int, node: Node) -> int:
 
 @step
 def _clear(sums: Ints, occupied: Array, node: Node) -> None:
-    for channel in node.channels:
-        for slot in occupied:
+    if sums.size <= _CLEARED_WHOLE * len(occupied) * len(node.channels):
+        for cell in range(sums.size):
+            sums.flat[cell] = 0
+        return
+    for slot in occupied:
+        for channel in node.channels:
             sums[slot, channel] = 0
-    if node.min_samples_leaf > 1:
-        for slot in occupied:
-            sums[slot, sums.shape[1] - 1] = 0
+        sums[slot, sums.shape[1] - 1] = 0
 
 
 @step
