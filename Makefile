@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: run test lint benchmark
+
+run: .venv/run.installed
+	$(BIN)/stumpwork serve $(ARGS)
+
+test: .venv/dev.installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+NAME ?= training
+benchmark: .venv/benchmarks.installed
+	$(BIN)/python benchmarks/$(NAME).py $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make run PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/run.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	touch $@
