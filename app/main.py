@@ -20,6 +20,7 @@ from app.resources import Resources
 from app.web.body_limit import BodyLimit
 from app.web.problems import PROBLEM_RESPONSES, add_handlers
 from app.web.security import BrowserGuard
+from app.web.uploads import remove_stale_uploads
 from app.worker.supervisor import Supervisor
 
 _DESCRIPTION = """
@@ -45,6 +46,7 @@ def create_app(resources: Resources) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        remove_stale_uploads(resources.settings.upload_dir)
         if supervisor is None:
             yield
             return

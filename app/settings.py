@@ -9,6 +9,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
+from app.reading.options import MAX_CLASSES, Limits
+
 _DRIVERS = {
     "sqlite": "sqlite",
     "postgres": "postgresql+psycopg",
@@ -16,7 +18,7 @@ _DRIVERS = {
 }
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="STUMPWORK_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
@@ -26,7 +28,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     # joblib counts cores by CPU quota and affinity, as a container needs.
     workers: int = Field(default_factory=joblib.cpu_count, ge=0, le=1024)
-    max_upload_bytes: int = Field(4 * 2**30, gt=0)
+    max_classes: int = Field(1_000, ge=2, le=MAX_CLASSES)
     max_json_bytes: int = Field(64 * 2**20, gt=0)
     model_cache_bytes: int = Field(2**30, ge=0)
     lease_seconds: float = Field(15, ge=1)
@@ -49,6 +51,10 @@ class Settings(BaseSettings):
     @property
     def scratch_dir(self) -> Path:
         return self.data_dir / "scratch"
+
+    @property
+    def upload_dir(self) -> Path:
+        return self.data_dir / "uploads"
 
     @property
     def database(self) -> URL:

@@ -14,11 +14,15 @@ from typing import Any
 import httpx
 import joblib
 import polars as pl
+import psutil
 
 
 class Service:
-    def __init__(self, client: httpx.Client, seconds_to_answer: float) -> None:
+    def __init__(
+        self, client: httpx.Client, process: psutil.Popen, seconds_to_answer: float
+    ) -> None:
         self.client = client
+        self.process = process
         self.seconds_to_answer = seconds_to_answer
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
@@ -51,10 +55,10 @@ def running_service() -> Iterator[Service]:
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600) as client,
     ):
         started = time.perf_counter()
-        server = subprocess.Popen([*command, "--data-dir", folder], stderr=subprocess.DEVNULL)
+        server = psutil.Popen([*command, "--data-dir", folder], stderr=subprocess.DEVNULL)
         try:
             _wait_for(client, "status", "ok")
-            service = Service(client, time.perf_counter() - started)
+            service = Service(client, server, time.perf_counter() - started)
             _wait_for(client, "worker", "ready")
             yield service
         finally:

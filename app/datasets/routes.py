@@ -2,15 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Body, Path, Request
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
 from app.datasets.samples import SAMPLES
-from app.datasets.schemas import Dataset, Rows, Sample
+from app.datasets.schemas import Dataset, Join, Rows, Sample, UploadOptions
 from app.paging import Page
+from app.reading.options import CellOptions
+from app.web.options import parse_options, query_parameters
 from app.web.parameters import DatasetId, Paged, Shared
-from app.web.uploads import FILE_CONTENT, receive_file
+from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1", tags=["Datasets"])
 
@@ -18,16 +20,36 @@ router = APIRouter(prefix="/v1", tags=["Datasets"])
 @router.post(
     "/datasets",
     status_code=201,
-    openapi_extra={"requestBody": {"required": True, "content": FILE_CONTENT}},
+    openapi_extra={
+        "parameters": query_parameters(UploadOptions),
+        "requestBody": {"required": True, "content": FILE_CONTENT},
+    },
 )
-async def upload_dataset(
-    request: Request,
+async def upload_dataset(request: Request, shared: Shared) -> Dataset:
+    """Upload delimited text, xlsx, Parquet or JSON, gzipped or not. Most files need no options."""
+    async with received_file(request, shared.settings.upload_dir) as upload:
+        options = parse_options(
+            UploadOptions, [*request.query_params.multi_items(), *upload.fields]
+        )
+        return await run_in_threadpool(
+            service.upload, shared, upload.path, upload.filename, options
+        )
+
+
+@router.post("/datasets/join", status_code=201)
+def join_datasets(request: Join, shared: Shared) -> Dataset:
+    """Make a new dataset from the rows of several, end to end. Columns are matched by name."""
+    return service.join_datasets(shared, request)
+
+
+@router.patch("/datasets/{dataset_id}")
+def correct_dataset(
+    dataset_id: DatasetId,
+    options: Annotated[CellOptions, Body(examples=[{"types": {"zip": "category"}}])],
     shared: Shared,
-    name: Annotated[str | None, Query(max_length=200, description="A name to know it by.")] = None,
 ) -> Dataset:
-    """Upload comma-separated UTF-8 with a header line. Empty or blank cells are missing values."""
-    upload = await receive_file(request)
-    return await run_in_threadpool(service.create, shared, upload.content, name or upload.filename)
+    """Correct column types, or settle how cells are read. Existing models keep their own."""
+    return service.correct(shared, dataset_id, options)
 
 
 @router.get("/datasets")

@@ -5,6 +5,8 @@ import re
 import polars as pl
 
 from app.datasets.schemas import Sample
+from app.reading.reader import table_of
+from app.reading.table import Table
 
 SAMPLES = {
     name: Sample(name=name, dataset_id=f"sample-{name}", target=target, description=description)
@@ -18,7 +20,7 @@ SAMPLES = {
 }
 
 
-def sample_csv(sample: Sample) -> bytes:
+def sample_table(sample: Sample) -> Table:
     # Importing scikit-learn takes a second, which the API's start cannot spare.
     from sklearn import datasets
 
@@ -26,7 +28,5 @@ def sample_csv(sample: Sample) -> bytes:
     bunch = load(scaled=False) if sample.name == "diabetes" else load()
     names = [re.sub(r"\W+", "_", name.removesuffix(" (cm)")) for name in bunch.feature_names]
     target = bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target
-    frame = pl.DataFrame(bunch.data, names, orient="row").with_columns(
-        pl.Series(sample.target, target)
-    )
-    return frame.write_csv().encode()
+    columns = dict(zip(names, bunch.data.T, strict=True)) | {sample.target: target}
+    return table_of({name: pl.Series(values) for name, values in columns.items()})

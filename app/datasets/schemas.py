@@ -3,21 +3,53 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.errors import Notice
+from app.ml.specs import Name, Strict
 from app.paging import Page
-from app.reading.table import Column
+from app.reading.options import ReadOptions
+from app.reading.table import Profile
+
+
+class Reading(BaseModel):
+    """How the file was read. Each guess has an option of the same name that overrides it."""
+
+    format: str = Field(description="`delimited`, `xlsx`, `parquet`, `json`, `joined` or `sample`.")
+    compression: str | None = Field(None, description="`gzip`, if it was compressed.")
+    encoding: str | None = Field(None, description="Of text.")
+    delimiter: str | None = Field(None, description="Of delimited text with several columns.")
+    sheet: str | None = Field(None, description="Of a workbook.")
+    skip_rows: int | None = Field(None, description="Lines above the table.")
+    header: bool | None = Field(None, description="Whether the table started with names.")
+    index_column: str | None = Field(None, description="`drop`, if row numbers were left out.")
+    joined: list[str] | None = Field(None, description="The datasets that it was joined from.")
+    options: dict[str, Any] = Field({}, description="The options that were given.")
+    columns: dict[str, dict[str, Any]] = Field(
+        {},
+        description="By column, where there is something to say: its `decimal`, `thousands`, "
+        "`unit`, `percent_as_fraction`, `date_order`, `missing_values` and `letter_case`.",
+    )
+
+
+class UploadOptions(ReadOptions):
+    name: Name | None = Field(None, description="A name to know it by.")
+    like: str | None = Field(
+        None, description="An earlier dataset's id, to read this with its types and options."
+    )
+
+
+class Join(Strict):
+    dataset_ids: list[str] = Field(min_length=2, max_length=1_000, description="In order.")
+    name: Name | None = Field(None, description="A name for the new dataset.")
 
 
 class Dataset(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     id: str = Field(description="Give this as a spec's `dataset_id`.")
     name: str | None = Field(description="The name given, or the file's.")
     n_rows: int = Field(description="Rows, the header aside.")
-    columns: list[Column] = Field(description="Its columns, in order.")
-    reading: dict[str, Any] = Field(description="How the file was read.")
+    columns: list[Profile] = Field(description="Its columns, in order.")
+    reading: Reading = Field(description="How the file was read.")
     warnings: list[Notice] = Field(description="What to check before training on it.")
     created_at: datetime = Field(description="When it was uploaded.")
 

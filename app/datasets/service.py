@@ -1,42 +1,84 @@
 """Store, list and remove datasets."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
-from sqlalchemy import delete, or_, select
+from pydantic import BaseModel
+from sqlalchemy import delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
 
-from app.datasets.samples import SAMPLES, sample_csv
-from app.datasets.schemas import Dataset, Rows
-from app.errors import ConflictError, NotFoundError, listing, quoted
+from app.datasets.samples import SAMPLES, sample_table
+from app.datasets.schemas import Dataset, Join, Rows, UploadOptions
+from app.errors import ConflictError, InvalidInputError, NotFoundError, Notice, listing, quoted
 from app.paging import Page, Paging
-from app.reading.delimited import read_cells
-from app.reading.inference import infer_table
+from app.reading.joining import join
+from app.reading.options import CellOptions, ReadOptions
+from app.reading.reader import read_table, retype
+from app.reading.table import Column, Table
 from app.resources import Resources
 from app.storage.queue import ACTIVE
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, new_id
 
+_LAYOUT = ReadOptions.model_fields.keys() - {*CellOptions.model_fields, "format"}
 
-def create(
-    resources: Resources, content: bytes, name: str | None, dataset_id: str | None = None
-) -> Dataset:
-    table, warnings = infer_table(*read_cells(content))
-    row = DatasetRow(
-        id=dataset_id or new_id(),
-        name=name and "".join(filter(str.isprintable, name))[:200],
-        key=resources.datasets.put(table.frame),
-        n_rows=len(table.frame),
-        columns=[column.model_dump() for column in table.columns],
-        reading={"format": "csv", "encoding": "utf-8", "delimiter": ",", "header": True},
-        warnings=[warning.model_dump() for warning in warnings],
+
+def upload(resources: Resources, path: Path, filename: str | None, given: UploadOptions) -> Dataset:
+    options, like = given.model_dump(exclude_defaults=True, exclude={"name", "like"}), []
+    if given.like is not None:
+        earlier = record_for_request(resources, given.like, "like")
+        like = [Column(**column) for column in earlier.columns]
+        # What its cells mean is with its columns, and the format shows in each file.
+        layout = {
+            key: value
+            for key, value in earlier.reading.get("options", {}).items()
+            if key in _LAYOUT
+        }
+        options = layout | options
+    read = read_table(path, ReadOptions(**options), resources.settings, like)
+    warnings = read.warnings + _differences(read.table.columns, like)
+    name = given.name or (filename and "".join(filter(str.isprintable, filename))[:200])
+    return _create(resources, read.table, name, read.reading | {"options": options}, warnings)
+
+
+def join_datasets(resources: Resources, request: Join) -> Dataset:
+    if len(set(request.dataset_ids)) < len(request.dataset_ids):
+        raise InvalidInputError("invalid_request", "A dataset is named twice. Name each once.")
+    parts = [record_for_request(resources, each, "dataset_ids") for each in request.dataset_ids]
+    resources.settings.check_shape(sum(part.n_rows for part in parts), len(parts[0].columns))
+    table = join({part.id: resources.datasets.load(part, with_sources=True) for part in parts})
+    return _create(
+        resources, table, request.name, {"format": "joined", "joined": request.dataset_ids}, []
     )
-    try:
-        with resources.database.transaction() as session:
-            session.add(row)
-    except BaseException:
-        resources.datasets.delete(row.key)
-        raise
-    return Dataset.model_validate(row)
+
+
+def correct(resources: Resources, dataset_id: str, options: CellOptions) -> Dataset:
+    """Type the columns afresh into a new file, and then swap it for the old."""
+    dataset = record(resources, dataset_id)
+    table = resources.datasets.load(dataset, with_sources=True)
+    # A column that the reader had doubts about is inferred again; the others keep their type.
+    like = [
+        column
+        for column in table.columns
+        if all(each.code != "ambiguous_column" for each in column.warnings)
+    ]
+    if "missing_values" in options.model_fields_set:
+        like = [column.model_copy(deep=True) for column in like]
+        for column in like:
+            column.spelling.missing_values = []
+    table = retype(table, options, like)
+    with _stored(resources, table) as key, resources.database.transaction() as session:
+        _require_unused(session, dataset_id)
+        swap = update(DatasetRow).where(DatasetRow.id == dataset_id, DatasetRow.key == dataset.key)
+        if not session.scalar(
+            swap.values(key=key, columns=_dumped(table.columns)).returning(DatasetRow.seq)
+        ):
+            raise ConflictError("dataset_changed", "The dataset changed meanwhile. Try again.")
+    resources.datasets.delete(dataset.key)
+    return get(resources, dataset_id)
 
 
 def load_sample(resources: Resources, name: str) -> Dataset:
@@ -50,7 +92,9 @@ def load_sample(resources: Resources, name: str) -> Dataset:
         loaded = find_or_none(session, DatasetRow, sample.dataset_id)
     if loaded is None:
         with suppress(IntegrityError):  # another request loaded it meanwhile
-            create(resources, sample_csv(sample), name, sample.dataset_id)
+            _create(
+                resources, sample_table(sample), name, {"format": "sample"}, [], sample.dataset_id
+            )
     return get(resources, sample.dataset_id)
 
 
@@ -59,16 +103,22 @@ def record(resources: Resources, dataset_id: str) -> DatasetRow:
         return find(session, DatasetRow, dataset_id)
 
 
-def record_for_job(resources: Resources, dataset_id: str) -> DatasetRow:
-    """A job may name a sample that is not loaded yet."""
+def record_for_request(
+    resources: Resources, dataset_id: str, field: str = "dataset_id"
+) -> DatasetRow:
+    """A dataset that a request refers to. It may be a sample that is not loaded yet."""
     for sample in SAMPLES.values():
         if sample.dataset_id == dataset_id:
             load_sample(resources, sample.name)
-    return record(resources, dataset_id)
+    try:
+        return record(resources, dataset_id)
+    except NotFoundError as error:
+        # The URL exists; it is the request that is wrong.
+        raise InvalidInputError(error.code, error.message, [{"field": field}]) from None
 
 
 def get(resources: Resources, dataset_id: str) -> Dataset:
-    return Dataset.model_validate(record(resources, dataset_id))
+    return _dataset(record(resources, dataset_id))
 
 
 def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
@@ -76,7 +126,7 @@ def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
         rows, cursor = newest_first(
             session, DatasetRow, select(DatasetRow), paging.limit, paging.cursor
         )
-    return Page[Dataset].before(cursor, [Dataset.model_validate(row) for row in rows])
+    return Page[Dataset].before(cursor, [_dataset(row) for row in rows])
 
 
 def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
@@ -89,10 +139,75 @@ def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
 def remove(resources: Resources, dataset_id: str) -> None:
     with resources.database.transaction() as session:
         dataset = find(session, DatasetRow, dataset_id)
-        uses_it = or_(JobRow.dataset_id == dataset_id, JobRow.test_dataset_id == dataset_id)
-        if job_id := session.scalar(select(JobRow.id).where(JobRow.status.in_(ACTIVE), uses_it)):
-            raise ConflictError(
-                "dataset_in_use", f"Job {job_id} needs this dataset. Wait for it, or cancel it."
-            )
+        _require_unused(session, dataset_id)
         session.execute(delete(DatasetRow).where(DatasetRow.id == dataset_id))
     resources.datasets.delete(dataset.key)
+
+
+def _create(
+    resources: Resources,
+    table: Table,
+    name: str | None,
+    reading: dict[str, Any],
+    warnings: list[Notice],
+    dataset_id: str | None = None,
+) -> Dataset:
+    with _stored(resources, table) as key, resources.database.transaction() as session:
+        row = DatasetRow(
+            id=dataset_id or new_id(),
+            name=name,
+            key=key,
+            n_rows=len(table.frame),
+            columns=_dumped(table.columns),
+            reading=reading,
+            warnings=_dumped(warnings),
+        )
+        session.add(row)
+    return _dataset(row)
+
+
+@contextmanager
+def _stored(resources: Resources, table: Table) -> Iterator[str]:
+    """The key of a new file, which is removed if no record comes to refer to it."""
+    key = resources.datasets.put(table.frame)
+    try:
+        yield key
+    except BaseException:
+        resources.datasets.delete(key)
+        raise
+
+
+def _require_unused(session: Session, dataset_id: str) -> None:
+    uses_it = or_(JobRow.dataset_id == dataset_id, JobRow.test_dataset_id == dataset_id)
+    if job_id := session.scalar(select(JobRow.id).where(JobRow.status.in_(ACTIVE), uses_it)):
+        raise ConflictError(
+            "dataset_in_use", f"Job {job_id} needs this dataset. Wait for it, or cancel it."
+        )
+
+
+def _differences(columns: list[Column], like: list[Column]) -> list[Notice]:
+    differing = {column.name for column in columns} ^ {column.name for column in like}
+    if not like or not differing:
+        return []
+    message = f"Only one of this file and the earlier dataset has {listing(sorted(differing))}."
+    return [Notice(code="columns_differ", message=message)]
+
+
+def _dumped(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
+    return [model.model_dump(exclude_defaults=True) for model in models]
+
+
+def _dataset(row: DatasetRow) -> Dataset:
+    spellings = {
+        column["name"]: column["spelling"] for column in row.columns if "spelling" in column
+    }
+    return Dataset(
+        id=row.id,
+        name=row.name,
+        n_rows=row.n_rows,
+        columns=row.columns,
+        reading=row.reading | {"columns": spellings},
+        warnings=row.warnings
+        + [each for column in row.columns for each in column.get("warnings", [])],
+        created_at=row.created_at,
+    )

@@ -7,11 +7,12 @@ from pydantic import BaseModel
 from sqlalchemy import delete, select
 
 from app.datasets import service as datasets
-from app.errors import ConflictError, InvalidInputError, NotFoundError
+from app.errors import ConflictError, InvalidInputError
 from app.jobs.schemas import Job, JobFilter, Kind, Progress
 from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.preparation.plan import deciding_columns, make_plan
+from app.ml.preparation.target import check_class_count
 from app.ml.specs import MAX_ESTIMATORS, AdaBoostSpec, Spec, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
@@ -19,16 +20,17 @@ from app.reading.table import Column, Table
 from app.resources import Resources
 from app.storage import queue
 from app.storage.records import find, newest_first
-from app.storage.tables import DatasetRow, JobRow
+from app.storage.tables import JobRow
 
 
 def submit(resources: Resources, spec: Spec, continues_model_id: str | None = None) -> Job:
     """Queue a spec, once everything that can be checked without training has been."""
-    dataset = _dataset(resources, spec.dataset_id)
+    dataset = datasets.record_for_request(resources, spec.dataset_id)
     names = deciding_columns(spec, [Column(**column) for column in dataset.columns])
     test_id = spec.validation.dataset_id
     test_table = None if test_id is None else _table(resources, test_id, *names)
     plan = make_plan(spec, resources.datasets.load(dataset, names), test_table)
+    check_class_count(spec.target, len(plan.target.classes), resources.settings.max_classes)
     return _enqueue(
         resources,
         "training",
@@ -54,6 +56,16 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job
             f"The model stopped with {model.stop_reason}, and a longer run would stop there too. "
             "Submit a spec with another max_depth.",
         )
+    columns = [
+        Column(**column)
+        for column in datasets.record_for_request(resources, model.dataset_id).columns
+    ]
+    if columns != models.load(resources, model_id).columns:
+        raise ConflictError(
+            "cannot_continue",
+            "The dataset's columns have been retyped since this model was trained. Submit its spec "
+            "with more rounds, to train from the start.",
+        )
     n_rounds = (model.n_estimators or 0) + more_rounds
     if n_rounds > MAX_ESTIMATORS:
         raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
@@ -70,9 +82,9 @@ def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec) -> Job:
 
 
 def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec) -> Job:
-    plan_bias_variance(
-        spec, _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
-    )
+    table = _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
+    n_classes = len(plan_bias_variance(spec, table).target.classes)
+    check_class_count(spec.target, n_classes, resources.settings.max_classes)
     return _enqueue(
         resources,
         "bias_variance",
@@ -130,17 +142,9 @@ def _enqueue(resources: Resources, kind: Kind, spec: BaseModel, **columns: Any) 
     return _job(row)
 
 
-def _dataset(resources: Resources, dataset_id: str) -> DatasetRow:
-    try:
-        return datasets.record_for_job(resources, dataset_id)
-    except NotFoundError as error:
-        # The URL exists; it is the body that is wrong.
-        raise InvalidInputError(error.code, error.message, [{"field": "dataset_id"}]) from None
-
-
 def _table(resources: Resources, dataset_id: str, *names: str | None) -> Table:
     return resources.datasets.load(
-        _dataset(resources, dataset_id), {name for name in names if name}
+        datasets.record_for_request(resources, dataset_id), {name for name in names if name}
     )
 
 

@@ -6,12 +6,13 @@ from app.ml.predictors import Estimator
 from app.ml.preparation.encoding import Encoder
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import Intervals
+from app.reading.table import Column
 
 
 @dataclass(frozen=True)
 class Model:
     encoder: Encoder
-    other_columns: list[str]  # the dataset's, which rows may bring along without comment
+    columns: list[Column]  # all of the dataset's, as they were typed at the time
     target: Target
     estimator: Estimator
     decision: Decision

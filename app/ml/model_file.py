@@ -15,6 +15,7 @@ from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import Intervals
 from app.ml.tree.trees import Trees, check
+from app.reading.table import Column
 
 Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
 
@@ -30,7 +31,7 @@ class _Layout(BaseModel):
 class _Manifest(BaseModel):
     format: Literal[1]
     features: Annotated[list[Feature], Field(min_length=1)]
-    other_columns: list[str]
+    columns: list[Column]
     target: Target
     decision: Decision
     estimator: _Layout
@@ -42,7 +43,7 @@ def dump(model: Model) -> bytes:
     manifest = _Manifest(
         format=1,
         features=model.encoder.features,
-        other_columns=model.other_columns,
+        columns=model.columns,
         target=model.target,
         decision=model.decision,
         estimator=_put_estimator(arrays, "model", model.estimator),
@@ -63,7 +64,7 @@ def load(content: bytes) -> Model:
         shape = len(encoder.layout), len(manifest.target.classes) or 1
         return Model(
             encoder,
-            manifest.other_columns,
+            manifest.columns,
             manifest.target,
             _get_estimator(arrays, "model", manifest.estimator, *shape),
             manifest.decision,

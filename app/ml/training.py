@@ -104,7 +104,6 @@ def train(
         notices += pitfalls.duplicates_across(plan, table, unseen.parts, sources.test_table)
 
     intervals = fit_intervals(inner.scored) if inner and not data.n_classes else None
-    others = sorted({column.name for column in table.columns} - set(report.features))
     outcome = {
         "spec": fit.learner,
         "warnings": notices,
@@ -113,7 +112,7 @@ def train(
         "calibrated": estimator.is_calibrated,
     }
     return (
-        Model(encoder, others, plan.target, estimator, decision, intervals),
+        Model(encoder, table.columns, plan.target, estimator, decision, intervals),
         Report.model_validate(dict(report) | outcome | fit.details | findings),
     )
 

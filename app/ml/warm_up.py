@@ -14,7 +14,7 @@ from app.ml.report import Report, RoundReport
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
 from app.ml.tree.binning import MAX_VALUE_BINS
-from app.reading.inference import profile
+from app.reading.reader import table_of
 
 _SPECS: list[dict[str, Any]] = [
     {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1},
@@ -44,7 +44,7 @@ def exercise_kernels(wide: bool = False) -> None:
         "label": pl.Series(amount + random.normal(size=len(rows)) > 0),
         "amount": pl.Series(amount),
     }
-    sources = Sources(profile(list(columns), list(columns.values())))
+    sources = Sources(table_of(columns))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as executor:
         for spec in TypeAdapter(list[Spec]).validate_python(
             [{"dataset_id": "", **s} for s in _SPECS]

@@ -25,6 +25,8 @@ from app.models.schemas import (
     RowWeight,
 )
 from app.paging import Page, Paging
+from app.reading.options import CellOptions
+from app.reading.reader import retype
 from app.reading.table import Table
 from app.resources import Resources
 from app.storage.records import find_or_none
@@ -67,7 +69,7 @@ def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> Page[Ha
     model = service.get_ready(resources, model_id)
     hardest = _replayed(resources, model, ("hardest",), Replay.hardest)
     page = paging.of(len(hardest.rows))
-    table = resources.datasets.load(_dataset(resources, model))
+    table = _training_table(resources, model)
     records = Table(table.columns, table.frame[hardest.rows[page.start : page.stop]]).records()
     items = [
         HardRow(
@@ -109,11 +111,7 @@ def member_counts(
     resources: Resources, model_id: str, number: int, paging: Paging
 ) -> Page[RowCount]:
     model = _having(resources, model_id, "member", number)
-    spec = model.spec
-    names = {name for name in (spec.target, spec.weight, spec.validation.column) if name}
-    rows = training_examples(spec, resources.datasets.load(_dataset(resources, model), names), [])[
-        1
-    ].rows
+    rows = training_examples(model.spec, _training_table(resources, model), [])[1].rows
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
     page = paging.of(len(rows))
     items = [RowCount(row=rows[at], count=counts[at]) for at in page]
@@ -124,11 +122,12 @@ def _replayed(
     resources: Resources, model: Model, key: tuple[object, ...], compute: Callable[[Replay], Arrays]
 ) -> Arrays:
     """Kept for a while, since people page through the result."""
-    spec, dataset = _boosted(model), _dataset(resources, model)
+    spec = _boosted(model)
+    _dataset(resources, model)  # a cached answer must not outlive the dataset
 
     def run() -> tuple[Arrays, int]:
         encoder = service.load(resources, model.id).encoder
-        table = resources.datasets.load(dataset)
+        table = _training_table(resources, model)
         arrays = compute(Replay(spec, encoder, _ensemble(resources, model), table))
         return arrays, sum(array.nbytes for array in arrays)
 
@@ -177,6 +176,15 @@ def _tree(resources: Resources, model: Model, number: int, max_nodes: int) -> Re
     trained = service.load(resources, model.id)
     tree = _ensemble(resources, model).trees.tree(number - 1)
     return readable_tree(tree, trained.encoder, trained.target.classes, max_nodes)
+
+
+def _training_table(resources: Resources, model: Model) -> Table:
+    """The dataset with the types that it had when the model was trained."""
+    dataset, columns = _dataset(resources, model), service.load(resources, model.id).columns
+    table = resources.datasets.load(dataset)
+    if table.columns == columns:
+        return table
+    return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)
 
 
 def _dataset(resources: Resources, model: Model) -> DatasetRow:

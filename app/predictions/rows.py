@@ -1,16 +1,16 @@
 """Match incoming rows to a model's features by name, and encode them as training did."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from app.errors import InvalidInputError, Notice, closest, counted, listing, quoted
+from app.errors import InvalidInputError, Notice, closest, listing, quoted
 from app.ml.arrays import Floats
 from app.ml.model import Model
-from app.ml.preparation.encoding import UNSEEN, CellError
-from app.reading.cells import clean
+from app.predictions.novelty import novelty_warnings
+from app.reading.cells import UnreadableError, clean
+from app.reading.reader import Read, matched_names
 
 Encoded = tuple[Floats, list[Notice]]
 
@@ -23,7 +23,10 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
     for row, record in enumerate(records):
         if record.keys() != needed:
             if not needed <= record.keys():
-                record = records[row] = {clean(name): cell for name, cell in record.items()}
+                names = matched_names(
+                    [*map(clean, record)], [column.name for column in model.columns]
+                )
+                record = records[row] = dict(zip(names, record.values(), strict=True))
                 _require_features(model, record, row)
             extra.update(dict.fromkeys(name for name in record if name not in needed))
         values = []
@@ -31,33 +34,34 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
             cell = record[feature.name]
             try:
                 if isinstance(cell, list | dict):
-                    raise ValueError("a single value")
+                    raise UnreadableError("is not a single value")
                 values.append(feature.encode_cell(cell))
-            except ValueError as error:
-                raise CellError(row, feature.name, cell, str(error)).refusal() from None
+            except UnreadableError as error:
+                raise error.refusal(row, feature.name, cell) from None
         encoded[row] = values
     by_feature = np.ascontiguousarray(encoded.T)
     return _finish(model, by_feature, extra, lambda name, row: records[row][name])
 
 
-def encode_file(model: Model, columns: dict[str, pl.Series]) -> Encoded:
-    _require_features(model, columns, None)
-    try:
-        encoded = np.array(
-            [feature.encode(columns[feature.name]) for feature in model.encoder.features]
+def encode_file(model: Model, read: Read) -> Encoded:
+    table, features = read.table, model.encoder.features
+    names = {column.name for column in table.columns}
+    _require_features(model, names, None)
+    if gaps := [read.absent[feature.name] for feature in features if feature.name in read.absent]:
+        _require_features(
+            model, [name for name in names if read.absent.get(name) != min(gaps)], min(gaps)
         )
-    except CellError as error:
-        raise error.refusal() from None
-    extra = columns.keys() - {feature.name for feature in model.encoder.features}
-    return _finish(model, encoded, sorted(extra), lambda name, row: columns[name][row])
+    encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
+    extra = sorted(names - {feature.name for feature in features})
+    values, warnings = _finish(model, encoded, extra, lambda name, row: table.series(name)[row])
+    return values, read.warnings + warnings
 
 
 def _require_features(model: Model, given: Collection[str], row: int | None) -> None:
-    needed = [feature.name for feature in model.encoder.features]
-    missing = [name for name in needed if name not in given]
+    missing = [feature.name for feature in model.encoder.features if feature.name not in given]
     if not missing:
         return
-    strangers = list(set(given) - {*needed, *model.other_columns})[:200]
+    strangers = list(set(given) - {column.name for column in model.columns})[:200]
     hints = [
         f" Is {quoted(typo)} meant to be {quoted(name)}?"
         for name in missing[:3]
@@ -72,20 +76,10 @@ def _require_features(model: Model, given: Collection[str], row: int | None) -> 
 
 
 def _finish(
-    model: Model, encoded: Floats, extra: Iterable[str], cell_at: Callable[[str, int], object]
+    model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
 ) -> Encoded:
-    warnings = []
-    if unknown := [name for name in extra if name not in model.other_columns]:
+    warnings = novelty_warnings(model.encoder, encoded, cell_at)
+    if extra and (unknown := sorted({*extra} - {column.name for column in model.columns})):
         message = f"Ignored {listing(unknown)}, which the model's dataset did not have."
         warnings.append(Notice(code="unknown_column", message=message))
-    for index in np.flatnonzero((encoded == UNSEEN).any(axis=1)):
-        feature = model.encoder.features[index]
-        if feature.is_categorical:
-            rows = np.flatnonzero(encoded[index] == UNSEEN)
-            values = dict.fromkeys(cell_at(feature.name, int(row)) for row in rows[:100])
-            message = (
-                f"{quoted(feature.name)} is {listing(values)} in {counted(len(rows), 'row')}, from "
-                f"row {rows[0]}. Training saw that too seldom or never, so it counts as missing."
-            )
-            warnings.append(Notice(code="unseen_category", message=message))
     return model.encoder.matrix(encoded), warnings

@@ -1,5 +1,6 @@
 """Predict for encoded rows."""
 
+from pathlib import Path
 from typing import Any
 
 from app.errors import InvalidInputError, TooLargeError, counted
@@ -11,7 +12,8 @@ from app.ml.tree.predictor import Inputs, find_leaves
 from app.predictions.rows import Encoded, encode_file, encode_records
 from app.predictions.schemas import MemberVotes, Options, Predictions
 from app.reading.cells import Label
-from app.reading.delimited import read_cells
+from app.reading.options import Limits, ReadOptions
+from app.reading.reader import read_table
 
 _MOST_MEMBER_VALUES = 2_000_000
 
@@ -22,11 +24,12 @@ def predict_records(
     return _predict(model_id, model, encode_records(model, records), options)
 
 
-def predict_file(model_id: str, model: Model, content: bytes, options: Options) -> Predictions:
-    names, frame = read_cells(content)
-    return _predict(
-        model_id, model, encode_file(model, dict(zip(names, frame, strict=True))), options
-    )
+def predict_file(
+    model_id: str, model: Model, path: Path, reading: ReadOptions, limits: Limits, options: Options
+) -> Predictions:
+    features = {feature.name for feature in model.encoder.features}
+    read = read_table(path, reading, limits, like=model.columns, only=features)
+    return _predict(model_id, model, encode_file(model, read), options)
 
 
 def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) -> Predictions:

@@ -1,60 +1,124 @@
-"""Split comma-separated UTF-8 into a header and columns of text."""
+"""Read delimited text."""
 
-import csv
-import io
-from collections import Counter
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
 
-import polars as pl
+from app.errors import quoted
+from app.reading import bulk
+from app.reading.delimiters import declared_delimiter, find_delimiter, split
+from app.reading.footer import trim, without_footer
+from app.reading.grid import Grid, Record, collect, unreadable
+from app.reading.header import Header, find_header
+from app.reading.options import SPACES, Limits, ReadOptions
+from app.reading.text import open_text
 
-from app.errors import InvalidInputError, counted, listing
-from app.reading.cells import clean
-
-MAX_COLUMNS = 10_000
-
-
-def read_cells(content: bytes) -> tuple[list[str], pl.DataFrame]:
-    """Return the column names and the cells, stripped of spaces and null where blank."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise _unreadable(f"Line {line} is not UTF-8. Save the file as CSV UTF-8.") from None
-    if "\0" in text:
-        raise _unreadable("The file holds NUL bytes. Save it as CSV UTF-8.")
-    names, *rows = _records(text)
-    names = [clean(name) or f"column_{number}" for number, name in enumerate(names, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise _unreadable(f"The header repeats {listing(repeated)}. Give each column its own name.")
-    if not rows:
-        raise _unreadable("The file has a header and no rows.")
-    schema = {str(position): pl.String for position in range(len(names))}
-    frame = pl.DataFrame(rows, schema=schema, orient="row")
-    return names, frame.select(pl.all().str.strip_chars().replace("", None))
+_HEAD_LINES, _HEAD_CHARACTERS = 300, 2_000_000
+_CELLS_PER_LINE = 16  # at their longest, which bounds the memory that one line can take
+# No text has this, so a file of one column is not split.
+_NO_DELIMITER = "\uffff"
 
 
-def _records(text: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True, skipinitialspace=True)
-    records: list[list[str]] = []
-    try:
-        for record in reader:
-            if len(record) <= 1 and not "".join(record).strip():
-                continue
-            if len(record) > MAX_COLUMNS:
-                raise _unreadable(f"Line {reader.line_num} has over {MAX_COLUMNS:,} columns.")
-            if records and len(record) != len(records[0]):
-                raise _unreadable(
-                    f"Line {reader.line_num} has {counted(len(record), 'cell')} and the header has "
-                    f"{len(records[0])}. Separate cells with commas, and quote any that hold one."
-                )
-            records.append(record)
-    except csv.Error as error:
-        raise _unreadable(f"Line {reader.line_num} is not valid CSV: {error}.") from None
-    if not records:
-        raise _unreadable("The file is empty. Send a header line and at least one row.")
-    if len(records[0]) == 1 and any(separator in records[0][0] for separator in ";\t|"):
-        raise _unreadable("The header has no commas. Save the file with commas between cells.")
-    return records
+def read_delimited(
+    path: Path,
+    encoding: str,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str],
+    as_text: Collection[str],
+) -> Grid:
+    """Columns named in as_text are left as text, however plainly they hold numbers."""
+    with open_text(path, encoding) as file:
+        head_lines = _head(_lines(file, limits), options.skip_rows or 0)
+    if any(
+        "\0" in line.strip("\0\r\n") and line.count("\0") > len(line) / 4 for line in head_lines[:1]
+    ):
+        raise unreadable("The file is not text. Send delimited text, xlsx, Parquet or JSON.")
+    declared = declared_delimiter(head_lines[0]) if head_lines else None
+    skipped = max(options.skip_rows or 0, declared is not None)
+    delimiter = options.delimiter or declared or _guess(head_lines[skipped:], expected)
+    separator = delimiter or _NO_DELIMITER
+
+    head = list(
+        split(map(_comment_as_text, head_lines[skipped:]), separator, skipped + 1, strict=False)
+    )
+    limits.check_shape(0, max((len(record.cells) for record in head), default=0))
+    header = find_header(head, options, expected)
+    _add_row_names(header, head, head_lines, delimiter)
+
+    def records() -> Iterator[Record]:
+        with open_text(path, encoding) as file:
+            below = islice(_lines(file, limits), header.skip_rows, None)
+            for record in split(below, separator, header.skip_rows + 1):
+                if record.line >= header.first_line:
+                    yield record
+
+    grid = None
+    if delimiter not in (None, SPACES) and encoding.startswith("utf-8") and not options.skip_footer:
+        grid = bulk.read(path, separator, header, head, records, limits, as_text)
+    if grid is None:
+        grid = collect(
+            without_footer(records(), options.skip_footer or 0), header.names, options, limits
+        )
+    grid.reading = {"delimiter": delimiter, "skip_rows": header.skip_rows, "header": header.present}
+    grid.warnings[:0] = header.warnings
+    trim(grid, header.present, options)
+    if delimiter is None and header.present and re.search(r"\S[:^~\x01\x1f]\S", grid.names[0]):
+        grid.warn(
+            "one_column",
+            f"The only column is {quoted(grid.names[0])}. If there are more, set delimiter.",
+        )
+    return grid
 
 
-def _unreadable(message: str) -> InvalidInputError:
-    return InvalidInputError("unreadable_file", message)
+def _lines(file: TextIO, limits: Limits) -> Iterator[str]:
+    longest = _CELLS_PER_LINE * max(limits.max_cell_length, limits.max_columns * 8)
+    while line := file.readline(longest + 1):
+        if len(line) > longest:
+            limits.check("max_cell_length", len(line), "The length of a line")
+        yield line
+
+
+def _head(lines: Iterator[str], skip_rows: int) -> list[str]:
+    head, size = ["\n" for _ in islice(lines, skip_rows)], 0
+    for line in lines:
+        head.append(line)
+        size += len(line)
+        if len(head) - skip_rows >= _HEAD_LINES or (
+            size > _HEAD_CHARACTERS and len(head) - skip_rows > 5
+        ):
+            break
+    return head
+
+
+def _guess(lines: list[str], expected: Collection[str]) -> str | None:
+    if lines and lines[0].strip().strip('"') in expected:
+        return None
+    return find_delimiter(lines)
+
+
+def _comment_as_text(line: str) -> str:
+    """A stray quote in a comment would swallow the lines after it."""
+    return line.replace('"', "'") if line.startswith("#") and line.count('"') % 2 else line
+
+
+def _add_row_names(
+    header: Header, head: list[Record], lines: list[str], delimiter: str | None
+) -> None:
+    """R's write.table starts each row with its quoted name, and gives that column no heading."""
+    rows = [record for record in head if record.line >= header.first_line and not record.is_blank]
+    if (
+        header.present
+        and len(rows) > 1
+        and all(len(row.cells) == len(header.names) + 1 for row in rows[:-1])
+    ):
+        quoted_names = all(lines[row.line - 1].startswith('"') for row in rows)
+        distinct = len({row.cells[0] for row in rows}) == len(rows)
+        if (
+            distinct
+            and any(row.cells[-1] for row in rows)
+            and (quoted_names or delimiter in (SPACES, "\t"))
+        ):
+            header.names = ["", *header.names]

@@ -1,66 +1,198 @@
-"""Give each column of text its type."""
+"""Decide each column's type."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
-from app.errors import Notice, listing, quoted
-from app.reading import cells
-from app.reading.table import Column, ColumnType, Table
+from app.reading import dates, doubts, numbers, typed
+from app.reading.categories import merge_spellings
+from app.reading.cells import ANSWERS, BOOLEANS, STRAY, UnreadableError, is_missing
+from app.reading.options import CellOptions
+from app.reading.profile import Typed, as_text, describe, type_of
+from app.reading.table import Column, ColumnType, DateOrder, Mark, Spelling
+from app.reading.typed import Attempt
 
-_MIN_DISTINCT_IN_TEXT = 50
+_SAMPLE_ROWS = 300
+_MOST_CODES = 20  # whole numbers with more distinct values than this are taken for amounts
+_FEW_WORDS = 3
 
 
-def infer_table(names: list[str], frame: pl.DataFrame) -> tuple[Table, list[Notice]]:
-    warnings: list[Notice] = []
-    typed = [_infer(name, text, warnings) for name, text in zip(names, frame, strict=True)]
-    return profile(names, typed), warnings
-
-
-def profile(names: list[str], typed: list[pl.Series]) -> Table:
-    columns = []
-    for name, series in zip(names, typed, strict=True):
-        n_distinct = series.drop_nulls().n_unique()
-        columns.append(
-            Column(
-                name=name,
-                type=_type_of(series, n_distinct),
-                n_missing=series.null_count(),
-                n_distinct=n_distinct,
-            )
+def cleaned(column: pl.Series) -> pl.Series:
+    """A file's cells with stray spaces gone, and null where that leaves nothing."""
+    if column.dtype != pl.String:
+        return (
+            column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
         )
-    return Table(columns, pl.DataFrame({str(at): series for at, series in enumerate(typed)}))
+    text = column.str.strip_chars(STRAY)
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFC")
+    return text.replace("", None)
 
 
-def _type_of(series: pl.Series, n_distinct: int) -> ColumnType:
-    if series.dtype == pl.String:
-        seldom_repeats = n_distinct > max(_MIN_DISTINCT_IN_TEXT, series.count() / 2)
-        return "text" if seldom_repeats else "category"
-    if series.dtype == pl.Boolean:
+@dataclass
+class Context:
+    """What the rest of the file, and the user, say about reading a column."""
+
+    sources: list[pl.Series]
+    options: CellOptions
+    place: Callable[[int], str]
+    semicolons: bool = False
+    # The very cells that a column's spelling was settled on, so nothing they show can overrule it.
+    same_cells: bool = False
+
+    @cached_property
+    def decimal(self) -> Mark | None:
+        shown = {mark for sample in self._samples("number") for mark in typed.decimal_marks(sample)}
+        shown |= {"." for source in self.sources if source.dtype.is_float()}
+        return shown.pop() if len(shown) == 1 else None
+
+    @cached_property
+    def date_order(self) -> DateOrder | None:
+        shown = {
+            order for sample in self._samples("datetime") for order in typed.date_orders(sample)
+        }
+        return shown.pop() if len(shown) == 1 else None
+
+    def _samples(self, kind: ColumnType) -> list[pl.Series]:
+        samples = [_sample(source) for source in self.sources if source.dtype == pl.String]
+        return [sample for sample in samples if _likely_type(sample) == kind]
+
+
+def type_column(
+    name: str, source: pl.Series, context: Context, like: Column | None = None
+) -> Typed:
+    """Use the type that was asked for, else that of the column it is to be like, else infer one."""
+    options = context.options
+    if like and (
+        like.unsettled or not like.n_distinct or options.types.get(name, like.type) != like.type
+    ):
+        like = None
+    wanted = options.types.get(name) or (like.type if like else None)
+    earlier = like.spelling if like else Spelling()
+    marks = list(dict.fromkeys([*earlier.missing_values, *options.missing_values]))
+    fraction = (
+        earlier.percent_as_fraction if options.percent is None else options.percent == "fraction"
+    )
+    spelling = earlier.model_copy(update={"missing_values": marks, "percent_as_fraction": fraction})
+
+    if source.dtype != pl.String:
+        if wanted in (None, type_of(source)):
+            return describe(name, _without_stand_ins(source, spelling), spelling)
+        source = as_text(source)
+    if marks:
+        source = source.set(source.is_in(marks).fill_null(False), None)
+    if wanted in ("category", "text"):
+        return _words(name, source, spelling, context, wanted)
+    if not source.count():
+        empty = {"number": pl.Float64, "boolean": pl.Boolean, "datetime": pl.Datetime("us")}
+        return describe(name, source.cast(empty.get(wanted or "", pl.String)), spelling)  # type: ignore[arg-type]
+    if wanted is None:
+        return _infer(name, source, spelling, context)
+    attempt = _attempt(wanted, source, spelling, context)
+    for cell, error in attempt.failures.items():
+        row = doubts.first_row(source, cell)
+        raise error.refusal(row, name, cell, context.place(row), doubts.remedy(name, cell, error))
+    return describe(name, attempt.values, attempt.spelling)
+
+
+def _without_stand_ins(values: pl.Series, spelling: Spelling) -> pl.Series:
+    if not values.dtype.is_numeric() or not (stand_ins := numbers.stand_ins(spelling)):
+        return values
+    return values.set(values.cast(pl.Float64).is_in(stand_ins).fill_null(False), None)
+
+
+def _sample(text: pl.Series) -> pl.Series:
+    present = text.drop_nulls()
+    return present.gather_every(len(present) // _SAMPLE_ROWS + 1)
+
+
+def _likely_type(sample: pl.Series) -> ColumnType | None:
+    """The type worth trying on the whole column. None if the sample is all missing marks."""
+    cells = [cell for cell in sample if not is_missing(cell, Spelling())]
+    words = {cell.casefold() for cell in cells}
+    if not cells:
+        return None
+    if words <= ANSWERS.keys() and words & BOOLEANS.keys():
         return "boolean"
-    return "number" if series.dtype.is_numeric() else "datetime"
+    plain = pl.Series(cells).cast(pl.Float64, strict=False)
+    odd = pl.Series(cells).filter(plain.is_null()).to_list()
+    not_numbers = [cell for cell in odd if not numbers.take_apart(cell)]
+    few_words = len(set(not_numbers)) <= _FEW_WORDS < len(set(cells)) / 3
+    mostly_numbers = len(not_numbers) <= len(cells) / 2 or few_words
+    if mostly_numbers and sum(bool(dates.readings(cell)) for cell in not_numbers) < len(cells) / 2:
+        return "number"
+    return (
+        "datetime"
+        if sum(bool(dates.readings(cell)) for cell in odd) >= len(cells) / 2
+        else "category"
+    )
 
 
-def _infer(name: str, text: pl.Series, warnings: list[Notice]) -> pl.Series:
-    present = text.set(text.str.to_lowercase().is_in(cells.MISSING_MARKS).fill_null(False), None)
-    if not present.count():
-        return text
-    numbers = present.cast(pl.Float64, strict=False)
-    if numbers.count() == present.count():
-        is_code = present.str.contains(r"^0\d").any()
-        if not present.str.contains(r"^[+-]?\d+$").all():
-            return text if is_code else numbers
-        return text if is_code or (numbers.abs() >= 2**53).any() else numbers.cast(pl.Int64)
-    if numbers.count() >= 0.9 * present.count():
-        words = present.filter(numbers.is_null()).drop_nulls().unique(maintain_order=True)
-        message = (
-            f"{quoted(name)} is mostly numbers, and was read as categories because it holds "
-            f"{listing(words)}. Empty those cells if they are missing values."
+def _attempt(kind: ColumnType, text: pl.Series, spelling: Spelling, context: Context) -> Attempt:
+    if kind == "boolean":
+        return typed.read_booleans(text, spelling)
+    settled = spelling if context.same_cells else Spelling()
+    if kind == "datetime":
+        attempt = typed.read_dates(text, spelling, context.options.date_order or settled.date_order)
+        if attempt.failures and not attempt.spelling.date_order and context.date_order:
+            return typed.read_dates(text, spelling, context.date_order)
+        return attempt
+    attempt = typed.read_numbers(text, spelling, context.options.decimal or settled.decimal)
+    if (
+        not attempt.spelling.decimal
+        and text.str.contains("[0-9][.,][0-9]{3}").any()
+        and context.decimal
+    ):
+        attempt = typed.read_numbers(text, spelling, context.decimal)
+    attempt.values = _without_stand_ins(attempt.values, spelling)
+    return attempt
+
+
+def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Typed:
+    kind = _likely_type(_sample(text)) or _likely_type(_sample(text.unique(maintain_order=True)))
+    if kind in (None, "category") or (kind == "number" and typed.are_codes(text)):
+        return _words(name, text, spelling, context)
+    attempt = _attempt(kind, text, spelling, context)
+    values, failures = attempt.values, attempt.failures
+    n_read = values.drop_nulls().n_unique()
+    are_amounts = kind == "datetime" or values.dtype.is_float() or n_read > _MOST_CODES
+    unit = attempt.spelling.unit or ""
+    if not failures and (are_amounts or not unit.isalpha() or unit.isupper()):
+        result = describe(name, values, attempt.spelling)
+        result.column.warnings = doubts.about_numbers(
+            name, text, attempt, context.semicolons, context.place
         )
-        warnings.append(Notice(code="words_among_numbers", message=message))
-    distinct = present.drop_nulls().unique()
-    if distinct.str.to_lowercase().is_in(list(cells.BOOLEANS)).all():
-        return present.str.to_lowercase() == "true"
-    try:
-        moments = [cells.to_datetime(cell) for cell in distinct]
-    except ValueError:
-        return text.str.normalize("NFC")
-    return present.replace_strict(distinct, moments, return_dtype=pl.Datetime("us"))
+        return result
+
+    result = _words(name, text, spelling, context)
+    doubtful = [cell for cell, error in failures.items() if type(error) is not UnreadableError]
+    n_failed = int(text.is_in(list(failures)).sum())
+    are_few = n_failed <= max(0.1 * text.count(), text.count() > 3) or len(failures) <= min(
+        _FEW_WORDS, n_read / 3
+    )
+    if doubtful or (failures and are_few):
+        named = {cell: failures[cell] for cell in doubtful[:1] or failures}
+        result.column.warnings.append(doubts.kept_as_text(name, text, named, context.place))
+        # Whole numbers beside the likes of A12 or 3+ are fairly read as codes.
+        has_digits = all(any(map(str.isdigit, cell)) for cell in failures)
+        result.column.unsettled = bool(doubtful) or (
+            are_amounts and not (has_digits and values.dtype.is_integer())
+        )
+    return result
+
+
+def _words(
+    name: str, text: pl.Series, spelling: Spelling, context: Context, kind: ColumnType | None = None
+) -> Typed:
+    kept = Spelling(missing_values=spelling.missing_values, letter_case=spelling.letter_case)
+    result = describe(name, text, kept, kind)
+    if result.column.type == "text" and context.options.letter_case is None:
+        return result
+    asked = context.options.letter_case or spelling.letter_case
+    text, kept.letter_case, groups = merge_spellings(text, asked)
+    result = describe(name, text, kept, kind)
+    if groups and not asked:
+        result.column.warnings.append(doubts.about_case(name, groups[0], kept.letter_case))
+    return result

@@ -8,13 +8,30 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 from pydantic import BaseModel, Field
 
-from app.errors import InvalidInputError, closest, listing, quoted
+from app.errors import InvalidInputError, Notice, closest, listing, quoted
 
 ColumnType: TypeAlias = Literal["number", "category", "boolean", "datetime", "text"]
+Mark: TypeAlias = Literal[".", ","]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+
 _SPELT_OUT = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
-class Column(BaseModel):
+class Spelling(BaseModel):
+    """How a column's cells were written. Models keep it, to read new rows the same way."""
+
+    decimal: Mark | None = Field(None, description="The decimal mark.")
+    thousands: Mark | None = Field(None, description="The mark that was seen between thousands.")
+    unit: str | None = Field(None, description="A sign or unit that was taken off the numbers.")
+    percent_as_fraction: bool = Field(False, description="Whether 12% became 0.12.")
+    date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
+    missing_values: list[str] = Field([], description="Spellings that were read as missing.")
+    letter_case: Literal["merge", "keep"] | None = Field(
+        None, description="What became of categories that differ only by case."
+    )
+
+
+class Profile(BaseModel):
     name: str = Field(description="The column's name.")
     type: ColumnType = Field(
         description="How it was read. `text` is words that seldom repeat, such as names or ids."
@@ -23,11 +40,19 @@ class Column(BaseModel):
     n_distinct: int = Field(description="Different values, missing ones aside.")
 
 
+class Column(Profile):
+    spelling: Spelling = Spelling()
+    warnings: list[Notice] = []
+    # It looks like numbers or dates, but was kept as text until the user says how to read it.
+    unsettled: bool = False
+
+
 @dataclass(frozen=True)
 class Table:
     """The frame's columns are named by position, since polars reads some names as patterns.
 
-    The frame may hold only some of the columns.
+    The frame may hold only some of the columns. It may also hold, under `source_name`, a column's
+    cells as they were before they were typed, from which it can be typed afresh.
     """
 
     columns: list[Column]
@@ -43,23 +68,30 @@ class Table:
     def series(self, name: str, role: str = "column") -> pl.Series:
         return self.frame.get_column(str(self._position(name, role)))
 
+    def source(self, name: str) -> pl.Series:
+        kept = source_name(self._position(name, "column"))
+        return self.frame.get_column(kept, default=self.series(name))
+
     def records(self) -> list[dict[str, Any]]:
         """The rows as JSON can carry them: it has no infinities, so they are spelt out."""
-        names = [self.columns[int(position)].name for position in self.frame.columns]
+        names = [column.name for column in self.columns]
         return [
             {name: _SPELT_OUT.get(cell, cell) for name, cell in zip(names, row, strict=True)}
-            for row in self.frame.iter_rows()
+            for row in zip(*map(self.series, names), strict=True)
         ]
 
     def _position(self, name: str, role: str) -> int:
         if name in self._positions:
             return self._positions[name]
-        meant = closest(name, self._positions)
-        hint = (
-            f"Did you mean {quoted(meant)}?" if meant else f"It has {listing(self._positions, 30)}."
-        )
-        raise InvalidInputError(
-            "unknown_column",
-            f"The {role} {quoted(name)} is not in the dataset. {hint}",
-            [{"column": name}],
-        )
+        raise unknown_column(name, list(self._positions), role)
+
+
+def source_name(position: int) -> str:
+    return f"source {position}"
+
+
+def unknown_column(name: str, names: list[str], role: str) -> InvalidInputError:
+    meant = closest(name, names)
+    hint = f"Did you mean {quoted(meant)}?" if meant else f"It has {listing(names, 30)}."
+    message = f"The {role} {quoted(name)} is not in the dataset. {hint}"
+    return InvalidInputError("unknown_column", message, [{"column": name}])

@@ -34,18 +34,23 @@ class DatasetStore:
         (self._folder / key).unlink(missing_ok=True)
 
     def load(
-        self, dataset: DatasetRow, only: Collection[str] | None = None, rows: slice | None = None
+        self,
+        dataset: DatasetRow,
+        only: Collection[str] | None = None,
+        rows: slice | None = None,
+        with_sources: bool = False,
     ) -> Table:
         """Read a dataset, or only some of its columns or rows."""
         columns = [Column(**column) for column in dataset.columns]
-        wanted = [
-            str(at) for at, column in enumerate(columns) if only is None or column.name in only
-        ]
         scan = pl.scan_parquet(self._folder / dataset.key, glob=False, hive_partitioning=False)
+        if not with_sources:
+            scan = scan.select(
+                str(at) for at, each in enumerate(columns) if only is None or each.name in only
+            )
         if rows is not None:
             scan = scan.slice(rows.start, rows.stop - rows.start)
         try:
-            return Table(columns, scan.select(wanted).collect())
+            return Table(columns, scan.collect())
         except FileNotFoundError:
             raise ConflictError(
                 "dataset_file_missing",

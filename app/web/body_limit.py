@@ -41,4 +41,4 @@ class BodyLimit:
 
 
 def is_json(headers: Headers) -> bool:
-    return headers.get("content-type", "").lower().startswith("application/json")
+    return headers.get("content-type", "").lower().partition(";")[0].strip() == "application/json"

@@ -1,11 +1,21 @@
-"""Receive a file, sent as the multipart field `file` or as the whole body."""
+"""Stream a file to disk, from the multipart field `file` or from the whole body."""
 
-from typing import Any, NamedTuple
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from fastapi import Request
-from starlette.datastructures import UploadFile
+from fastapi.concurrency import run_in_threadpool
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
 
-from app.errors import InvalidInputError
+from app.errors import InvalidInputError, TooLargeError
 
 _BINARY = {"type": "string", "format": "binary", "description": "The table."}
 FILE_CONTENT: dict[str, Any] = {
@@ -14,21 +24,131 @@ FILE_CONTENT: dict[str, Any] = {
     },
     "text/csv": {"schema": {"type": "string"}, "example": "x,y\n1,no\n2,no\n3,yes\n"},
 }
+_BYTES_PER_WRITE = 2**22
+_MOST_FIELD_BYTES = 2**20
+_STALE_SECONDS = 3_600
 
 
-class Upload(NamedTuple):
-    content: bytes
-    filename: str | None
+@dataclass
+class Upload:
+    path: Path
+    filename: str | None = None
+    fields: list[tuple[str, str]] = field(default_factory=list)
 
 
-async def receive_file(request: Request) -> Upload:
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return Upload(await request.body(), None)
-    async with request.form(max_files=1) as form:
-        file = form.get("file")
-        if not isinstance(file, UploadFile):
-            raise InvalidInputError(
-                "no_file",
-                "Send the table as a file in the form field 'file': curl -F file=@table.csv",
+@asynccontextmanager
+async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
+    """The file is removed when the block ends."""
+    folder.mkdir(exist_ok=True)
+    upload = Upload(Path(tempfile.mkdtemp(dir=folder)) / "upload")
+    try:
+        media_type, parameters = parse_options_header(request.headers.get("content-type"))
+        with upload.path.open("wb") as file:
+            if media_type.lower() == b"multipart/form-data":
+                form = _Form(parameters.get(b"boundary", b""), file, upload)
+                await _stream(request, form.write)
+                form.finish()
+            else:
+                await _stream(request, file.write)
+        yield upload
+    finally:
+        await run_in_threadpool(shutil.rmtree, upload.path.parent, ignore_errors=True)
+
+
+def remove_stale_uploads(folder: Path) -> None:
+    """Those that a killed process left behind."""
+    for path in folder.glob("*/upload"):
+        if time.time() - path.stat().st_mtime > _STALE_SECONDS:
+            shutil.rmtree(path.parent, ignore_errors=True)
+
+
+async def _stream(request: Request, write: Callable[[bytes], object]) -> None:
+    """Writes happen on a thread, so that a slow disk holds up no other request."""
+    chunks: list[bytes] = []
+    size = 0
+
+    def flush() -> None:
+        for chunk in chunks:
+            write(chunk)
+        chunks.clear()
+
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size >= _BYTES_PER_WRITE:
+            await run_in_threadpool(flush)
+            size = 0
+    await run_in_threadpool(flush)
+
+
+class _Form:
+    """Starlette's own form parser keeps files in the system's temporary folder, with no name."""
+
+    def __init__(self, boundary: bytes, file: BinaryIO, upload: Upload) -> None:
+        self._file, self._upload = file, upload
+        self._headers, self._value = bytearray(), bytearray()
+        self._name = ""
+        self._n_files = self._field_bytes = 0
+        self._ended = False
+        self._parser = MultipartParser(
+            boundary[:70],
+            {
+                "on_header_begin": self._headers.clear,
+                "on_header_value": lambda data, start, end: self._headers.extend(data[start:end]),
+                "on_header_end": self._read_header,
+                "on_part_data": self._read_data,
+                "on_part_end": self._end_part,
+                "on_end": self._end,
+            },
+        )
+
+    def write(self, chunk: bytes) -> None:
+        try:
+            self._parser.write(chunk)
+        except FormParserError:
+            raise _bad_form() from None
+
+    def finish(self) -> None:
+        if not self._ended or self._n_files != 1:
+            raise _bad_form()
+
+    def _read_header(self) -> None:
+        kind, parameters = parse_options_header(bytes(self._headers))
+        if kind == b"form-data":
+            self._name = parameters.get(b"name", b"").decode(errors="replace")
+            if b"filename" in parameters:
+                if self._name != "file":
+                    raise _bad_form()
+                self._upload.filename = parameters[b"filename"].decode(errors="replace")
+
+    def _read_data(self, data: bytes, start: int, end: int) -> None:
+        if self._name == "file":
+            self._file.write(memoryview(data)[start:end])
+        else:
+            self._value += data[start:end]
+            self._count_field_bytes(end - start)
+
+    def _end_part(self) -> None:
+        if self._name == "file":
+            self._n_files += 1
+        else:
+            self._upload.fields.append((self._name, self._value.decode(errors="replace")))
+            self._count_field_bytes(len(self._name) + 100)
+        self._name = ""
+        self._value.clear()
+
+    def _count_field_bytes(self, count: int) -> None:
+        self._field_bytes += count
+        if self._field_bytes > _MOST_FIELD_BYTES:
+            raise TooLargeError(
+                "too_large", "The form's options are over 1 MiB. The table goes in 'file'."
             )
-        return Upload(await file.read(), file.filename)
+
+    def _end(self) -> None:
+        self._ended = True
+
+
+def _bad_form() -> InvalidInputError:
+    return InvalidInputError(
+        "no_file", "Send a whole form with one table, in the field 'file': curl -F file=@table.csv"
+    )

@@ -6,9 +6,11 @@ import os
 import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.process import BaseProcess
 
 # Training gives way to the API when both want a core.
 _RUNNER_NICENESS = 5
+_WATCH_SECONDS = 0.2
 
 
 def start_runner(cores: int) -> ProcessPoolExecutor:
@@ -43,6 +45,15 @@ def _exit_with_parent() -> None:
     assert parent is not None
     parent.join()
     os._exit(1)
+
+
+def exit_when_a_child_dies(expected: threading.Event) -> None:
+    """A process killed while sending a result leaves its executor waiting for the rest for ever."""
+    children: set[BaseProcess] = set()
+    while not expected.wait(_WATCH_SECONDS):
+        children.update(multiprocessing.active_children())
+        if not all(child.is_alive() for child in children) and not expected.is_set():
+            os._exit(1)
 
 
 def run(function: str, *arguments: object) -> object:

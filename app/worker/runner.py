@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
@@ -26,7 +27,7 @@ from app.storage.model_store import read_model
 from app.storage.queue import Claim
 from app.storage.records import find
 from app.storage.tables import DatasetRow, JobRow
-from app.worker.processes import start_pool
+from app.worker.processes import exit_when_a_child_dies, start_pool
 from app.worker.reporter import Reporter
 
 _SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
@@ -34,6 +35,7 @@ _SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
 logger = logging.getLogger(__name__)
 _resources: Resources
 _pool: ProcessPoolExecutor
+_shutting_down = threading.Event()
 
 
 def set_up(settings: dict[str, Any]) -> None:
@@ -41,6 +43,7 @@ def set_up(settings: dict[str, Any]) -> None:
     configure_logging()
     _resources = Resources(Settings(**settings))
     _pool = start_pool(_resources.settings.workers)
+    threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
 
 
 def warm_up() -> None:
@@ -64,6 +67,7 @@ def _load_kernels() -> None:
 
 
 def shut_down() -> None:
+    _shutting_down.set()
     _pool.shutdown()
 
 

@@ -34,7 +34,7 @@ def test_an_upload_is_profiled_and_its_rows_come_back_as_they_were_read(api):
 
 
 def test_datasets_are_listed_newest_first_and_deleted_with_their_files(api):
-    first, second = api.upload(CSV, name="one\0"), api.upload(CSV, name="two")
+    first, second = api.upload(CSV, name="one"), api.upload(CSV, name="two")
     assert api.read_all("/v1/datasets", limit=1)[:2] == [second, first]
     files = set((api.folder / "data/datasets").iterdir())
     assert api.delete(f"/v1/datasets/{first['id']}").status_code == 204
@@ -63,7 +63,7 @@ def test_an_unreadable_file_names_the_cause_and_stores_nothing(api, content, cau
 def test_a_form_without_the_file_field_says_what_to_send(api):
     assert "-F file=@" in problem(api.post("/v1/datasets", files={"table": ("a.csv", CSV)}), 422)
     broken = {"content-type": "multipart/form-data; boundary=x"}
-    problem(api.post("/v1/datasets", content=b"nonsense", headers=broken), 400)
+    problem(api.post("/v1/datasets", content=b"nonsense", headers=broken), 422)
 
 
 def test_any_column_name_stays_text(api):

@@ -16,7 +16,7 @@ from app.ml.preparation.data import encode_rows
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
 from app.ml.tree.predictor import Inputs
-from app.reading.inference import profile
+from app.reading import reader
 
 NONE = {"kind": "none"}
 
@@ -24,7 +24,7 @@ NONE = {"kind": "none"}
 def table_of(columns):
     frame = pl.DataFrame(columns, nan_to_null=True)
     dated = frame.with_columns(pl.col("^joined$").str.to_datetime())
-    return profile(list(columns), dated.get_columns())
+    return reader.table_of(dated.to_dict())
 
 
 @contextmanager

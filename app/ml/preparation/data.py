@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.ml.arrays import Floats, Rows
-from app.ml.preparation.encoding import CellError, Encoder, Feature, derive, fit_feature
+from app.ml.preparation.encoding import Encoder, derive, fit_feature, rows_of
 from app.ml.preparation.selection import Examples
 from app.ml.specs import Learner, Linear, learners_in
 from app.ml.tree.binning import Binned, bin_table
@@ -31,12 +31,7 @@ class TrainingData:
 
 def fit_encoder(table: Table, features: list[Column], rows: Rows) -> Encoder:
     return Encoder(
-        [
-            Feature(name=column.name, type=column.type)
-            if column.type in ("number", "boolean")
-            else fit_feature(column, table.series(column.name).gather(rows))
-            for column in features
-        ]
+        [fit_feature(column, rows_of(table.series(column.name), rows)) for column in features]
     )
 
 
@@ -50,7 +45,8 @@ def training_data(
 ) -> TrainingData:
     def column_at(column: int) -> Floats:
         index, part = encoder.layout[column]
-        return derive(_encode(encoder.features[index], table, examples.rows), part)
+        feature = encoder.features[index]
+        return derive(feature.encode(table.series(feature.name), examples.rows), part)
 
     keep_values = any(isinstance(part, Linear) for of in learners for part in learners_in(of))
     return TrainingData(
@@ -71,19 +67,6 @@ def fit_weight(examples: Examples, class_costs: Floats) -> Floats:
 
 
 def encode_rows(encoder: Encoder, table: Table, rows: Rows) -> Floats:
-    return encoder.matrix(np.array([_encode(feature, table, rows) for feature in encoder.features]))
-
-
-def _encode(feature: Feature, table: Table, rows: Rows) -> Floats:
-    series = table.series(feature.name)
-    try:
-        return feature.encode(
-            series if len(rows) == len(series) and _in_order(rows) else series.gather(rows)
-        )
-    except CellError as error:
-        error.row = int(rows[error.row])
-        raise error.refusal() from None
-
-
-def _in_order(rows: Rows) -> bool:
-    return bool((rows[1:] > rows[:-1]).all())
+    return encoder.matrix(
+        np.array([feature.encode(table.series(feature.name), rows) for feature in encoder.features])
+    )

@@ -14,13 +14,14 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from app.errors import InvalidInputError, quoted
-from app.ml.arrays import Array, Floats
+from app.ml.arrays import Array, Floats, Mask, Rows
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS
-from app.reading import cells
-from app.reading.cells import Cell
-from app.reading.table import Column, ColumnType
+from app.reading.cells import Cell, UnreadableError, clean, to_boolean
+from app.reading.dates import to_datetime
+from app.reading.numbers import to_number
+from app.reading.profile import as_text
+from app.reading.table import Column, ColumnType, Spelling
 
 UNSEEN = 0.0
 EPOCH = datetime(1970, 1, 1)
@@ -36,85 +37,90 @@ _DATE_PARTS: dict[DatePart, Callable[[Floats], Array]] = {
 }
 
 
-class CellError(ValueError):
-    def __init__(self, row: int, column: str, cell: object, expected: str) -> None:
-        super().__init__(row, column, cell, expected)
-        self.row, self.column, self.cell, self.expected = row, column, cell, expected
-
-    def refusal(self) -> InvalidInputError:
-        return InvalidInputError(
-            "invalid_value",
-            f"Row {self.row}, column {quoted(self.column)}: {quoted(self.cell)} is not "
-            f"{self.expected}. Correct it, or leave it empty if it is missing. Rows count from 0.",
-            [{"row": self.row, "column": self.column}],
-        )
-
-
 class Feature(BaseModel):
     """One input column, and what training saw in it."""
 
     name: str
     type: ColumnType
+    spelling: Spelling = Spelling()
+    had_missing: bool = False
+    seen_range: tuple[float, float] | None = None  # of finite numbers, or of dates in seconds
     categories: list[str] = []
     date_parts: list[DatePart] = []
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.categories)
+        return Vocabulary(self.categories, self.spelling.letter_case == "keep")
 
     @property
     def is_categorical(self) -> bool:
         return self.type in ("category", "text")
 
     def encode_cell(self, cell: Cell) -> float:
-        """Raises ValueError, whose text says what was expected."""
+        """Raises UnreadableError."""
         value: float | None
         if self.type == "number":
-            value = cells.to_number(cell)
+            value = to_number(cell, self.spelling)
         elif self.type == "boolean":
-            value = cells.to_boolean(cell)
+            value = to_boolean(cell, self.spelling)
         elif self.type == "datetime":
-            moment = cells.to_datetime(cell)
+            moment = to_datetime(cell, self.spelling)
             value = None if moment is None else (moment - EPOCH).total_seconds()
-        elif cell is None or cell != cell or (isinstance(cell, str) and not cell.strip()):
+        elif (
+            cell is None or cell != cell or clean(str(cell)) in ("", *self.spelling.missing_values)
+        ):
             value = None
         else:
             index = self._vocabulary.index(cell)
             value = UNSEEN if index is None else index + 1
         return math.nan if value is None else float(value)
 
-    def encode(self, series: pl.Series) -> Floats:
-        """Encode a column: in bulk where it is plain numbers, else each distinct cell once."""
-        if self.type == "number" and (series.dtype.is_numeric() or series.dtype == pl.String):
-            numbers = series.cast(pl.Float64, strict=False)
-            if numbers.count() == series.count():
-                return numbers.to_numpy()
+    def encode(self, series: pl.Series, rows: Rows | None = None) -> Floats:
+        """Encode a column, or some of its rows: in bulk if it has this type, else cell by cell."""
+        series = series if rows is None else rows_of(series, rows)
+        if self.type == "number" and series.dtype.is_numeric():
+            return series.cast(pl.Float64).to_numpy()
+        if self.type == "datetime" and series.dtype.is_temporal():
+            seconds: Floats = series.dt.epoch("us").to_numpy() / 1e6
+            return seconds
         if series.dtype.is_temporal():
-            series = series.dt.to_string("iso")
+            series = as_text(series)
         distinct = series.unique(maintain_order=True)
         encoded = []
         for cell in distinct:
             try:
                 encoded.append(self.encode_cell(cell))
-            except ValueError as error:
-                row = int((series == cell).arg_true()[0])
-                raise CellError(row, self.name, cell, str(error)) from None
+            except UnreadableError as error:
+                at = int((series == cell).arg_true()[0])
+                raise error.refusal(
+                    at if rows is None else int(rows[at]), self.name, cell
+                ) from None
         return series.replace_strict(distinct, encoded, return_dtype=pl.Float64).to_numpy()
 
 
+def rows_of(series: pl.Series, rows: Rows) -> pl.Series:
+    is_whole = len(rows) == len(series) and (rows[1:] > rows[:-1]).all()
+    return series if is_whole else series.gather(rows)
+
+
 def fit_feature(column: Column, series: pl.Series) -> Feature:
-    feature = Feature(name=column.name, type=column.type)
+    feature = Feature(
+        name=column.name, type=column.type, spelling=column.spelling, had_missing=series.has_nulls()
+    )
     if feature.is_categorical:
         counts = series.drop_nulls().alias("value").value_counts()
         if len(counts) > MAX_VALUE_BINS:
             counts = counts.filter(pl.col("count") >= _MIN_ROWS_AMONG_MANY)
         commonest = counts.sort("count", "value", descending=[True, False]).head(MAX_CATEGORIES)
         feature.categories = sorted(commonest["value"])
-    elif feature.type == "datetime":
-        seconds = series.drop_nulls().dt.epoch("s").to_numpy().astype(np.float64)
-        feature.date_parts = [
-            part for part, of in _DATE_PARTS.items() if len(np.unique(of(seconds))) > 1
-        ]
+    elif feature.type != "boolean":
+        values = feature.encode(series)
+        values = values if np.isfinite(values).all() else values[np.isfinite(values)]
+        feature.seen_range = (float(values.min()), float(values.max())) if len(values) else None
+        if feature.type == "datetime":
+            feature.date_parts = [
+                part for part, of in _DATE_PARTS.items() if len(np.unique(of(values))) > 1
+            ]
     return feature
 
 
@@ -135,6 +141,22 @@ class Encoder:
             max(len(self.features[index].categories), self.features[index].is_categorical)
             for index, _ in self.layout
         ]
+
+    @cached_property
+    def usual_values(self) -> tuple[Floats, Floats, Mask]:
+        """By feature: the lowest and highest usual value, and whether none was ever missing.
+
+        A number surprises when it is further outside the training range than that range is wide.
+        """
+        bounds = []
+        for feature in self.features:
+            low, high = feature.seen_range or (-math.inf, math.inf)
+            margin = high - low or abs(high) or 1.0
+            bounds.append(
+                (UNSEEN + 1, math.inf) if feature.is_categorical else (low - margin, high + margin)
+            )
+        lowest, highest = np.transpose(bounds)[:, :, None]
+        return lowest, highest, np.array([[not feature.had_missing] for feature in self.features])
 
     def columns_of(self, feature: int) -> list[int]:
         return [column for column, (index, _) in enumerate(self.layout) if index == feature]

@@ -24,6 +24,7 @@ class Examples:
 def select_examples(
     keys: DataKeys, table: Table, among: Mask | None, warnings: list[Notice]
 ) -> tuple[Target, Examples]:
+    _heed([table.column(keys.target, "target")], warnings)
     rows, weight = usable_rows(keys, table, among, "training", warnings)
     series = table.series(keys.target).gather(rows)
     target = infer_target(keys, series, warnings)
@@ -94,11 +95,13 @@ def select_features(
             raise _invalid(
                 f"{listing(clash)} is the target, the truth or the test flag, not a feature."
             )
-        return [table.column(name, "feature") for name in dict.fromkeys(keys.features)]
+        return _heed(
+            [table.column(name, "feature") for name in dict.fromkeys(keys.features)], warnings
+        )
 
     ignored = {table.column(name, "ignored column").name for name in set(keys.ignore or ())}
     ignored |= {name for name in (keys.target, keys.weight, *not_by_default, *never) if name}
-    candidates = [column for column in table.columns if column.name not in ignored]
+    candidates = _heed([column for column in table.columns if column.name not in ignored], warnings)
     if text := [column.name for column in candidates if column.type == "text"]:
         message = (
             f"Left out {listing(text)}: the values seldom repeat, as in ids or free text. "
@@ -115,6 +118,20 @@ def select_features(
             "columns are set aside. Name some in features."
         )
     return features
+
+
+def _heed(columns: list[Column], warnings: list[Notice]) -> list[Column]:
+    """Pass on what the reader doubted. Numbers or dates left as text would give a wrong model."""
+    for column in columns:
+        if column.unsettled:
+            raise InvalidInputError(
+                "ambiguous_column",
+                f"{column.warnings[-1].message} Send that to PATCH /v1/datasets/{{id}}, or leave "
+                "the column out.",
+                [{"column": column.name}],
+            )
+        warnings += column.warnings
+    return columns
 
 
 def _invalid(message: str) -> InvalidInputError:

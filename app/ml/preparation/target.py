@@ -10,9 +10,10 @@ from app.errors import InvalidInputError, Notice, listing, quoted
 from app.ml.arrays import Array, Floats
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.specs import DataKeys, ScoringKeys, Task
-from app.reading.cells import Label
+from app.reading.cells import Label, is_missing
+from app.reading.options import MAX_CLASSES
+from app.reading.table import Spelling
 
-MAX_CLASSES = 1_000
 _MOST_INTEGER_CLASSES = 20
 _LARGEST_TARGET = 1e70  # the variance of its squared error still fits a float
 
@@ -66,14 +67,27 @@ def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> T
             f"The target {name} has one class only, {quoted(series[0])}, in the training rows. "
             "Add rows of a second class.",
         )
-    if n_distinct > MAX_CLASSES:
-        raise _invalid(
-            f"The target {name} has {n_distinct:,} classes, and the limit is {MAX_CLASSES:,}. "
-            'Merge some, or if they are amounts, make them numbers and set "task": "regression".'
-        )
+    check_class_count(keys.target, n_distinct, MAX_CLASSES)
     if series.dtype.is_float():
         _regression_values(keys.target, series)
-    return Target(name=keys.target, classes=sorted(series.unique()))
+    classes = sorted(series.unique())
+    for label in classes:
+        if isinstance(label, str) and label.casefold() != "none" and is_missing(label, Spelling()):
+            message = (
+                f"{quoted(label)} is a class of {name}. If it means that the label is missing, add "
+                "it to the dataset's missing_values."
+            )
+            warnings.append(Notice(code="label_looks_missing", message=message))
+    return Target(name=keys.target, classes=classes)
+
+
+def check_class_count(name: str, n_classes: int, most: int) -> None:
+    if n_classes > most:
+        raise _invalid(
+            f"The target {quoted(name)} has {n_classes:,} classes, over the limit of {most:,} "
+            "(STUMPWORK_MAX_CLASSES). Merge some, or if they are amounts, make them numbers and "
+            'set "task": "regression".'
+        )
 
 
 def _guess_task(name: str, series: pl.Series, n_distinct: int, warnings: list[Notice]) -> Task:

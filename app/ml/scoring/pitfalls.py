@@ -74,7 +74,7 @@ def _is_id(column: Column, table: Table) -> bool:
     if not series.dtype.is_integer() or distinct_share < 0.9:
         return False
     values = series.drop_nulls().to_numpy()
-    counts_up = distinct_share == 1 and int(values.max()) - int(values.min()) < 2 * len(values)
+    counts_up = distinct_share > 0.99 and int(values.max()) - int(values.min()) < 2 * len(values)
     return counts_up or bool(_ID_NAME.search(column.name))
 
 

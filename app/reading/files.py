@@ -1,0 +1,111 @@
+"""Tell a file's format by its first bytes, and hand it to that format's reader."""
+
+import gzip
+import re
+import tempfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from app.reading.delimited import read_delimited
+from app.reading.grid import Grid, name_columns, unreadable
+from app.reading.json_records import read_json
+from app.reading.options import FileFormat, Limits, ReadOptions
+from app.reading.parquet import read_parquet
+from app.reading.spreadsheet import read_xlsx
+from app.reading.text import detect_encoding, encoding_warnings, open_text
+
+_BLOCK_BYTES = 2**22
+_GZIP = b"\x1f\x8b"
+_FORMATS: dict[bytes, FileFormat] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+_UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"SQLite format": "a database",
+    b"ARROW1": "an Arrow file",
+    b"BZh9": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    _GZIP: "compressed twice",
+}
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+_MARKUP_START = re.compile(r"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE)
+_FORMATS_TAKEN = "Send delimited text, xlsx, Parquet or JSON, gzipped or not."
+
+
+@contextmanager
+def open_grid(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str],
+    as_text: Collection[str],
+) -> Iterator[Grid]:
+    """The grid can name lines for as long as it is open."""
+    with _unpacked(path, limits) as plain:
+        grid = _read(plain, options, limits, expected, as_text)
+        if plain != path:
+            grid.reading["compression"] = "gzip"
+        name_columns(grid)
+        yield grid
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(16)
+
+
+@contextmanager
+def _unpacked(path: Path, limits: Limits) -> Iterator[Path]:
+    if not _start_of(path).startswith(_GZIP):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        plain = Path(folder) / "unpacked"
+        try:
+            with gzip.open(path) as source, plain.open("wb") as target:
+                while block := source.read(_BLOCK_BYTES):
+                    limits.check("max_upload_bytes", source.tell(), "The unpacked size in bytes")
+                    target.write(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise unreadable("The gzip file is damaged or cut short. Compress it again.") from None
+        yield plain
+
+
+def _read(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str],
+    as_text: Collection[str],
+) -> Grid:
+    start = _start_of(path)
+    for signature, description in _UNSUPPORTED.items():
+        if start.startswith(signature) and options.format is None:
+            raise unreadable(f"The file is {description}. {_FORMATS_TAKEN}")
+    file_format = options.format or _FORMATS.get(start[:4])
+    if file_format in ("parquet", "xlsx"):
+        grid = (
+            read_xlsx(path, options, limits, expected)
+            if file_format == "xlsx"
+            else read_parquet(path, options, limits)
+        )
+        grid.reading = {"format": file_format} | grid.reading
+        return grid
+
+    encoding = options.encoding or detect_encoding(path)
+    with open_text(path, encoding) as file:
+        opening = file.read(1_000)
+    if file_format is None and _MARKUP_START.match(opening):
+        raise unreadable(f"The file is a web page or XML. {_FORMATS_TAKEN}")
+    file_format = file_format or ("json" if _JSON_START.match(opening) else "delimited")
+    if file_format == "json":
+        grid = read_json(path, encoding, limits)
+    else:
+        grid = read_delimited(path, encoding, options, limits, expected, as_text)
+    grid.reading = {"format": file_format, "encoding": encoding} | grid.reading
+    grid.warnings += encoding_warnings(encoding, options.encoding is not None)
+    return grid

@@ -1,0 +1,145 @@
+"""A file's cells under their column names, before they are given types."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from app.errors import InvalidInputError, Notice, counted, listing
+from app.reading.cells import STRAY, clean
+from app.reading.options import Limits, ReadOptions
+
+_CELLS_PER_BATCH = 200_000
+# A file that names far more cells than it has bytes is a few values scattered over a vast table.
+_MOST_CELLS_REGARDLESS = 30_000_000
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(cell.strip(STRAY) for cell in self.cells)
+
+
+@dataclass
+class Grid:
+    names: list[str]
+    columns: list[pl.Series]  # text, or values where the file has types of its own
+    place: Callable[[int], str]  # where a row is in the file, such as "line 7"
+    reading: dict[str, Any] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    absent: dict[str, int] = field(default_factory=dict)  # the first JSON record without each key
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.append(Notice(code=code, message=message))
+
+
+def unreadable(
+    message: str, line: int | None = None, code: str = "unreadable_file"
+) -> InvalidInputError:
+    return InvalidInputError(code, message, [] if line is None else [{"line": line}])
+
+
+def ambiguous(message: str, line: int | None = None) -> InvalidInputError:
+    return unreadable(message, line, "ambiguous_file")
+
+
+def check_density(n_cells: int, n_bytes: int) -> None:
+    if n_cells > max(_MOST_CELLS_REGARDLESS, n_bytes):
+        raise unreadable(
+            f"The file spans {n_cells:,} cells, nearly all empty. Remove stray cells far from the "
+            "table, or give every record the same keys."
+        )
+
+
+def name_columns(grid: Grid) -> None:
+    """Give every column a clean name of its own."""
+    names = [clean(name) or f"column_{number}" for number, name in enumerate(grid.names, 1)]
+    taken, uses, renamed = set(names), Counter[str](), []
+    for position, name in enumerate(names):
+        uses[name] += 1
+        if uses[name] > 1:
+            while f"{name}_{uses[name]}" in taken:
+                uses[name] += 1
+            names[position] = f"{name}_{uses[name]}"
+            taken.add(names[position])
+            renamed.append(names[position])
+    if renamed:
+        grid.warn(
+            "repeated_names", f"The header repeats names. The repeats are now {listing(renamed)}."
+        )
+    grid.names = names
+
+
+def collect(
+    records: Iterable[Record], names: list[str], options: ReadOptions, limits: Limits
+) -> Grid:
+    """Gather the records below the header into columns, and account for any that do not fit."""
+    width = len(names)
+    # Rows may leave off the empty cell that a trailing separator gives the header.
+    needed = max((at for at, name in enumerate(names, 1) if name.strip(STRAY)), default=width)
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    batches, lines = [pl.DataFrame(schema=schema)], [pl.Series(dtype=pl.Int64)]
+    blank, ragged = _Tally(), _Tally()
+    n_rows = 0
+    records = iter(records)
+    while batch := list(islice(records, _CELLS_PER_BATCH // width + 1)):
+        kept = []
+        for record in batch:
+            # In a file of one column, an empty line is how a missing value is written.
+            if width > 1 and record.is_blank:
+                blank.add(record.line)
+                continue
+            if len(record.cells) != width:
+                too_long = not Record(0, record.cells[width:]).is_blank
+                if too_long or 0 < len(record.cells) < needed:
+                    ragged.add(record.line)
+                    if options.ragged_rows == "drop":
+                        continue
+                    if too_long or options.ragged_rows is None:
+                        raise _ragged(record, width)
+                record = Record(record.line, (record.cells + [""] * width)[:width])
+            kept.append(record)
+        n_rows += len(kept)
+        limits.check_shape(n_rows, width)
+        batches.append(pl.DataFrame([record.cells for record in kept], schema, orient="row"))
+        lines.append(pl.Series([record.line for record in kept], dtype=pl.Int64))
+
+    line_of = pl.concat(lines)
+    grid = Grid(names, pl.concat(batches).get_columns(), lambda row: f"line {line_of[row]}")
+    if blank.count and n_rows and blank.first < line_of[-1]:
+        grid.warn(
+            "empty_rows", f"Skipped {counted(blank.count, 'empty row')}, from line {blank.first}."
+        )
+    if ragged.count:
+        done = "Dropped" if options.ragged_rows == "drop" else "Filled"
+        grid.warn(
+            "ragged_rows",
+            f"{done} {counted(ragged.count, 'ragged row')}, from line {ragged.first}.",
+        )
+    return grid
+
+
+@dataclass
+class _Tally:
+    count: int = 0
+    first: int = 0
+
+    def add(self, line: int) -> None:
+        self.count += 1
+        self.first = self.first or line
+
+
+def _ragged(record: Record, width: int) -> InvalidInputError:
+    fill = "ragged_rows=fill to pad it, " if len(record.cells) < width else ""
+    return ambiguous(
+        f"Line {record.line} has {counted(len(record.cells), 'cell')} and the table has "
+        f"{counted(width, 'column')}. Correct it, or set {fill}ragged_rows=drop to leave such rows "
+        "out, or skip_footer if it is a note below the table.",
+        record.line,
+    )

@@ -1,0 +1,132 @@
+"""Numbers as people write them."""
+
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
+from app.reading.cells import Cell, UnreadableError, clean, is_missing
+from app.reading.table import Mark, Spelling
+
+# 1,234 and 1.234 are each a thousand and more, or a little over one.
+EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_EITHER_WAY = re.compile(EITHER_WAY)
+_CURRENCY = r"(?:US|R|A|C|HK|NZ)?[$€£¥₹₩₽₺₪฿₫₴₦]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|PLN)"
+_DECORATED = re.compile(
+    rf"(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner_sign>[+-])? ?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][+-]?[0-9]+)?(?P<last_sign>-)?"
+    rf"(?: ?(?P<after>%|{_CURRENCY}|°[CF]?)| (?P<word>[^\W\d_][\w/.]{{0,9}}))?"
+)
+# Groups of three; or of two and then three, as in India.
+_GROUPED = re.compile(
+    r"[1-9]\d{0,2}(?P<by>[.,' ])(?:(?:\d{3}(?P=by))*|(?:\d\d,)+)\d{3}(?:(?P<mark>[.,])\d+)?"
+)
+_UNGROUPED = re.compile(r"\d*(?:(?P<mark>[.,])\d+)?")
+_LOOKALIKES = str.maketrans("\u2212\u2013\u2019", "--'")
+_LONGEST = 400
+
+
+class AmbiguousNumberError(UnreadableError):
+    pass
+
+
+class Written(NamedTuple):
+    """A number taken apart."""
+
+    negative: bool
+    digits: str  # with its marks
+    exponent: str
+    unit: str | None
+    unit_is_word: bool
+    decimal: Mark | None  # what the digits themselves show it to be
+    grouped_by: str | None
+    either_way: bool
+
+
+def take_apart(text: str) -> Written | None:
+    if len(text) > _LONGEST:
+        return None
+    text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    # Accountants put negative amounts in brackets.
+    unbracketed = re.sub(r"^([^\d(]*)\((.*)\)$", r"\1\2", text)
+    parts = _DECORATED.fullmatch(unbracketed)
+    if not parts:
+        return None
+    signs = "".join(parts[name] or "" for name in ("sign", "inner_sign", "last_sign"))
+    signs += "-" * (unbracketed != text)
+    digits = parts["digits"]
+    grouped = _GROUPED.fullmatch(digits)
+    shape = grouped or _UNGROUPED.fullmatch(digits)
+    if len(signs) > 1 or not shape or (grouped and grouped["mark"] == grouped["by"]):
+        return None
+    either_way = bool(_EITHER_WAY.match(digits))
+    grouped_by = grouped["by"] if grouped and not either_way else None
+    decimal = as_mark(shape["mark"]) or other_mark(as_mark(grouped_by))
+    if either_way and parts["exponent"]:
+        decimal, either_way = as_mark(digits[-4]), False
+    unit = parts["before"] or parts["after"] or parts["word"]
+    exponent = parts["exponent"] or ""
+    return Written(
+        signs == "-", digits, exponent, unit, bool(parts["word"]), decimal, grouped_by, either_way
+    )
+
+
+def value_of(written: Written, spelling: Spelling) -> float:
+    if written.unit_is_word and written.unit != spelling.unit:
+        raise UnreadableError("is not a number")
+    if written.unit and spelling.unit and written.unit != spelling.unit:
+        raise UnreadableError(f"is in {written.unit}, and the column is in {spelling.unit}")
+    decimal = written.decimal
+    if written.either_way:
+        mark = written.digits[-4]
+        if mark == spelling.thousands or (mark == "," and spelling.decimal == "."):
+            decimal = None
+        elif mark == "." or spelling.decimal == ",":
+            decimal = as_mark(mark)
+        else:
+            raise AmbiguousNumberError("could be thousands or have a decimal comma")
+    whole, _, fraction = written.digits.partition(decimal or "no mark")
+    value = float(f"0{re.sub('[^0-9]', '', whole)}.{fraction}{written.exponent}")
+    if written.unit == "%" and spelling.percent_as_fraction:
+        value = float(f"{value!r}e-2") if "e" not in repr(value) else value / 100
+    return -value if written.negative else value
+
+
+def to_number(cell: Cell, spelling: Spelling) -> float | None:
+    """None for a missing value."""
+    number = _to_number(cell, spelling)
+    return None if spelling.missing_values and number in stand_ins(spelling) else number
+
+
+def stand_ins(spelling: Spelling) -> list[float]:
+    """Numbers that mean missing, such as -999, however they are written."""
+    return [float(mark) for mark in spelling.missing_values if _PLAIN.fullmatch(mark)]
+
+
+def _to_number(cell: Cell, spelling: Spelling) -> float | None:
+    if isinstance(cell, str):
+        text = clean(cell)
+        if is_missing(text, spelling):
+            return None
+        if _PLAIN.fullmatch(text) and not (spelling.thousands == "." and _EITHER_WAY.match(text)):
+            return float(text)
+        if written := take_apart(text):
+            return value_of(written, spelling)
+    elif cell is None or cell != cell:
+        return None
+    elif not isinstance(cell, bool):
+        try:
+            return float(cell)
+        except OverflowError:
+            return math.inf if cell > 0 else -math.inf
+    raise UnreadableError("is not a number")
+
+
+def as_mark(text: str | None) -> Mark | None:
+    return "." if text == "." else "," if text == "," else None
+
+
+def other_mark(mark: Mark | None) -> Mark | None:
+    return None if mark is None else "," if mark == "." else "."

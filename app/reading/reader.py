@@ -1,0 +1,144 @@
+"""From a file to a typed table, and from one typing of a table to another."""
+
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from app.errors import Notice, listing
+from app.reading.cells import folded
+from app.reading.files import open_grid
+from app.reading.grid import Grid, unreadable
+from app.reading.inference import Context, cleaned, type_column
+from app.reading.options import CellOptions, Limits, ReadOptions
+from app.reading.profile import Typed, as_text, describe
+from app.reading.table import Column, Table, source_name, unknown_column
+
+_CELLS_FOR_THREADS = 100_000
+
+
+@dataclass(frozen=True)
+class Read:
+    table: Table
+    reading: dict[str, Any]
+    warnings: list[Notice]  # about the file; those about a column are with it
+    absent: dict[str, int]
+
+
+def read_table(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column] = (),
+    only: Collection[str] | None = None,
+) -> Read:
+    """Columns that `like` has keep its types. Those not in `only`, if given, are left untyped."""
+    asked = {column.name: column.type for column in like} | options.types
+    as_words = [name for name, kind in asked.items() if kind != "number"]
+    with open_grid(path, options, limits, [column.name for column in like], as_words) as grid:
+        if not grid.columns or not len(grid.columns[0]):
+            raise unreadable("The file has no rows. Send a header line and at least one row.")
+        limits.check_shape(len(grid.columns[0]), len(grid.columns))
+        _check_lengths(grid, limits)
+        if like:
+            _adopt_names(grid, [column.name for column in like], only)
+        with _threads(grid.columns) as threads:
+            sources = list(threads.map(cleaned, grid.columns))
+        context = Context(sources, options, grid.place, grid.reading.get("delimiter") == ";")
+        table = _type_all(grid.names, context, like, only)
+    return Read(table, grid.reading, grid.warnings, grid.absent)
+
+
+def retype(table: Table, options: CellOptions, like: Sequence[Column] = ()) -> Table:
+    """Type a table afresh from its source cells."""
+    names = [column.name for column in table.columns]
+    sources = [table.source(name) for name in names]
+    return _type_all(names, Context(sources, options, "row {}".format, same_cells=True), like, None)
+
+
+def table_of(columns: dict[str, pl.Series]) -> Table:
+    """A table of values that need no reading."""
+    return assemble(
+        [describe(name, values) for name, values in columns.items()], list(columns.values())
+    )
+
+
+def assemble(typed: list[Typed], sources: list[pl.Series]) -> Table:
+    frame = {str(position): each.values for position, each in enumerate(typed)}
+    for position, (each, source) in enumerate(zip(typed, sources, strict=True)):
+        values = each.values
+        if values is not source and not (
+            values if source.dtype != pl.String else as_text(values)
+        ).equals(source):
+            frame[source_name(position)] = source
+    return Table([each.column for each in typed], pl.DataFrame(frame))
+
+
+def _type_all(
+    names: list[str], context: Context, like: Sequence[Column], only: Collection[str] | None
+) -> Table:
+    for name in context.options.types.keys() - set(names):
+        raise unknown_column(name, names, "column in types")
+    earlier = {column.name: column for column in like}
+
+    def type_one(name: str, source: pl.Series) -> Typed:
+        if only is not None and name not in only:
+            return Typed(source, Column(name=name, type="text", n_missing=0, n_distinct=0))
+        return type_column(name, source, context, earlier.get(name))
+
+    with _threads(context.sources) as threads:
+        return assemble(list(threads.map(type_one, names, context.sources)), context.sources)
+
+
+def _threads(columns: list[pl.Series]) -> ThreadPoolExecutor:
+    is_large = len(columns) * len(columns[0]) > _CELLS_FOR_THREADS
+    return ThreadPoolExecutor(pl.thread_pool_size() if is_large else 1)
+
+
+def _check_lengths(grid: Grid, limits: Limits) -> None:
+    limits.check("max_cell_length", max(map(len, grid.names)), "The length of a name")
+    for column in grid.columns:
+        if column.dtype == pl.String and (column.str.len_bytes() > limits.max_cell_length).any():
+            row = column.str.len_chars().arg_max() or 0
+            limits.check(
+                "max_cell_length", len(column[row]), f"A cell's length on {grid.place(row)}"
+            )
+
+
+def _adopt_names(grid: Grid, known: list[str], needed: Collection[str] | None) -> None:
+    if grid.reading.get("header") is False:
+        _name_by_position(grid, known, needed)
+    else:
+        grid.names = matched_names(grid.names, known)
+
+
+def matched_names(given: list[str], known: list[str]) -> list[str]:
+    """A name in another letter case takes the known spelling, if nothing else could be meant."""
+    strangers, unmet = set(given) - set(known), set(known) - set(given)
+    if not strangers or not unmet:
+        return given
+    candidates: dict[str, list[str]] = {}
+    for name in (*strangers, *unmet):
+        candidates.setdefault(folded(name), []).append(name)
+    pairs = [names for names in candidates.values() if len(names) == 2]
+    renamed = {first: second for first, second in pairs if first not in unmet and second in unmet}
+    return [renamed.get(name, name) for name in given]
+
+
+def _name_by_position(grid: Grid, known: list[str], needed: Collection[str] | None) -> None:
+    """With no header, position is all there is: it must not shift."""
+    if known != [f"column_{number}" for number in range(1, len(known) + 1)]:
+        raise unreadable(
+            f"The file has no header line. Add one that names its columns: {listing(known)}."
+        )
+    grid.warnings = [warning for warning in grid.warnings if warning.code != "no_header"]
+    # Columns that are not needed may be left off the end, unless one before them could be the gap.
+    fits = len(grid.names) == len(known) or (needed is not None and set(grid.names) == set(needed))
+    if not fits:
+        raise unreadable(
+            f"The file has no header and {len(grid.names)} columns, where {len(known)} are "
+            "expected. Keep every column in its place, empty if need be, or add a header line."
+        )
