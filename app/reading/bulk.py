@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,11 @@ from app.reading.options import Limits
 MIN_BYTES = 2**16
 _BLOCK_BYTES = 2**22
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
+_MOST_DIGITS = 15
+_WHOLE = re.compile(rf"0|-?[1-9][0-9]{{0,{_MOST_DIGITS - 2}}}")
 _MIN_ROWS_TO_TELL = 50
+
+_Kind = Literal["whole", "decimal", "text"]
 
 
 def read(
@@ -39,21 +44,24 @@ def read(
     rows = [record for record in head if record.line >= header.first_line]
     if not rows or any(len(record.cells) != width for record in rows[:-1]):
         return None
-    # Only a file this large can be past a limit, so only it is counted before it is read.
-    if size // 2 > limits.max_rows or size > limits.max_cells:
-        n_lines = _count(path, b"\n") - header.first_line
-        if n_lines > limits.max_rows or n_lines * width > limits.max_cells:
-            return None
 
-    measured = [
-        name not in as_text and _is_measurement([row.cells[at] for row in rows[:-1]])
+    kinds: list[_Kind] = [
+        "text" if name in as_text else _kind([row.cells[at] for row in rows[:-1] if row.cells[at]])
         for at, name in enumerate(header.names)
     ]
     skip_lines = rows[0].line - 1
-    frame = _parse(path, delimiter, skip_lines, measured)
-    if frame is None and any(measured):
-        frame = _parse(path, delimiter, skip_lines, [False] * width)
-    if frame is None or not _is_regular(path, frame, delimiter, skip_lines):
+    # A whole row takes a byte a cell, so a file with more lines than this has empty or short ones.
+    most_rows = min(limits.max_rows, min(limits.max_cells, size) // width)
+    frame = _parse(path, delimiter, skip_lines, most_rows + 1, kinds)
+    if frame is None and set(kinds) != {"text"}:
+        frame = _parse(path, delimiter, skip_lines, most_rows + 1, ["text"] * width)
+    if frame is None:
+        return None
+    if len(frame) > most_rows:
+        limits.check_shape(len(frame) - frame[:, 0].null_count(), width)
+        return None
+    frame = frame.head(len(frame) - _blank_lines_at_end(path))
+    if not _is_regular(path, frame, delimiter, skip_lines):
         return None
 
     def place(row: int) -> str:
@@ -62,34 +70,46 @@ def read(
     return Grid(header.names, frame.get_columns(), place)
 
 
-def _is_measurement(cells: list[str]) -> bool:
-    """Decimals that seldom repeat can be parsed at once: they are not codes, whatever follows."""
-    present = [cell for cell in cells if cell]
-    return (
-        len(set(present)) > max(_MIN_ROWS_TO_TELL, len(present) / 2)
-        and all(map(_DECIMAL.fullmatch, present))
-        and any("." in cell and not re.match(EITHER_WAY, cell) for cell in present)
+def _kind(cells: list[str]) -> _Kind:
+    """Decimals that seldom repeat are not codes, whatever follows, so their spelling is no loss."""
+    if cells and all(map(_WHOLE.fullmatch, cells)):
+        return "whole"
+    is_measurement = (
+        len(set(cells)) > max(_MIN_ROWS_TO_TELL, len(cells) / 2)
+        and all(map(_DECIMAL.fullmatch, cells))
+        and any("." in cell and not re.match(EITHER_WAY, cell) for cell in cells)
     )
+    return "decimal" if is_measurement else "text"
 
 
 def _parse(
-    path: Path, delimiter: str, skip_lines: int, measured: list[bool]
+    path: Path, delimiter: str, skip_lines: int, n_rows: int, kinds: list[_Kind]
 ) -> pl.DataFrame | None:
+    """None if polars fails, or a cell is not of its column's kind."""
     schema = {
-        str(at): pl.Float64 if is_float else pl.String for at, is_float in enumerate(measured)
+        str(at): pl.Float64 if kind == "decimal" else pl.String for at, kind in enumerate(kinds)
     }
+    scan = pl.scan_csv(
+        path,
+        has_header=False,
+        separator=delimiter,
+        skip_lines=skip_lines,
+        schema=schema,
+        glob=False,
+    )
+    wholes = [_whole_numbers(str(at)) for at, kind in enumerate(kinds) if kind == "whole"]
     try:
-        frame = pl.read_csv(
-            path,
-            has_header=False,
-            separator=delimiter,
-            skip_lines=skip_lines,
-            schema=schema,
-            glob=False,
-        )
+        return scan.head(n_rows).with_columns(wholes).collect(engine="streaming")
     except (pl.exceptions.PolarsError, OSError):
         return None
-    return frame.head(len(frame) - _blank_lines_at_end(path))
+
+
+def _whole_numbers(name: str) -> pl.Expr:
+    """Fails on a cell that would lose its padding or its last digits."""
+    text = pl.col(name)
+    length = text.str.len_bytes()
+    is_code = (length > _MOST_DIGITS) | (text.str.starts_with("0") & (length > 1))
+    return pl.when(is_code).then(pl.lit("code")).otherwise(text).cast(pl.Int64).alias(name)
 
 
 def _blank_lines_at_end(path: Path) -> int:
@@ -106,7 +126,7 @@ def _is_regular(path: Path, frame: pl.DataFrame, delimiter: str, skip_lines: int
         return False
     texts = [column for column in frame if column.dtype == pl.String]
     # A lone carriage return ends a line, and a quote after a space opens a cell.
-    if any(column.str.contains('\r|^ +"').any() for column in texts):
+    if any(column.unique().str.contains('\r|^ +"').any() for column in texts):
         return False
     last = frame[:, -1]
     gaps = (

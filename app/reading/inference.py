@@ -25,10 +25,12 @@ def cleaned(column: pl.Series) -> pl.Series:
         return (
             column.fill_nan(None) if column.dtype.is_float() and column.is_nan().any() else column
         )
-    text = column.str.strip_chars(STRAY)
-    if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFC")
-    return text.replace("", None)
+    distinct = column.drop_nulls().unique()
+    tidy = distinct.str.strip_chars(STRAY).str.normalize("NFC").replace("", None)
+    changes = tidy.ne_missing(distinct)
+    return (
+        column.replace(distinct.filter(changes), tidy.filter(changes)) if changes.any() else column
+    )
 
 
 @dataclass
@@ -156,11 +158,11 @@ def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
         return _words(name, text, spelling, context)
     attempt = _attempt(kind, text, spelling, context)
     values, failures = attempt.values, attempt.failures
-    n_read = values.drop_nulls().n_unique()
+    result = describe(name, values, attempt.spelling)
+    n_read = result.column.n_distinct
     are_amounts = kind == "datetime" or values.dtype.is_float() or n_read > _MOST_CODES
     unit = attempt.spelling.unit or ""
     if not failures and (are_amounts or not unit.isalpha() or unit.isupper()):
-        result = describe(name, values, attempt.spelling)
         result.column.warnings = doubts.about_numbers(
             name, text, attempt, context.semicolons, context.place
         )
@@ -191,8 +193,9 @@ def _words(
     if result.column.type == "text" and context.options.letter_case is None:
         return result
     asked = context.options.letter_case or spelling.letter_case
-    text, kept.letter_case, groups = merge_spellings(text, asked)
-    result = describe(name, text, kept, kind)
+    merged, kept.letter_case, groups = merge_spellings(text, asked)
+    result = describe(name, merged, kept, kind) if groups else result
+    result.column.spelling = kept
     if groups and not asked:
         result.column.warnings.append(doubts.about_case(name, groups[0], kept.letter_case))
     return result

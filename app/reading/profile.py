@@ -42,9 +42,9 @@ def describe(
 
 def _count_distinct(values: pl.Series) -> int:
     present = values.drop_nulls()
-    if not present.dtype.is_float() or not len(present):
+    if not present.dtype.is_numeric() or not len(present):
         return present.n_unique()
-    # Several times faster than hashing, where nearly every value differs.
+    # Several times faster than hashing, where most values differ.
     ordered = np.sort(present.to_numpy())
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 

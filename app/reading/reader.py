@@ -69,12 +69,17 @@ def table_of(columns: dict[str, pl.Series]) -> Table:
 def assemble(typed: list[Typed], sources: list[pl.Series]) -> Table:
     frame = {str(position): each.values for position, each in enumerate(typed)}
     for position, (each, source) in enumerate(zip(typed, sources, strict=True)):
-        values = each.values
-        if values is not source and not (
-            values if source.dtype != pl.String else as_text(values)
-        ).equals(source):
+        if each.values is not source and not _gives_back(each.values, source):
             frame[source_name(position)] = source
     return Table([each.column for each in typed], pl.DataFrame(frame))
+
+
+def _gives_back(values: pl.Series, source: pl.Series) -> bool:
+    """Whether the values spell out their source, which then need not be kept."""
+    if source.dtype != pl.String:
+        return values.equals(source)
+    firsts = source.arg_unique()
+    return as_text(values.gather(firsts)).equals(source.gather(firsts))
 
 
 def _type_all(
