@@ -18,7 +18,7 @@ def merge_spellings(
 ) -> tuple[pl.Series, Literal["merge", "keep"] | None, list[list[str]]]:
     """Return the column, what was done about case, and the groups of like spellings."""
     distinct = text.drop_nulls().unique(maintain_order=True)
-    rough = distinct.str.to_uppercase().str.replace_all(r"\s+", " ")
+    rough = distinct.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\s+", " ")
     if not rough.is_duplicated().any():
         return text, letter_case, []
     counts = Counter(dict(text.drop_nulls().value_counts().iter_rows()))

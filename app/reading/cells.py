@@ -11,7 +11,7 @@ Cell: TypeAlias = Label | None
 
 # Spaces, control characters and invisible marks, which count for nothing at either end of a cell.
 STRAY = (
-    "".join(chr(code) for code in range(0x3001) if chr(code).isspace() or code < 32)
+    "".join(chr(code) for code in range(0x3001) if chr(code).isspace() or code < 27)
     + "\x7f\u200b\u200e\u200f\u2060\ufeff"
 )
 # Only among numbers, booleans and dates: in a column of words, NA may be Namibia.
@@ -71,8 +71,8 @@ def clean(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ only by letter case or by the spaces between words."""
-    return " ".join(text.casefold().split())
+    """The same for spellings that differ only by letter case, Unicode form or spacing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def is_missing(text: str, spelling: Spelling) -> bool:

@@ -35,6 +35,9 @@ _NAMED = [
     for pattern in (f"{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}", f"{_MONTH} {_DAY},? {_YEAR}")
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+# A spreadsheet's count of days, from 1927 to 2064.
+_SERIAL = re.compile(r"[1-5]\d{4}(\.\d+)?", re.ASCII)
+_SERIAL_START = datetime(1899, 12, 30)
 _FIRST_SHORT_YEAR = 1969  # as in POSIX: 68 is 2068
 _LONGEST = 60
 
@@ -51,6 +54,8 @@ def readings(text: str) -> Readings:
         if _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text)
             return {None: moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment}
+        if _SERIAL.fullmatch(text):
+            return {None: _SERIAL_START + timedelta(seconds=round(float(text) * 86_400))}
         parts = len(text) <= _LONGEST and _MOMENT.fullmatch(" ".join(text.casefold().split()))
         if not parts:
             return {}

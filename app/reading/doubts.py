@@ -1,5 +1,6 @@
 """Say what was doubtful about a column: the cause, the line, and the option that settles it."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
@@ -9,6 +10,8 @@ from app.reading.cells import UnreadableError
 from app.reading.dates import AmbiguousDateError
 from app.reading.numbers import EITHER_WAY, AmbiguousNumberError
 from app.reading.typed import Attempt
+
+_DATE_NAME = re.compile(r"date|day|time|when|_at$|_on$|datum|fecha", re.IGNORECASE)
 
 Place = Callable[[int], str]
 
@@ -58,6 +61,18 @@ def about_numbers(
         doubt = "is among percentages. 12% was read as 12; for 0.12, set percent=fraction."
         note("mixed_percentages", (values != 0) & ~text.str.contains("%"), doubt)
     return notices
+
+
+def about_serial_dates(name: str, values: pl.Series) -> list[Notice]:
+    if not (values.dtype.is_numeric() and _DATE_NAME.search(name) and values.count()):
+        return []
+    if not values.cast(pl.Float64).is_between(20_000, 59_999).all():
+        return []
+    message = (
+        f"Column {quoted(name)} was read as numbers, and may be a spreadsheet's count of days. "
+        f"If so, set types={name[:80]}:datetime."
+    )
+    return [Notice(code="serial_dates", message=message)]
 
 
 def about_case(name: str, spellings: list[str], done: str | None) -> Notice:

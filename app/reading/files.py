@@ -31,7 +31,8 @@ _UNSUPPORTED = {
     b"\x28\xb5\x2f\xfd": "compressed with zstd",
     _GZIP: "compressed twice",
 }
-_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
+# JSON under a comment or in a code fence is not valid, but should be refused as JSON.
+_JSON_START = re.compile(r'\s*((//|#|```)[^\n]*\n\s*)?(\{\s*["}]|\[\s*[{\[\]])')
 _MARKUP_START = re.compile(r"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE)
 _FORMATS_TAKEN = "Send delimited text, xlsx, Parquet or JSON, gzipped or not."
 

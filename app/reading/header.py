@@ -78,7 +78,11 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
             warnings.append(
                 Notice(code="units_skipped", message=f"Skipped line {last_line} as units.")
             )
-    elif len(rest) > 1 and options.second_row is None and sample.is_second_header(start + 1):
+    elif (
+        len(rest) > 1
+        and options.second_row is None
+        and sample.is_second_header(start + 1, expected)
+    ):
         raise ambiguous(
             f"Lines {top.line} and {rest[0].line} both hold words where the rows below hold values "
             f"({listing(filter(None, rest[0].cells), 4)}). Set second_row=units to skip line "
@@ -151,10 +155,12 @@ class _Sample:
         n_words, n_values = self._evidence(index)
         if n_words or n_values:
             is_sequence = _counts_up(row) and bool(below) and not any(map(_counts_up, below))
-            return is_sequence or (n_words > 0 and self._recurring(index) < 0.5)
+            # One word among values is a slip in the data, unless they rise as names might.
+            is_wordy = n_words >= n_values or (n_words > 0 and _rises(row))
+            return is_sequence or (is_wordy and self._recurring(index) < 0.5)
         return self._recurring(index) < 0.5
 
-    def is_second_header(self, index: int) -> bool:
+    def is_second_header(self, index: int, expected: Collection[str]) -> bool:
         n_words, n_values = self._evidence(index)
         row = self._rows[index]
         words = [
@@ -168,7 +174,10 @@ class _Sample:
             for at in words
             for other in self._rows[index + 1 :]
         )
-        return n_words > 0 and n_values == 0 and not again and self._recurring(index) == 0
+        # Where the types are known, a lone word is better reported as a bad cell.
+        return (
+            n_words > bool(expected) and n_values == 0 and not again and self._recurring(index) == 0
+        )
 
     def _hold_data(self, start: int, end: int) -> bool:
         """Whether some rows are the top of a table, and not notes such as "Date:, 2027-01-31"."""
@@ -235,6 +244,12 @@ def _names_any(row: Record, expected: Collection[str]) -> bool:
     return 2 * sum(folded(cell) in known for cell in row.cells) > max(
         _n_filled(row), len(known) / 2
     ) or (bool(known) and known <= set(map(folded, row.cells)))
+
+
+def _rises(row: Record) -> bool:
+    written = filter(None, map(numbers.take_apart, row.cells))
+    sizes = [float(each.digits) for each in written if each.digits.replace(".", "", 1).isdigit()]
+    return len(sizes) > 1 and all(a < b for a, b in pairwise(sizes))
 
 
 def _counts_up(row: Record) -> bool:

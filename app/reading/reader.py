@@ -10,6 +10,7 @@ import polars as pl
 
 from app.errors import Notice, listing
 from app.reading.cells import folded
+from app.reading.doubts import about_serial_dates
 from app.reading.files import open_grid
 from app.reading.grid import Grid, unreadable
 from app.reading.inference import Context, cleaned, type_column
@@ -92,7 +93,10 @@ def _type_all(
     def type_one(name: str, source: pl.Series) -> Typed:
         if only is not None and name not in only:
             return Typed(source, Column(name=name, type="text", n_missing=0, n_distinct=0))
-        return type_column(name, source, context, earlier.get(name))
+        typed = type_column(name, source, context, earlier.get(name))
+        if name not in earlier and name not in context.options.types:
+            typed.column.warnings += about_serial_dates(name, typed.values)
+        return typed
 
     with _threads(context.sources) as threads:
         return assemble(list(threads.map(type_one, names, context.sources)), context.sources)

@@ -70,14 +70,14 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[str, 
     names = [sheet.name for sheet in sheets]
     if wanted is None:
         visible = (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
-        chosen = next(
-            (
-                name
-                for name in visible
-                if workbook.get_sheet_by_name(name, load_merged_cells=False).height
-            ),
-            None,
-        )
+        chosen = None
+        for name in visible:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            # A sheet of one column is most often a cover note.
+            if sheet.height > 1 and sheet.width > 1:
+                chosen = name
+                break
+            chosen = chosen or (name if sheet.height else None)
     else:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
         chosen = wanted if wanted in names else by_number.get(wanted)

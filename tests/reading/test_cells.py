@@ -151,6 +151,13 @@ def test_dates_in_both_orders_are_not_read():
     assert "does not fit" in column("13/01/2026", "01/14/2026").warnings["ambiguous_column"]
 
 
+def test_a_spreadsheets_day_counts_are_pointed_out_and_read_on_request():
+    assert "types=date:datetime" in Opened("date\n46053\n").warnings["serial_dates"]
+    assert Opened("date\n46053.5\n", types={"date": "datetime"}).columns == {
+        "date": [datetime(2026, 1, 31, 12)]
+    }
+
+
 def test_one_column_settles_another():
     opened = Opened("a;b;from;to\n1,5;1.234;02/01/2026;13/01/2026\n")
     assert (opened.columns["b"], opened.columns["from"]) == ([1234], [datetime(2026, 1, 2)])

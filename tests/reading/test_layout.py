@@ -77,7 +77,9 @@ SAME = {
     "letter case": CLEAN.replace("4,Zürich", "4,ZÜRICH"),
     "xlsx": workbook(Sheet=CELLS),
     "xlsx with title": workbook(
-        Empty=[], Sales=[["", "Sales"], [], *(["", *row] for row in CELLS)]
+        Empty=[],
+        Cover=[["Read me"], ["first"]],
+        Sales=[["", "Sales"], [], *(["", *row] for row in CELLS)],
     ),
     "parquet": as_parquet(FRAME),
     "parquet narrow types": as_parquet(
@@ -124,6 +126,8 @@ def test_quoted_separators_and_line_breaks_are_kept():
     ("content", "names", "n_rows"),
     [
         (lines(*ROWS), [f"column_{number}" for number in range(1, 6)], 4),
+        ("5,about 2,3\n4,5,6\n7,8,9\n", ["column_1", "column_2", "column_3"], 3),
+        ("y,400.5,401\n1,0.2,0.1\n0,0.3,0.1\n", ["y", "400.5", "401"], 2),
         ("1 2 3\n4 5 6\n", ["column_1", "column_2", "column_3"], 2),
         ("1,5;2,5\n3,5;4\n", ["column_1", "column_2"], 2),
         ("red,big\nblue,big\nred,small\n", ["column_1", "column_2"], 3),
@@ -240,6 +244,7 @@ def archive(**members):
         (as_parquet(pl.DataFrame({"a": [[1]]})), "'a' holds lists"),
         ('[{"a": 1},\n{"a": 2', "Line 2 is not valid JSON"),
         ('[{"a": 1}] [', "not valid JSON"),
+        ('// exported\n[{"a": 1}]', "Line 1 is not valid JSON"),
         ("[[1, 2]]", "not an object"),
         ("[]", "no rows"),
         ('{"a": {"0": 1, "1": 2}}', "by column"),
