@@ -23,6 +23,10 @@ def split(
 ) -> Iterator[Record]:
     if delimiter == SPACES:
         lines = (line.strip(" \t\r\n") + "\n" for line in lines)
+    else:
+        # csv allows spaces before an opening quote, and not after a closing one.
+        padding = re.compile(rf'(?<!")" +(?={re.escape(delimiter)}|\r?$)')
+        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
     reader = csv.reader(
         lines,
         delimiter=" " if delimiter == SPACES else delimiter,
@@ -106,7 +110,8 @@ def _lines_up(rows: list[list[str]], to_beat: int) -> bool:
         return width > 3 and len(above[-1]) == width - 1 and not any(map(is_value, above[-1]))
     is_one_value = all(is_value(" ".join(row)) for row in table[1:]) and not has_names
     has_values = any(
-        all(is_value(row[at]) for row in table[1:][-5:]) for at in range(min(width, 200))
+        all(is_value(row[at]) for row in table[len(table) // 2 :][-5:])
+        for at in range(min(width, 200))
     )
     return (
         len(table) > 1

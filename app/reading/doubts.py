@@ -8,7 +8,7 @@ import polars as pl
 from app.errors import Notice, listing, quoted
 from app.reading.cells import UnreadableError
 from app.reading.dates import AmbiguousDateError
-from app.reading.numbers import EITHER_WAY, AmbiguousNumberError
+from app.reading.numbers import AmbiguousNumberError
 from app.reading.typed import Attempt
 
 _DATE_NAME = re.compile(r"date|day|time|when|_at$|_on$|datum|fecha", re.IGNORECASE)
@@ -54,9 +54,13 @@ def about_numbers(
             message = f"In column {quoted(name)}, {quoted(text[row])} on {place(row)} {doubt}"
             notices.append(Notice(code=code, message=message))
 
-    if semicolons and values.dtype.is_float() and not spelling.decimal:
+    if (
+        (semicolons or spelling.unit in ("€", "EUR"))
+        and values.dtype.is_float()
+        and not spelling.decimal
+    ):
         doubt = "was read with a decimal point. If the point marks thousands, set decimal=,"
-        note("decimal_guessed", text.str.contains(EITHER_WAY), doubt)
+        note("decimal_guessed", text.str.contains(r"[0-9]\.[0-9]{3}"), doubt)
     if spelling.unit == "%" and not spelling.percent_as_fraction:
         doubt = "is among percentages. 12% was read as 12; for 0.12, set percent=fraction."
         note("mixed_percentages", (values != 0) & ~text.str.contains("%"), doubt)

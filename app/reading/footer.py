@@ -108,7 +108,13 @@ def _check_last_row(grid: Grid) -> None:
         and (len(label.split()) == 1 or len(filled) < len(cells) or _adds_up(grid, filled[1:]))
     ):
         cause = f"starts with {quoted(label)}, so it may hold totals"
-    elif is_new and filled == [0] and " " in label and _always_filled(grid.columns[1]):
+    elif (
+        is_new
+        and filled == [0]
+        and " " in label
+        and len(cells) > 2
+        and _always_filled(grid.columns[1])
+    ):
         cause = f"holds only {quoted(label)}, so it may be a note"
     elif not cells[0] and _always_filled(grid.columns[0]) and _adds_up(grid, filled):
         cause = "holds the sums of the rows above it"

@@ -67,6 +67,8 @@ def take_apart(text: str) -> Written | None:
     if either_way and parts["exponent"]:
         decimal, either_way = as_mark(digits[-4]), False
     unit = parts["before"] or parts["after"] or parts["word"]
+    if either_way and digits[-4] == "," and parts["before"] in ("$", "£", "¥", "₹"):
+        decimal, grouped_by, either_way = ".", ",", False
     exponent = parts["exponent"] or ""
     return Written(
         signs == "-", digits, exponent, unit, bool(parts["word"]), decimal, grouped_by, either_way

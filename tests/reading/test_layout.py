@@ -50,6 +50,7 @@ SAME = {
     "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
     "space after": CLEAN.replace("Oslo", '"Oslo"').replace(",", ", "),
     "all quoted": lines(*('"' + line.replace(",", '","') + '"' for line in (HEADER, *ROWS))),
+    "padded quotes": CLEAN.replace("Oslo", ' "Oslo"  '),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "mixed ends": CLEAN.replace("\n", "\r\n", 2).replace("true\n", "true\r").rstrip(),
