@@ -69,7 +69,7 @@ def _unpacked(path: Path, limits: Limits) -> Iterator[Path]:
         try:
             with gzip.open(path) as source, plain.open("wb") as target:
                 while block := source.read(_BLOCK_BYTES):
-                    limits.check("max_upload_bytes", source.tell(), "The unpacked size in bytes")
+                    limits.check_unpacked(source.tell(), path.stat().st_size)
                     target.write(block)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise unreadable("The gzip file is damaged or cut short. Compress it again.") from None

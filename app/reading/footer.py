@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -26,20 +27,20 @@ _REMEDY = "Set skip_footer=1 to leave it out, or skip_footer=0 to keep it."
 def without_footer(records: Iterable[Record], n_rows: int) -> Iterator[Record]:
     """Hold back the last n_rows that are not blank, and blank lines or a code fence at the end."""
     held: deque[Record] = deque()
-    blank_lines: list[int] = []
-    n_counted = 0
+    n_blank_lines = n_counted = 0
     for record in records:
         if not record.cells or record.cells == ["```"]:
-            blank_lines.append(record.line)
+            n_blank_lines += 1
             continue
-        held.extend(Record(line, []) for line in blank_lines)
-        blank_lines.clear()
-        held.append(record)
-        n_counted += n_rows > 0 and not record.is_blank
-        while held and (n_counted > n_rows or not n_rows):
-            oldest = held.popleft()
-            n_counted -= n_rows > 0 and not oldest.is_blank
-            yield oldest
+        blank_lines = (Record(line, []) for line in range(record.line - n_blank_lines, record.line))
+        n_blank_lines = 0
+        for each in chain(blank_lines, [record]):
+            held.append(each)
+            n_counted += n_rows > 0 and not each.is_blank
+            while held and (n_counted > n_rows or not n_counted):
+                oldest = held.popleft()
+                n_counted -= n_rows > 0 and not oldest.is_blank
+                yield oldest
 
 
 def trim(grid: Grid, has_header: bool, options: ReadOptions) -> None:

@@ -86,7 +86,7 @@ def collect(
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     batches, lines = [pl.DataFrame(schema=schema)], [pl.Series(dtype=pl.Int64)]
     blank, ragged = _Tally(), _Tally()
-    n_rows = 0
+    n_rows = n_given = 0
     records = iter(records)
     while batch := list(islice(records, _CELLS_PER_BATCH // width + 1)):
         kept = []
@@ -106,7 +106,9 @@ def collect(
                 record = Record(record.line, (record.cells + [""] * width)[:width])
             kept.append(record)
         n_rows += len(kept)
+        n_given += sum(len(record.cells) + 1 for record in batch)
         limits.check_shape(n_rows, width)
+        check_density(n_rows * width, 10 * n_given)
         batches.append(pl.DataFrame([record.cells for record in kept], schema, orient="row"))
         lines.append(pl.Series([record.line for record in kept], dtype=pl.Int64))
 

@@ -11,7 +11,9 @@ from app.reading.table import Mark, Spelling
 # 1,234 and 1.234 are each a thousand and more, or a little over one.
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
-_PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_PLAIN = re.compile(
+    r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE
+)
 _EITHER_WAY = re.compile(EITHER_WAY)
 _CURRENCY = r"(?:US|R|A|C|HK|NZ)?[$€£¥₹₩₽₺₪฿₫₴₦]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|PLN)"
 _DECORATED = re.compile(

@@ -14,6 +14,7 @@ Count: TypeAlias = Annotated[int, Field(ge=0, le=1_000_000)]
 
 SPACES = "spaces"
 MAX_CLASSES = 65_000  # the engine numbers them in 16 bits
+_ALWAYS_UNPACKED_BYTES, _MOST_COMPRESSION = 64 * 2**20, 200
 _DELIMITER_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -109,6 +110,15 @@ class Limits(BaseModel):
                 "too_large",
                 f"{what} is over the limit of {most:,}. Send less, or raise "
                 f"STUMPWORK_{limit.upper()}.",
+            )
+
+    def check_unpacked(self, size: int, packed_size: int) -> None:
+        self.check("max_upload_bytes", size, "The unpacked size in bytes")
+        if size > max(_ALWAYS_UNPACKED_BYTES, _MOST_COMPRESSION * packed_size):
+            raise TooLargeError(
+                "too_large",
+                f"The file unpacks to over {_MOST_COMPRESSION} times its size, which is the limit. "
+                "If it is a real table, send it unpacked.",
             )
 
     def check_shape(self, n_rows: int, n_columns: int) -> None:

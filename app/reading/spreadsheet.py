@@ -95,7 +95,7 @@ def _check_size(path: Path, limits: Limits) -> None:
     """calamine makes room for all the rectangle that a sheet's cells span, or else aborts."""
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-        limits.check("max_upload_bytes", size, "The workbook's unpacked size in bytes")
+        limits.check_unpacked(size, path.stat().st_size)
         if "xl/workbook.xml" not in archive.namelist():
             raise zipfile.BadZipFile
         for member in archive.infolist():

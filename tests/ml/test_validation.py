@@ -209,6 +209,7 @@ def test_test_labels_that_training_never_saw_are_errors_or_a_refusal():
 
 def test_rows_in_date_order_are_validated_forward_in_time():
     days = np.datetime64("2025-01-01", "us") + np.arange(600).astype("m8[D]")
+    days[[100, 101]], days[300] = days[[101, 100]], np.datetime64("NaT")
     table = {"day": days, "y": np.random.default_rng(0).normal(size=600).cumsum()}
     forward = Trained(table, "random_forest", n_estimators=20)
     random = Trained(table, "random_forest", n_estimators=20, validation={"kind": "kfold"})
@@ -216,7 +217,7 @@ def test_rows_in_date_order_are_validated_forward_in_time():
     assert "'day'" in forward.warnings["validated_in_time"]
     assert forward.validation["mse"] > 4 * random.validation["mse"]
 
-    order = np.random.default_rng(0).permutation(600)
+    order = np.random.default_rng(0).permutation(np.delete(np.arange(600), 300))
     shuffled = {name: values[order] for name, values in table.items()}
     assert Trained(shuffled, "tree").report.validation.kind == "kfold"
     assert (

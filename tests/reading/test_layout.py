@@ -286,3 +286,10 @@ def test_limits_on_shape_hold_in_every_format(form, limit, fits):
 def test_other_limits_name_their_setting(content, limits):
     with pytest.raises(TooLargeError, match=f"STUMPWORK_{next(iter(limits)).upper()}"):
         Opened(content, limits)
+
+
+def test_small_files_that_would_fill_the_memory_are_refused_under_the_default_limits():
+    with pytest.raises(TooLargeError, match="200 times its size"):
+        Opened(gzip.compress(b"1,2\n" * 2**18) * 4_000)
+    with pytest.raises(InvalidInputError, match="nearly all empty"):
+        Opened("".join(f'{{"key {number}": 1}}\n' for number in range(9_000)))

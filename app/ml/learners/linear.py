@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from app.ml.arrays import Floats, Rows
@@ -40,7 +39,8 @@ def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> F
         intercept[present] = 0.0
         if len(present) > 1:
             logistic = LogisticRegression(C=1 / learner.alpha, max_iter=_MAX_ITERATIONS)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # Its remarks would only reach the log. The model reports a failure to converge.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 logistic.fit(design, target, weight)
             converged = logistic.n_iter_.max() < _MAX_ITERATIONS
             # Of two classes, scikit-learn models the second against the first.
@@ -61,7 +61,7 @@ def _fit_terms(cells: Floats, data: TrainingData) -> LinearTerms:
         if len(finite):
             size = np.abs(finite).max() or 1.0  # squares of large values would overflow
             centre[column] = (finite / size).mean() * size
-            spread[column] = (finite / size).std() * size or np.inf
+            spread[column] = (finite / size).std() * size or 1.0
     return LinearTerms(np.r_[0, n_terms.cumsum()], categorical, centre, spread)
 
 

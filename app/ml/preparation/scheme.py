@@ -19,6 +19,7 @@ from app.reading.table import Table
 MIN_ROWS_TO_SPLIT = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
 _MIN_DISTINCT_DATES = 10
+_ORDERLINESS = 0.9
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ def settle_scheme(
     if column is not None:
         units = _units(asked, column, table, examples.rows)
     elif automatic and not too_small and (column := _date_order(table, examples.rows)):
-        kind, units = "time", _ranks(table.series(column).gather(examples.rows))
+        dates = table.series(column).gather(examples.rows)
+        kind, units = (
+            "time",
+            _ranks(dates.fill_null(strategy="forward").fill_null(strategy="backward")),
+        )
         message = (
             f"The rows are in order of {quoted(column)}, where a random split would flatter a "
             "forecast, so validation goes forward in time. For a random split, set "
@@ -131,12 +136,16 @@ def _ranks(series: pl.Series) -> Ints:
 
 
 def _date_order(table: Table, rows: Rows) -> str | None:
+    """The first date column that the rows follow, up or down, a few strays aside."""
     for column in table.columns:
         if column.type == "datetime":
-            dates = table.series(column.name).gather(rows)
-            known = dates.drop_nulls()
-            in_order = known.is_sorted() or known.is_sorted(descending=True)
-            if in_order and not dates.null_count() and known.n_unique() >= _MIN_DISTINCT_DATES:
+            dates = table.series(column.name).gather(rows).drop_nulls()
+            steps = np.sign(np.diff(dates.dt.epoch("us").to_numpy()))
+            in_order = abs(steps.sum()) >= _ORDERLINESS * np.count_nonzero(steps)
+            enough = (
+                len(dates) >= _ORDERLINESS * len(rows) and dates.n_unique() >= _MIN_DISTINCT_DATES
+            )
+            if in_order and enough:
                 return column.name
     return None
 
