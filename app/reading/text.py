@@ -14,7 +14,7 @@ from app.reading.grid import unreadable
 
 # Left to choose among every code page, detectors garble tables of names.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_BLOCK_BYTES = 2**16
+_BLOCK_BYTES = 2**18
 _EVIDENCE_BYTES = 2**21
 
 
@@ -28,11 +28,11 @@ def _evidence(path: Path) -> bytes:
     """The file's start, and from all the rest the blocks that are not plain ASCII."""
     with path.open("rb") as file:
         evidence = bytearray()
-        while len(evidence) < _EVIDENCE_BYTES and (
-            block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
-        ):
-            if not evidence or not block.isascii():
-                evidence += block
+        while len(evidence) < _EVIDENCE_BYTES and (block := file.read(_BLOCK_BYTES)):
+            # To the end of the line, so that no character is cut in two.
+            rest = file.readline(_BLOCK_BYTES)
+            if not (evidence and block.isascii() and rest.isascii()):
+                evidence += block + rest
     return bytes(evidence)
 
 

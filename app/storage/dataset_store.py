@@ -21,7 +21,8 @@ class DatasetStore:
         key = f"{new_id()}.parquet"
         try:
             with (self._folder / key).open("xb") as file:
-                frame.write_parquet(file, compression="lz4", statistics=False)
+                # Measured numbers hardly compress, and trying takes longer than writing them.
+                frame.write_parquet(file, compression="uncompressed", statistics=False)
                 file.flush()
                 os.fsync(file.fileno())
             self._sync_folder()

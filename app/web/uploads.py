@@ -1,5 +1,6 @@
 """Stream a file to disk, from the multipart field `file` or from the whole body."""
 
+import asyncio
 import shutil
 import tempfile
 import time
@@ -52,7 +53,8 @@ async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]
                 await _stream(request, file.write)
         yield upload
     finally:
-        await run_in_threadpool(shutil.rmtree, upload.path.parent, ignore_errors=True)
+        # Not waited for: freeing a large file takes a good part of the time that reading it did.
+        asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, upload.path.parent, True)
 
 
 def remove_stale_uploads(folder: Path) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tests.reading.files import workbook
-from tests.server import problem
+from tests.server import eventually, problem
 
 EUROPEAN = "zip;day;price;y\n" + "".join(
     f"0{row % 3}0;{row % 28 + 1:02}/{row % 12 + 1:02}/2026;{1 + row % 5}.250,5;{row * 7 % 11},5\n"
@@ -95,7 +95,7 @@ def test_options_come_in_the_query_or_the_form(api):
         ("like=none", "no dataset"),
     ]:
         assert cause in problem(api.post(f"/v1/datasets?{query}", content=content), 422)
-    assert not list((api.folder / "data/uploads").iterdir())
+    eventually(lambda: not list((api.folder / "data/uploads").iterdir()), 5)
 
 
 def test_an_unsettled_column_stops_training_until_it_is_corrected(api):
