@@ -101,7 +101,8 @@ def test_bagging_cuts_a_deep_trees_variance_and_boosting_cuts_a_stumps_bias(tabl
     )
     assert bagged.variance < 0.6 * tree.variance
     assert boosted.bias2_plus_noise < 0.9 * stump.bias2_plus_noise
-    assert all(part.mse == part.variance + part.bias2_plus_noise for part in parts)
+    for part in parts:
+        assert part.mse == approx(part.variance + part.bias2_plus_noise, rel=1e-12)
 
 
 def test_the_variance_of_a_mean_is_what_theory_says():

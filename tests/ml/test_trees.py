@@ -8,10 +8,11 @@ from app.ml.arrays import all_rows
 from app.ml.tally import MedianTally
 from app.ml.tree.binning import bin_table
 from app.ml.tree.criteria import GINI
-from app.ml.tree.grower import UNLIMITED, Grower, Growth, count_leaves
+from app.ml.tree.grower import Grower
+from app.ml.tree.growing import UNLIMITED, Growth
 from app.ml.tree.predictor import Inputs, find_leaves
 from app.ml.tree.sample import Targets, in_units
-from app.ml.tree.trees import check, with_values
+from app.ml.tree.trees import check, count_leaves, with_values
 from tests import tables
 from tests.ml.fitting import NONE, Trained, same_splits
 

@@ -45,10 +45,12 @@ def bias_variance(
             return Estimator(fit.predictor).predict(data.inputs(test))
 
         # Welford's update, a batch of repeats at a time, so that memory does not grow with them.
-        mean, variance, done, batch = np.zeros(observed.shape), 0.0, 0, 4 * compute.cores
+        mean, variance, mse = np.zeros(observed.shape), 0.0, 0.0
+        done, batch = 0, 4 * compute.cores
         while done < spec.repeats:
             for outputs in compute.concurrently(predict, range(spec.repeats)[done : done + batch]):
                 done += 1
+                mse += mean_square(outputs - observed) / spec.repeats
                 variance += mean_square(outputs - mean) * (done - 1) / done / spec.repeats
                 mean += (outputs - mean) / done
         rest = mean_square(mean - observed)
@@ -56,7 +58,7 @@ def bias_variance(
         return Decomposition(
             name=learner.name or learner.method,
             method=learner.method,
-            mse=variance + rest,
+            mse=mse,
             variance=variance,
             bias2_plus_noise=rest,
             bias2=bias2,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from app.errors import listing
 from app.ml.preparation.encoding import EPOCH, Encoder
 from app.ml.tree.binning import LARGEST
-from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees
+from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees, count_leaves
 from app.reading.cells import Label
 
 
@@ -57,7 +57,7 @@ def readable_tree(
             nodes[at] = split = _split(tree, at, encoder)
             waiting += split.left, split.right
     return ReadableTree(
-        n_leaves=(len(tree.column) + 1) // 2,
+        n_leaves=count_leaves(tree),
         truncated=bool(waiting),
         text=_lines(nodes),
         nodes=list(nodes.values()),

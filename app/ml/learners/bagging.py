@@ -17,10 +17,10 @@ from app.ml.preparation.data import TrainingData
 from app.ml.seeds import Stream, seed_for
 from app.ml.specs import Bagging, RandomForest, Tree, planned_size
 from app.ml.tree import leaves
-from app.ml.tree.grower import Grower, count_leaves
+from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import Inputs, find_leaves
 from app.ml.tree.sample import Targets, in_units
-from app.ml.tree.trees import Trees, concatenate, with_values
+from app.ml.tree.trees import Trees, concatenate, count_leaves, with_values
 
 # Members of a small table go out several to a task, so that each task outweighs its dispatch.
 _ROWS_PER_TASK = 50_000

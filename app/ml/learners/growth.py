@@ -5,7 +5,7 @@ import math
 from app.ml.preparation.data import TrainingData
 from app.ml.specs import BaggingSettings, RandomForest, TreeSettings
 from app.ml.tree.criteria import CRITERIA
-from app.ml.tree.grower import UNLIMITED, Growth
+from app.ml.tree.growing import UNLIMITED, Growth
 
 
 def growth_for(learner: TreeSettings, data: TrainingData) -> Growth:

@@ -116,11 +116,11 @@ def _settles(column: Floats, target: Floats, classes: bool) -> bool:
         return bool((np.diff(ordered) ** 2).mean() < 0.004 * ordered.var())
     counts = np.bincount(ordered.astype(np.int64))
     by_chance = len(ordered) - (counts**2).sum() / len(ordered)
-    # The target has to change between one class and the next, and may between categories.
-    unavoidable = max(np.count_nonzero(counts), min(len(np.unique(column)), by_chance / 10)) - 1
+    # The target has to change between one class and the next, and may between a few categories.
+    n_values = len(np.unique(column))
+    n_categories = min(n_values, by_chance / 10) if n_values <= len(ordered) / 10 else 0
+    unavoidable = max(np.count_nonzero(counts), n_categories) - 1
     changes = np.count_nonzero(np.diff(ordered))
-    if len(np.unique(column)) > len(ordered) / 10:
-        unavoidable = np.count_nonzero(counts) - 1
     return bool(by_chance >= 10 + 2 * unavoidable and changes <= unavoidable + 0.02 * by_chance)
 
 

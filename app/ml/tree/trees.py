@@ -50,6 +50,10 @@ class Trees(NamedTuple):
         return self.between(index, index + 1)
 
 
+def count_leaves(tree: Trees) -> int:
+    return (len(tree.column) + 1) // 2
+
+
 def concatenate(parts: Sequence[Trees]) -> Trees:
     sizes = np.concatenate([[[0, 0, 0]], *(part.starts[1:] - part.starts[:-1] for part in parts)])
     _, *arrays = zip(*parts, strict=True)

@@ -15,10 +15,10 @@ from app.ml.preparation.data import TrainingData
 from app.ml.seeds import Stream, seed_for
 from app.ml.specs import AdaBoost
 from app.ml.tree import leaves as leaf_values
-from app.ml.tree.grower import Grower, count_leaves
+from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import Inputs, find_leaves
 from app.ml.tree.sample import Targets
-from app.ml.tree.trees import Trees, concatenate, with_values
+from app.ml.tree.trees import Trees, concatenate, count_leaves, with_values
 
 _CHANCE_TOLERANCE = 1e-12
 

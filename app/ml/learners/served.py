@@ -1,0 +1,154 @@
+"""Fit the model that is served, after the validation that settles its settings."""
+
+from typing import Protocol
+
+import numpy as np
+
+from app.errors import InvalidInputError, Notice
+from app.ml.arrays import all_rows
+from app.ml.compute import Span
+from app.ml.learners.adaboost.fitting import Watched, fit_recording
+from app.ml.learners.bagging import fit_bagging
+from app.ml.learners.out_of_bag import BagTally
+from app.ml.learners.study import Fit, Study
+from app.ml.learners.validation import Validated, only_choice, score_parts, validate
+from app.ml.model import Model
+from app.ml.predictors import Ensemble
+from app.ml.preparation.plan import Plan
+from app.ml.preparation.splits import Split
+from app.ml.preparation.target import Decision
+from app.ml.report import Report, RoundReport
+from app.ml.scoring import metrics
+from app.ml.scoring.metrics import Scored
+from app.ml.specs import (
+    AdaBoost,
+    Bagging,
+    Learner,
+    RandomForest,
+    Spec,
+    Stacking,
+)
+
+
+class Observer(Protocol):
+    def planned(self, report: Report) -> None: ...
+
+    def entered(self, stage: str) -> None: ...
+
+    def played(self, boosting_round: RoundReport) -> None: ...
+
+
+def develop(
+    study: Study,
+    learner: Learner,
+    plan: Plan,
+    test: Watched | None,
+    earlier: Model | None,
+    span: Span,
+    observer: Observer,
+) -> tuple[Fit, Validated | None]:
+    """Validate first, since that settles what the spec left open, then fit to every row."""
+    rows, shape = all_rows(len(study.data.target)), plan.scheme.shape
+    # An out-of-fold stack scores its own folds; with a test set, a stack needs nothing more.
+    scores_itself = isinstance(learner, Stacking) and (
+        (learner.scheme == "out_of_fold" and shape == "folds") or test is not None
+    )
+    splits = [] if scores_itself else plan.scheme.splits()
+    searches = isinstance(learner, AdaBoost) and not (learner.max_depth or learner.max_leaf_nodes)
+    validating, fitting = span.split([len(splits) * (3 if searches else 1), 1])
+    validated = None
+    if splits:
+        observer.entered("validating")
+        validated = validate(study, learner, splits, validating)
+        learner = validated.learner
+
+    observer.entered("fitting")
+    if isinstance(learner, AdaBoost):
+        fit = _serve_adaboost(study, learner, validated, test, earlier, fitting, observer)
+        return fit, validated
+    if isinstance(learner, Bagging | RandomForest):
+        return _serve_bagging(study, learner, plan, validated, fitting)
+    fit = study.fit(learner, rows, fitting)
+    if scores_itself:
+        validated = Validated(fit.learner, fit.parts, None, fit.predictor)
+    return fit, validated
+
+
+def _serve_adaboost(
+    study: Study,
+    learner: AdaBoost,
+    validated: Validated | None,
+    test: Watched | None,
+    earlier: Model | None,
+    span: Span,
+    observer: Observer,
+) -> Fit:
+    errors = test or (validated.round_errors if validated else None)
+    start = earlier.estimator.predictor if earlier else None
+    assert start is None or isinstance(start, Ensemble)
+    fit = fit_recording(
+        study.data, learner, study.compute.cores, span, observer.played, errors, start
+    )
+    if fit.predictor.total_vote == 0:
+        raise InvalidInputError(
+            "no_weak_learner",
+            "The first tree is no better than chance, so there is nothing to boost. Raise "
+            "max_depth, or check that the features say something about the target.",
+        )
+    if validated is not None:
+        fit.details["tuning"] = validated.ladder or None
+        if validated.stopped_early and fit.stop_reason == "completed":
+            fit.stop_reason = "early_stopping"
+    return fit
+
+
+def _serve_bagging(
+    study: Study,
+    learner: Bagging | RandomForest,
+    plan: Plan,
+    validated: Validated | None,
+    span: Span,
+) -> tuple[Fit, Validated | None]:
+    data, rows = study.data, all_rows(len(study.data.target))
+    tally = BagTally(data, learner.n_estimators)
+    fit = fit_bagging(study, learner, rows, span, tally)
+    fit.train_scores = tally.train_scores()
+    covered = tally.covered_rows()
+    # Where rows belong to groups or to a time line, a row out of bag is not truly unseen.
+    if not len(covered) or plan.scheme.column:
+        return fit, validated
+    scores = tally.out_of_bag_scores()
+    scored = Scored(scores[covered], data.target[covered], data.weight[covered])
+    fit.details["out_of_bag"] = {
+        "n_rows": len(covered),
+        "metrics": metrics.measure(scored, Decision()),
+        "curve": tally.curve,
+    }
+    if plan.scheme.shape == "out_of_bag":
+        assert isinstance(fit.predictor, Ensemble)
+        predictor = tally.predictor(fit.predictor)
+        splits = [Split(rows, study.splitter.parts(covered))]
+        validated = score_parts(study, learner, splits, only_choice, lambda *_: predictor, scores)
+    return fit, validated
+
+
+def fit_warnings(spec: Spec, fit: Fit, validated: Validated | None) -> list[Notice]:
+    notices = []
+    if isinstance(spec, AdaBoost) and isinstance(fit.learner, AdaBoost):
+        depth = fit.learner.max_depth
+        if depth != spec.max_depth and validated:
+            message = f"Validation chose a max_depth of {depth}. `tuning` shows the others."
+            notices.append(Notice(code="depth_chosen", message=message))
+        elif depth != spec.max_depth:
+            message = f"With no validation to choose max_depth, it was set to {depth}."
+            notices.append(Notice(code="depth_assumed", message=message))
+    if isinstance(fit.predictor, Ensemble) and not np.any(fit.predictor.weights):
+        message = (
+            "The first tree's mean loss was over one half, where AdaBoost.R2 cannot go on. "
+            "The model is that one tree: raise max_depth, or try another method."
+        )
+        notices.append(Notice(code="no_weak_learner", message=message))
+    if fit.stop_reason == "iteration_limit":
+        message = "Logistic regression did not converge. Raise alpha."
+        notices.append(Notice(code="not_converged", message=message))
+    return notices
