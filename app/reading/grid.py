@@ -114,7 +114,7 @@ def collect(
 
     line_of = pl.concat(lines)
     grid = Grid(names, pl.concat(batches).get_columns(), lambda row: f"line {line_of[row]}")
-    if blank.count and n_rows and blank.first < line_of[-1]:
+    if blank.count:
         grid.warn(
             "empty_rows", f"Skipped {counted(blank.count, 'empty row')}, from line {blank.first}."
         )

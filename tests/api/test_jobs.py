@@ -166,7 +166,7 @@ def awkward(api):
         ({"weight": "zeros"}, "above zero"),
         ({"weight": "same"}, "must hold numbers"),
         ({"class_weight": {"7": 2}}, "'7' is not among"),
-        ({"positive_class": "yes"}, "'yes' is not among"),
+        ({"positive_class": "maybe"}, "'maybe' is not among"),
         ({"target": "x0", "threshold": 0.5}, "two classes"),
         ({"target": "x0", "variant": "real"}, "for classification"),
         ({"early_stopping": True, "validation": {"kind": "none"}}, "needs validation"),

@@ -64,7 +64,7 @@ def test_bad_files_and_queries_are_named_too(api, boosted):
     path = f"/v1/models/{boosted['id']}/predict"
     file = "size,colour,member,joined\n1,red,true,\nbig,red,true,\n"
     assert "Row 1 (line 3), column 'size'" in problem(api.post(path, content=file), 422)
-    assert "lacks 'member'" in problem(api.post(path, content=file.replace("member", "m")), 422)
+    assert "lacks 'member'" in problem(api.post(path, content="size,colour,joined\n1,red,\n"), 422)
     assert "'size'" in problem(api.get(path, params=ROW | {"size": "big"}), 422)
     assert "repeats 'size'" in problem(api.get(path, params=ROW | {"size": [1, 2]}), 422)
     assert "rows: required" in problem(api.post(path, json=ROW), 422)

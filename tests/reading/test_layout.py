@@ -115,7 +115,8 @@ def test_with_no_options_each_form_gives_the_clean_table(content, zipped):
 )
 def test_nothing_is_dropped_or_merged_without_a_word(form, code):
     assert code in Opened(SAME[form]).warnings
-    assert Opened(CLEAN).warnings == {}
+    assert Opened(CLEAN + "\n\n").warnings == {}
+    assert "empty_rows" in Opened(CLEAN + ",,,,\n").warnings
 
 
 def test_quoted_separators_and_line_breaks_are_kept():
