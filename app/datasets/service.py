@@ -19,6 +19,7 @@ from app.reading.options import CellOptions, ReadOptions
 from app.reading.reader import read_table, retype
 from app.reading.table import Column, Table
 from app.resources import Resources
+from app.storage.dataset_store import columns_of
 from app.storage.queue import ACTIVE
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, new_id
@@ -30,7 +31,7 @@ def upload(resources: Resources, path: Path, filename: str | None, given: Upload
     options, like = given.model_dump(exclude_defaults=True, exclude={"name", "like"}), []
     if given.like is not None:
         earlier = record_for_request(resources, given.like, "like")
-        like = [Column(**column) for column in earlier.columns]
+        like = columns_of(earlier)
         # What its cells mean is with its columns, and the format shows in each file.
         layout = {
             key: value

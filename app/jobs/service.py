@@ -16,9 +16,10 @@ from app.ml.preparation.target import check_class_count
 from app.ml.specs import MAX_ESTIMATORS, AdaBoostSpec, Spec, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
-from app.reading.table import Column, Table
+from app.reading.table import Table
 from app.resources import Resources
 from app.storage import queue
+from app.storage.dataset_store import columns_of
 from app.storage.records import find, newest_first
 from app.storage.tables import JobRow
 
@@ -26,7 +27,7 @@ from app.storage.tables import JobRow
 def submit(resources: Resources, spec: Spec, continues_model_id: str | None = None) -> Job:
     """Queue a spec, once everything that can be checked without training has been."""
     dataset = datasets.record_for_request(resources, spec.dataset_id)
-    names = deciding_columns(spec, [Column(**column) for column in dataset.columns])
+    names = deciding_columns(spec, columns_of(dataset))
     test_id = spec.validation.dataset_id
     test_table = None if test_id is None else _table(resources, test_id, *names)
     plan = make_plan(spec, resources.datasets.load(dataset, names), test_table)
@@ -56,10 +57,7 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job
             f"The model stopped with {model.stop_reason}, and a longer run would stop there too. "
             "Submit a spec with another max_depth.",
         )
-    columns = [
-        Column(**column)
-        for column in datasets.record_for_request(resources, model.dataset_id).columns
-    ]
+    columns = columns_of(datasets.record_for_request(resources, model.dataset_id))
     if columns != models.load(resources, model_id).columns:
         raise ConflictError(
             "cannot_continue",

@@ -122,6 +122,10 @@ class AdaBoost(TreeSettings):
         "discrete", description="`real` lets each leaf vote by its confidence. Classes only."
     )
 
+    @property
+    def tree_size_is_open(self) -> bool:
+        return self.max_depth is None and self.max_leaf_nodes is None
+
 
 class BaggingSettings(TreeSettings):
     n_estimators: int = Field(100, ge=1, le=MAX_ESTIMATORS, description="Members.")

@@ -29,6 +29,7 @@ from app.reading.options import CellOptions
 from app.reading.reader import retype
 from app.reading.table import Table
 from app.resources import Resources
+from app.storage.dataset_store import columns_of
 from app.storage.records import find_or_none
 from app.storage.tables import DatasetRow
 
@@ -181,9 +182,8 @@ def _tree(resources: Resources, model: Model, number: int, max_nodes: int) -> Re
 def _training_table(resources: Resources, model: Model) -> Table:
     """The dataset with the types that it had when the model was trained."""
     dataset, columns = _dataset(resources, model), service.load(resources, model.id).columns
-    table = resources.datasets.load(dataset)
-    if table.columns == columns:
-        return table
+    if columns_of(dataset) == columns:
+        return resources.datasets.load(dataset)
     return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)
 
 

@@ -8,7 +8,13 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from app.errors import listing, quoted
 from app.reading.cells import to_text
@@ -28,8 +34,7 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits, expected: Collec
         _check_size(path, limits)
         with path.open("rb") as file:
             workbook = CalamineWorkbook.from_filelike(file)
-        name, others = _choose_sheet(workbook, options.sheet)
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        sheet, others = _choose_sheet(workbook, options.sheet)
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -44,6 +49,7 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits, expected: Collec
             "The file is damaged, or is an archive that is not an xlsx workbook. Save it again as "
             "xlsx, or send the table that is inside it."
         ) from None
+    name = sheet.name
     if not sheet.height:
         raise unreadable(
             f"The sheet {quoted(name)} is empty. Set sheet to one of {listing(others)}."
@@ -65,22 +71,25 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits, expected: Collec
     return grid
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[str, list[str]]:
+def _choose_sheet(
+    workbook: CalamineWorkbook, wanted: str | None
+) -> tuple[CalamineSheet, list[str]]:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
+    chosen = None
     if wanted is None:
-        visible = (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
-        chosen = None
-        for name in visible:
+        for name in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             # A sheet of one column is most often a cover note.
             if sheet.height > 1 and sheet.width > 1:
-                chosen = name
+                chosen = sheet
                 break
-            chosen = chosen or (name if sheet.height else None)
+            if chosen is None and sheet.height:
+                chosen = sheet
     else:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
-        chosen = wanted if wanted in names else by_number.get(wanted)
+        if (name := wanted if wanted in names else by_number.get(wanted, "")) in names:
+            chosen = workbook.get_sheet_by_name(name, load_merged_cells=False)
     if chosen is None:
         lack = (
             "Every sheet is empty or hidden"
@@ -88,7 +97,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> tuple[str, 
             else f"There is no sheet {quoted(wanted)}"
         )
         raise unreadable(f"{lack}. Set sheet to one of {listing(names, 30)}.")
-    return chosen, [name for name in names if name != chosen]
+    return chosen, [name for name in names if name != chosen.name]
 
 
 def _check_size(path: Path, limits: Limits) -> None:

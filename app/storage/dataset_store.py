@@ -11,6 +11,10 @@ from app.reading.table import Column, Table
 from app.storage.tables import DatasetRow, new_id
 
 
+def columns_of(dataset: DatasetRow) -> list[Column]:
+    return [Column(**column) for column in dataset.columns]
+
+
 class DatasetStore:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -42,7 +46,7 @@ class DatasetStore:
         with_sources: bool = False,
     ) -> Table:
         """Read a dataset, or only some of its columns or rows."""
-        columns = [Column(**column) for column in dataset.columns]
+        columns = columns_of(dataset)
         scan = pl.scan_parquet(self._folder / dataset.key, glob=False, hive_partitioning=False)
         if not with_sources:
             scan = scan.select(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.ml.arrays import Floats, Mask, Rows
+from app.ml.arrays import Floats, Mask, Rows, all_rows
 from app.ml.compute import Span
 from app.ml.learners.growth import growth_for
 from app.ml.learners.out_of_bag import BagTally
@@ -70,7 +70,7 @@ def _fit_members(
 ) -> list[_Member]:
     span.advance(0)
     n_rows = len(data.target)
-    rows = np.arange(n_rows, dtype=np.uint32) if rows is None else rows
+    rows = all_rows(n_rows) if rows is None else rows
     grower = Grower(data.binned, data.n_classes, growth_for(learner, data))
     targets = Targets(data.target, data.n_classes)
     members = []

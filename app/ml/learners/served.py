@@ -54,7 +54,7 @@ def develop(
         (learner.scheme == "out_of_fold" and shape == "folds") or test is not None
     )
     splits = [] if scores_itself else plan.scheme.splits()
-    searches = isinstance(learner, AdaBoost) and not (learner.max_depth or learner.max_leaf_nodes)
+    searches = isinstance(learner, AdaBoost) and learner.tree_size_is_open
     validating, fitting = span.split([len(splits) * (3 if searches else 1), 1])
     validated = None
     if splits:

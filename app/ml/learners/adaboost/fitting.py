@@ -58,7 +58,7 @@ class Follower:
 def settled(learner: AdaBoost, n_classes: int) -> AdaBoost:
     """Fill in what validation did not."""
     depth = learner.max_depth
-    if depth is None and learner.max_leaf_nodes is None:
+    if learner.tree_size_is_open:
         # Enough leaves to name every class a few times over. R2 needs strong trees to get far.
         depth = math.ceil(math.log2(n_classes)) + 2 if n_classes else 6
     n_rounds = planned_size(learner, validated=False)

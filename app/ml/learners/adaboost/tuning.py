@@ -161,7 +161,7 @@ class BoostingTrials:
 
 
 def _ladder(learner: AdaBoost, n_rows: int) -> list[AdaBoost]:
-    if learner.max_depth or learner.max_leaf_nodes:
+    if not learner.tree_size_is_open:
         return [learner]
     # Past a depth with a leaf for every row, a deeper tree has nothing to add.
     previous = (0, *DEPTH_LADDER)
