@@ -8,7 +8,7 @@ run: .venv/run.installed
 	$(BIN)/stumpwork serve $(ARGS)
 
 test: .venv/dev.installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -4,7 +4,8 @@ x-stumpwork: &stumpwork
   build: .
   init: true
   restart: unless-stopped
-  environment:
+  stop_grace_period: 30s
+  environment: &environment
     STUMPWORK_DATABASE_URL: postgresql://stumpwork@/stumpwork?host=/run/postgresql
   volumes:
     - datasets:/data
@@ -13,18 +14,45 @@ x-stumpwork: &stumpwork
     postgres:
       condition: service_healthy
 
+# Whoever reaches Dask can run code on it, so it has a network of its own and no published port.
+x-dask: &dask
+  build: .
+  init: true
+  restart: unless-stopped
+  profiles: [dask]
+  networks: [dask]
+  healthcheck:
+    disable: true
+
 services:
   api:
     <<: *stumpwork
     command: ["stumpwork", "serve", "--workers", "0"]
+    environment:
+      <<: *environment
+      STUMPWORK_API_KEY: ${STUMPWORK_API_KEY:?set STUMPWORK_API_KEY to a long random key}
     ports:
       - "127.0.0.1:8000:8000"
 
   worker:
     <<: *stumpwork
     command: ["stumpwork", "worker"]
+    environment:
+      <<: *environment
+      STUMPWORK_DASK_SCHEDULER: ${STUMPWORK_DASK_SCHEDULER:-}
+    networks: [dask]
     healthcheck:
       disable: true
+
+  dask-scheduler:
+    <<: *dask
+    command: ["dask", "scheduler", "--no-dashboard"]
+
+  dask-worker:
+    <<: *dask
+    command: ["dask", "worker", "tcp://dask-scheduler:8786", "--nthreads", "1", "--no-dashboard"]
+    deploy:
+      replicas: 2
 
   postgres:
     image: postgres:17
@@ -41,6 +69,10 @@ services:
       test: ["CMD", "pg_isready", "--host", "127.0.0.1", "--username", "stumpwork"]
       interval: 2s
       retries: 30
+
+networks:
+  dask:
+    internal: true
 
 volumes:
   datasets:

@@ -1,25 +1,24 @@
 """The `stumpwork` command. Imports wait until a command runs, so that `--help` is quick."""
 
-import signal
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from app.logs import configure_logging
-
 if TYPE_CHECKING:
     from app.resources import Resources
 
 cli = typer.Typer(
-    help="Train, explain and serve ensemble models. Each option is also a STUMPWORK_* variable.",
+    help="Train, explain and serve ensemble models. Each setting is also a STUMPWORK_* variable.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-_SHUTDOWN_SECONDS = 2
+keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+cli.add_typer(keys, name="keys")
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where data is kept.", show_default="./stumpwork-data")
@@ -27,8 +26,15 @@ DataDir = Annotated[
 DatabaseUrl = Annotated[
     str | None, typer.Option(help="A postgresql:// URL.", show_default="SQLite in the data folder")
 ]
+StoreUrl = Annotated[
+    str | None,
+    typer.Option(help="s3://bucket/prefix for datasets.", show_default="the data folder"),
+]
 Workers = Annotated[
     int | None, typer.Option(help="Processes that train; 0 for none.", show_default="one per core")
+]
+DaskScheduler = Annotated[
+    str | None, typer.Option(help="Spread members and folds over this Dask cluster.")
 ]
 
 
@@ -38,40 +44,34 @@ def serve(
     port: Annotated[int | None, typer.Option(help="Listen here.", show_default="8000")] = None,
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
+    store_url: StoreUrl = None,
     workers: Workers = None,
+    dask_scheduler: DaskScheduler = None,
 ) -> None:
     """Migrate the database, then run the API and a worker."""
-    import uvicorn
+    with _opened(locals()) as resources:
+        from app import serving
 
-    from app.main import create_app
-
-    resources = _open(
-        host=host, port=port, data_dir=data_dir, database_url=database_url, workers=workers
-    )
-    uvicorn.run(
-        create_app(resources),
-        host=resources.settings.host,
-        port=resources.settings.port,
-        log_config=None,
-        access_log=False,  # a GET prediction's query is a user's row
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
+        _check_training(resources)
+        serving.serve(resources)
 
 
 @cli.command()
 def worker(
-    data_dir: DataDir = None, database_url: DatabaseUrl = None, workers: Workers = None
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    store_url: StoreUrl = None,
+    workers: Workers = None,
+    dask_scheduler: DaskScheduler = None,
 ) -> None:
-    """Run a worker alone, on the same database and data folder as an API."""
-    from app.worker.supervisor import Supervisor
+    """Run a worker alone, on the same database and datasets as an API."""
+    with _opened(locals()) as resources:
+        from app import serving
 
-    resources = _open(data_dir=data_dir, database_url=database_url, workers=workers)
-    if not resources.settings.workers:
-        _fail("A worker needs --workers of 1 or more.")
-    supervisor = Supervisor(resources)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: threading.Thread(target=supervisor.stop).start())
-    supervisor.run()
+        if not resources.settings.workers:
+            _fail("A worker needs --workers of 1 or more.")
+        _check_training(resources)
+        serving.work(resources)
 
 
 @cli.command("compile")
@@ -83,25 +83,135 @@ def compile_kernels() -> None:
         exercise_kernels(wide)
 
 
-def _open(**flags: object) -> "Resources":
+@cli.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The zip file to make.")],
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    store_url: StoreUrl = None,
+) -> None:
+    """Save datasets, jobs, models and keys in one file. The service can keep running."""
+    with _opened(locals(), existing=True) as resources:
+        from app.storage.backup import back_up
+
+        back_up(resources.database, resources.files, file)
+        typer.echo(f"Saved {file}, {file.stat().st_size:,} bytes.")
+
+
+@cli.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup.", exists=True, dir_okay=False)],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Delete the datasets, jobs and models that are here.")
+    ] = False,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+    store_url: StoreUrl = None,
+) -> None:
+    """Load a backup, into SQLite or Postgres. The service can keep running."""
+    with _opened(locals()) as resources:
+        from app.storage import backup
+
+        backup.restore(resources.database, resources.files, file, replace)
+        typer.echo(f"Restored {file}.")
+
+
+@keys.command("create")
+def create_key(
+    name: Annotated[str | None, typer.Argument(help="Who or what it is for.")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="predict, read or write. Repeat it for several.", show_default="all"),
+    ] = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Print a new key. From the first one on, every call needs a key."""
+    with _opened(locals()) as resources:
+        from app.storage.keys import SCOPES, create_key
+
+        with resources.database.transaction() as session:
+            row, secret = create_key(session, name, ",".join(scope or SCOPES).split(","))
+        where = resources.settings.database.database
+        typer.echo(
+            f"Made key {row.id} ({', '.join(row.scopes)}) in {where}. Copy it now:", err=True
+        )
+        typer.echo(secret)
+
+
+@keys.command("list")
+def list_keys(data_dir: DataDir = None, database_url: DatabaseUrl = None) -> None:
+    """Show each key's id, date, state, scopes and name."""
+    with _opened(locals(), existing=True) as resources, resources.database.transaction() as session:
+        from app.storage.keys import list_keys
+
+        for row in list_keys(session):
+            state, scopes = "revoked" if row.revoked_at else "active", ",".join(row.scopes)
+            typer.echo(
+                f"{row.id}  {row.created_at:%Y-%m-%d}  {state:7}  {scopes:18}  {row.name or ''}"
+            )
+
+
+@keys.command("revoke")
+def revoke_key(
+    key_id: Annotated[str, typer.Argument(help="Its id, from `keys list`.")],
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Stop a key from working, in every API process within a second."""
+    with _opened(locals(), existing=True) as resources:
+        from app.storage.keys import revoke_key
+
+        with resources.database.transaction() as session:
+            revoke_key(session, key_id)
+        typer.echo(f"Revoked {key_id}.")
+
+
+@contextmanager
+def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resources"]:
+    """The install that the flags and the environment name. Errors end the command in words."""
     from pydantic import ValidationError
     from sqlalchemy.exc import DBAPIError
 
+    from app.errors import StumpworkError
+    from app.logs import configure_logging
     from app.resources import Resources
     from app.settings import Settings
+    from app.storage.failures import FULL_DISK, is_disk_full, outage_cause
+    from app.storage.migrating import migrate
 
-    configure_logging()
+    given = {name: flags[name] for name in Settings.model_fields if flags.get(name) is not None}
     try:
-        given = {name: value for name, value in flags.items() if value is not None}
-        resources = Resources(Settings(**given))  # type: ignore[arg-type]
-        resources.database.migrate()
+        settings = Settings(**given)  # type: ignore[arg-type]
+        configure_logging(settings.log_format)
+        if (
+            existing
+            and not settings.database_url
+            and not Path(settings.database.database or "").exists()
+        ):
+            _fail(f"There is no Stumpwork data in {settings.data_dir}. Check --data-dir.")
+        resources = Resources(settings)
+        migrate(resources.database)
+        resources.files.check()
+        yield resources
     except ValidationError as error:
         _fail("\n".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors()))
-    except OSError as error:
-        _fail(f"The data folder cannot be used: {error}. Choose another with --data-dir.")
-    except DBAPIError as error:
-        _fail(f"The database cannot be opened. Check --database-url.\n{error.orig}")
-    return resources
+    except StumpworkError as error:
+        _fail(error.message)
+    except (OSError, DBAPIError) as error:
+        if is_disk_full(error):
+            _fail(FULL_DISK)
+        if isinstance(error, OSError):
+            _fail(
+                f"A file or folder cannot be used: {error}. Check the path and who may write there."
+            )
+        _fail(f"The database cannot be opened. Check --database-url.\n{outage_cause(error)}")
+
+
+def _check_training(resources: "Resources") -> None:
+    settings = resources.settings
+    if settings.workers and settings.dask_scheduler and not find_spec("distributed"):
+        _fail("--dask-scheduler needs Dask. Install Stumpwork with its `dask` extra.")
 
 
 def _fail(message: str) -> NoReturn:

@@ -36,6 +36,14 @@ class TooLargeError(StumpworkError):
     pass
 
 
+class BusyError(StumpworkError):
+    pass
+
+
+class UnavailableError(StumpworkError):
+    """Something that the service needs is down, and may come back."""
+
+
 class Notice(BaseModel):
     """A warning: the call worked, and there is something to know about the result."""
 

@@ -3,13 +3,22 @@
 import threading
 from typing import Any
 
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
 from app.ml.model import Model
 from app.settings import Settings
 from app.storage.cache import Cache
+from app.storage.checkpoint_store import CheckpointStore
+from app.storage.counters import count_changes
 from app.storage.database import Database
 from app.storage.dataset_store import DatasetStore
+from app.storage.files import Files, Folder
+from app.storage.keys import Keyring
+from app.storage.tables import ModelRow
 
 _REPLAY_CACHE_BYTES = 256 * 2**20
+_IDS_PER_QUERY = 10_000
 
 
 class Resources:
@@ -18,8 +27,41 @@ class Resources:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.settings = settings
         self.database = Database(settings.database)
-        self.datasets = DatasetStore(settings.data_dir / "datasets")
+        self.files = _open_files(settings)
+        self.datasets = DatasetStore(self.database, self.files)
+        self.checkpoints = CheckpointStore(self.database, self.files)
+        self.keys = Keyring(settings.api_key)
         self.models: Cache[Model] = Cache(settings.model_cache_bytes)
         self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
         # Spares a worker in this process the wait for its next look at the queue.
         self.job_submitted = threading.Event()
+        self.stopping = threading.Event()
+        self.n_streams = 0  # only changed on the event loop
+        self._n_changes: int | None = None
+        self._catching_up = threading.Lock()
+
+    def catch_up(self) -> None:
+        """Bring what is held in memory up to date with changes that any process has made."""
+        with self._catching_up, self.database.transaction() as session:
+            if (n_changes := count_changes(session)) != self._n_changes:
+                self.keys.reload(session)
+                self.models.review(lambda held: _changed_models(session, held))
+                self.replays.review(lambda held: held)
+                self._n_changes = n_changes
+
+
+def _open_files(settings: Settings) -> Files:
+    if settings.store_url is None:
+        return Folder(settings.data_dir)
+    from app.storage.bucket import Bucket
+
+    return Bucket(settings.store_url, settings.data_dir)
+
+
+def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
+    changed, ids = {*held}, [*held]
+    for start in range(0, len(ids), _IDS_PER_QUERY):
+        ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
+        rows = session.execute(ready.where(ModelRow.id.in_(ids[start : start + _IDS_PER_QUERY])))
+        changed -= {each for each, threshold in rows if held[each].decision.threshold == threshold}
+    return changed

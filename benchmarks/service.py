@@ -1,5 +1,6 @@
 """A real server for the benchmarks to call."""
 
+import os
 import platform
 import socket
 import subprocess
@@ -18,12 +19,29 @@ import psutil
 
 
 class Service:
-    def __init__(
-        self, client: httpx.Client, process: psutil.Popen, seconds_to_answer: float
-    ) -> None:
+    def __init__(self, client: httpx.Client, settings: dict[str, Any]) -> None:
         self.client = client
-        self.process = process
-        self.seconds_to_answer = seconds_to_answer
+        given = {
+            f"STUMPWORK_{name.upper()}": str(value)
+            for name, value in settings.items()
+            if value is not None
+        }
+        self._environment = os.environ | given
+
+    def start(self) -> None:
+        started = time.perf_counter()
+        command = [Path(sys.executable).with_name("stumpwork"), "serve"]
+        self.process = psutil.Popen(command, env=self._environment, stderr=subprocess.DEVNULL)
+        self.wait_for("status", "ok")
+        self.seconds_to_answer = time.perf_counter() - started
+
+    def wait_for(self, key: str, value: str) -> None:
+        for _ in range(12_000):
+            with suppress(httpx.TransportError):
+                if self.client.get("/health").json()[key] == value:
+                    return
+            time.sleep(0.02)
+        raise TimeoutError("The server did not start. Run `stumpwork serve` to see why.")
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
         response = self.client.request(method, path, **arguments)
@@ -45,34 +63,26 @@ class Service:
 
 
 @contextmanager
-def running_service() -> Iterator[Service]:
+def running_service(**settings: Any) -> Iterator[Service]:
     """Yields once the worker is warm."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("stumpwork"), "serve", "--port", str(port)]
+    port = free_port()
     with (
         tempfile.TemporaryDirectory() as folder,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600) as client,
     ):
-        started = time.perf_counter()
-        server = psutil.Popen([*command, "--data-dir", folder], stderr=subprocess.DEVNULL)
+        service = Service(client, settings | {"port": port, "data_dir": folder})
         try:
-            _wait_for(client, "status", "ok")
-            service = Service(client, server, time.perf_counter() - started)
-            _wait_for(client, "worker", "ready")
+            service.start()
+            service.wait_for("worker", "ready")
             yield service
         finally:
-            server.terminate()
-            server.wait()
+            service.process.terminate()
+            service.process.wait()
 
 
-def _wait_for(client: httpx.Client, key: str, value: str) -> None:
-    for _ in range(6_000):
-        with suppress(httpx.TransportError):
-            if client.get("/health").json()[key] == value:
-                return
-        time.sleep(0.02)
-    raise TimeoutError("The server did not start. Run `stumpwork serve` to see why.")
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def machine() -> str:

@@ -66,7 +66,7 @@ def api(request, tmp_path_factory):
         Server(tmp_path_factory.mktemp("api"), database_url=url, workers=2) as server,
     ):
         yield server
-        assert "Traceback" not in server.log, server.log
+        assert server.faults() == []
 
 
 @pytest.fixture(scope="session")

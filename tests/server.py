@@ -1,16 +1,22 @@
 """A real `stumpwork` process, and short ways to call it."""
 
+import hashlib
+import json
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import polars as pl
 import psutil
+
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.model_store import read_model
 
 STUMPWORK = Path(sys.executable).with_name("stumpwork")
 
@@ -48,46 +54,107 @@ def problem(response, status, code=None):
     return body["detail"]
 
 
-class Server(httpx.Client):
-    def __init__(self, folder, command=(STUMPWORK, "serve"), **settings):
-        self.port = free_port()
-        super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=180)
-        self.folder, self.command = folder, command
-        self.settings = {"port": self.port, "data_dir": folder / "data", "workers": 1} | settings
+def stumpwork(*arguments, variables=None, **settings):
+    given = environment(**settings) | (variables or {})
+    return subprocess.run(
+        [STUMPWORK, *arguments], env=given, capture_output=True, text=True, timeout=120
+    )
+
+
+class Process:
+    """A command that runs within a `with` block, and logs to a file in its folder."""
+
+    def __init__(self, folder, command=(STUMPWORK, "worker"), variables=None, **settings):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.command, self.variables = folder, command, variables or {}
+        self.settings = {"data_dir": folder / "data", "workers": 1} | settings
 
     def __enter__(self):
-        super().__enter__()
         self.start()
         return self
 
     def __exit__(self, *details):
         self.stop()
-        super().__exit__(*details)
 
     def start(self):
         with (self.folder / "log").open("a") as log:
             self.process = psutil.Popen(
                 self.command,
-                env=environment(**self.settings),
+                env=environment(**self.settings) | self.variables,
                 cwd=self.folder,
                 stdout=log,
                 stderr=subprocess.STDOUT,
             )
-        eventually(self._answers)
 
     def stop(self):
         with suppress(psutil.NoSuchProcess):
             self.process.terminate()
-        self.process.wait(30)
+        return self.process.wait(30)
+
+    def trainers(self):
+        """The runner, and then its pool."""
+        spawned = self.process.children(recursive=True)
+        return [
+            each
+            for each in spawned
+            if each.status() != psutil.STATUS_ZOMBIE and "spawn_main" in " ".join(each.cmdline())
+        ]
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def logged(self, message):
+        lines = (json.loads(line) for line in self.log.splitlines() if line.startswith("{"))
+        return [line for line in lines if line["message"] == message]
+
+    def faults(self):
+        return [line for line in self.log.splitlines() if '"frames"' in line or "Traceback" in line]
+
+
+class Server(Process, httpx.Client):
+    def __init__(self, folder, command=(STUMPWORK, "serve"), **settings):
+        self.port = free_port()
+        super().__init__(folder, command, port=self.port, **settings)
+        httpx.Client.__init__(self, base_url=f"http://127.0.0.1:{self.port}", timeout=180)
+        if key := settings.get("api_key"):
+            self.headers["authorization"] = f"Bearer {key}"
+
+    def __exit__(self, *details):
+        self.close()
+        self.stop()
+
+    def start(self):
+        super().start()
+        eventually(self._answers)
 
     def _answers(self):
         assert self.process.poll() is None, self.log
         with suppress(httpx.TransportError):
             return self.get("/health").is_success
 
-    @property
-    def log(self):
-        return (self.folder / "log").read_text()
+    def run(self, *arguments):
+        """A `stumpwork` command on this server's data."""
+        return stumpwork(*arguments, variables=self.variables, **self.settings)
+
+    @contextmanager
+    def database(self):
+        settings = Settings(
+            data_dir=self.settings["data_dir"], database_url=self.settings.get("database_url")
+        )
+        database = Database(settings.database)
+        with database.transaction() as session:
+            yield session
+        database.engine.dispose()
+
+    def outcome(self, job_id):
+        """What a finished job stored: its model's bytes, rounds and scores."""
+        job = self.read(f"/v1/jobs/{job_id}", wait=170)
+        assert job["status"] == "succeeded", job
+        path = f"/v1/models/{job['model_id']}"
+        with self.database() as session:
+            digest = hashlib.sha256(read_model(session, job["model_id"])).hexdigest()
+        return digest, self.read_all(f"{path}/rounds"), self.read(path)["metrics"]
 
     def read(self, path, **params):
         response = self.get(path, params=params)

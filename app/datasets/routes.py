@@ -1,5 +1,6 @@
 """HTTP routes for datasets and samples."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Request
@@ -10,6 +11,7 @@ from app.datasets.samples import SAMPLES
 from app.datasets.schemas import Dataset, Join, Rows, Sample, UploadOptions
 from app.paging import Page
 from app.reading.options import CellOptions
+from app.web.idempotency import Once
 from app.web.options import parse_options, query_parameters
 from app.web.parameters import DatasetId, Paged, Shared
 from app.web.uploads import FILE_CONTENT, received_file
@@ -25,21 +27,28 @@ router = APIRouter(prefix="/v1", tags=["Datasets"])
         "requestBody": {"required": True, "content": FILE_CONTENT},
     },
 )
-async def upload_dataset(request: Request, shared: Shared) -> Dataset:
+async def upload_dataset(request: Request, shared: Shared, once: Once) -> Dataset:
     """Upload delimited text, xlsx, Parquet or JSON, gzipped or not. Most files need no options."""
     async with received_file(request, shared.settings.upload_dir) as upload:
         options = parse_options(
             UploadOptions, [*request.query_params.multi_items(), *upload.fields]
         )
         return await run_in_threadpool(
-            service.upload, shared, upload.path, upload.filename, options
+            once.create,
+            lambda: [upload.digest(), options.model_dump(mode="json")],
+            partial(service.upload, shared, upload.path, upload.filename, options),
+            partial(service.get, shared),
         )
 
 
 @router.post("/datasets/join", status_code=201)
-def join_datasets(request: Join, shared: Shared) -> Dataset:
+def join_datasets(request: Join, shared: Shared, once: Once) -> Dataset:
     """Make a new dataset from the rows of several, end to end. Columns are matched by name."""
-    return service.join_datasets(shared, request)
+    return once.create(
+        request.model_dump,
+        partial(service.join_datasets, shared, request),
+        partial(service.get, shared),
+    )
 
 
 @router.patch("/datasets/{dataset_id}")

@@ -19,15 +19,19 @@ from app.reading.options import CellOptions, ReadOptions
 from app.reading.reader import read_table, retype
 from app.reading.table import Column, Table
 from app.resources import Resources
+from app.storage.counters import announce_change, lock_queue
 from app.storage.dataset_store import columns_of
 from app.storage.queue import ACTIVE
+from app.storage.receipts import Receipt
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, new_id
 
 _LAYOUT = ReadOptions.model_fields.keys() - {*CellOptions.model_fields, "format"}
 
 
-def upload(resources: Resources, path: Path, filename: str | None, given: UploadOptions) -> Dataset:
+def upload(
+    resources: Resources, path: Path, filename: str | None, given: UploadOptions, receipt: Receipt
+) -> Dataset:
     options, like = given.model_dump(exclude_defaults=True, exclude={"name", "like"}), []
     if given.like is not None:
         earlier = record_for_request(resources, given.like, "like")
@@ -42,17 +46,24 @@ def upload(resources: Resources, path: Path, filename: str | None, given: Upload
     read = read_table(path, ReadOptions(**options), resources.settings, like)
     warnings = read.warnings + _differences(read.table.columns, like)
     name = given.name or (filename and "".join(filter(str.isprintable, filename))[:200])
-    return _create(resources, read.table, name, read.reading | {"options": options}, warnings)
+    return _create(
+        resources, read.table, name, read.reading | {"options": options}, warnings, receipt
+    )
 
 
-def join_datasets(resources: Resources, request: Join) -> Dataset:
+def join_datasets(resources: Resources, request: Join, receipt: Receipt) -> Dataset:
     if len(set(request.dataset_ids)) < len(request.dataset_ids):
         raise InvalidInputError("invalid_request", "A dataset is named twice. Name each once.")
     parts = [record_for_request(resources, each, "dataset_ids") for each in request.dataset_ids]
     resources.settings.check_shape(sum(part.n_rows for part in parts), len(parts[0].columns))
     table = join({part.id: resources.datasets.load(part, with_sources=True) for part in parts})
     return _create(
-        resources, table, request.name, {"format": "joined", "joined": request.dataset_ids}, []
+        resources,
+        table,
+        request.name,
+        {"format": "joined", "joined": request.dataset_ids},
+        [],
+        receipt,
     )
 
 
@@ -71,14 +82,15 @@ def correct(resources: Resources, dataset_id: str, options: CellOptions) -> Data
         for column in like:
             column.spelling.missing_values = []
     table = retype(table, options, like)
-    with _stored(resources, table) as key, resources.database.transaction() as session:
+    with _storing(resources, table) as (key, session):
         _require_unused(session, dataset_id)
         swap = update(DatasetRow).where(DatasetRow.id == dataset_id, DatasetRow.key == dataset.key)
         if not session.scalar(
             swap.values(key=key, columns=_dumped(table.columns)).returning(DatasetRow.seq)
         ):
             raise ConflictError("dataset_changed", "The dataset changed meanwhile. Try again.")
-    resources.datasets.delete(dataset.key)
+        resources.datasets.let_go(session, dataset.key)
+    resources.datasets.remove_loose()
     return get(resources, dataset_id)
 
 
@@ -94,7 +106,13 @@ def load_sample(resources: Resources, name: str) -> Dataset:
     if loaded is None:
         with suppress(IntegrityError):  # another request loaded it meanwhile
             _create(
-                resources, sample_table(sample), name, {"format": "sample"}, [], sample.dataset_id
+                resources,
+                sample_table(sample),
+                name,
+                {"format": "sample"},
+                [],
+                Receipt(),
+                sample.dataset_id,
             )
     return get(resources, sample.dataset_id)
 
@@ -139,10 +157,13 @@ def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
 
 def remove(resources: Resources, dataset_id: str) -> None:
     with resources.database.transaction() as session:
-        dataset = find(session, DatasetRow, dataset_id)
-        _require_unused(session, dataset_id)
-        session.execute(delete(DatasetRow).where(DatasetRow.id == dataset_id))
-    resources.datasets.delete(dataset.key)
+        _require_unused(session, find(session, DatasetRow, dataset_id).id)
+        removed = delete(DatasetRow).where(DatasetRow.id == dataset_id).returning(DatasetRow.key)
+        for key in session.scalars(removed).all():
+            resources.datasets.let_go(session, key)
+        announce_change(session)
+    resources.datasets.remove_loose()
+    resources.database.erase_deleted()
 
 
 def _create(
@@ -151,9 +172,10 @@ def _create(
     name: str | None,
     reading: dict[str, Any],
     warnings: list[Notice],
+    receipt: Receipt,
     dataset_id: str | None = None,
 ) -> Dataset:
-    with _stored(resources, table) as key, resources.database.transaction() as session:
+    with _storing(resources, table) as (key, session):
         row = DatasetRow(
             id=dataset_id or new_id(),
             name=name,
@@ -164,21 +186,22 @@ def _create(
             warnings=_dumped(warnings),
         )
         session.add(row)
+        receipt.sign(session, row.id)
     return _dataset(row)
 
 
 @contextmanager
-def _stored(resources: Resources, table: Table) -> Iterator[str]:
-    """The key of a new file, which is removed if no record comes to refer to it."""
-    key = resources.datasets.put(table.frame)
-    try:
-        yield key
-    except BaseException:
-        resources.datasets.delete(key)
-        raise
+def _storing(resources: Resources, table: Table) -> Iterator[tuple[str, Session]]:
+    """The key of a new file, and the transaction in which a record must come to refer to it."""
+    with resources.datasets.new_key() as key:
+        resources.datasets.write(key, table.frame)
+        with resources.database.transaction() as session:
+            resources.datasets.keep(session, key)
+            yield key, session
 
 
 def _require_unused(session: Session, dataset_id: str) -> None:
+    lock_queue(session)
     uses_it = or_(JobRow.dataset_id == dataset_id, JobRow.test_dataset_id == dataset_id)
     if job_id := session.scalar(select(JobRow.id).where(JobRow.status.in_(ACTIVE), uses_it)):
         raise ConflictError(

@@ -2,29 +2,54 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
 
-from app.errors import NotFoundError
+from app.errors import BusyError, NotFoundError
 from app.jobs import service
 from app.jobs.schemas import Job
+from app.ml.report import RoundReport
 from app.models import service as models
 from app.paging import MAX_LIMIT
 from app.resources import Resources
+from app.storage.failures import is_outage
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
+# Shared among all followers, so that many of them cannot crowd out other requests.
+_LOOKS_PER_SECOND = 200
 
 
-async def wait_for(resources: Resources, job: Job, seconds: float) -> Job:
-    """Return the job when it ends, or as it stands when the time is up."""
+@contextmanager
+def stream_slot(resources: Resources) -> Iterator[None]:
+    if resources.n_streams >= resources.settings.max_streams:
+        raise BusyError(
+            "too_many_streams",
+            f"The limit of {resources.settings.max_streams:,} open event streams and waits is "
+            "reached. Ask again without `wait`, or raise STUMPWORK_MAX_STREAMS.",
+        )
+    resources.n_streams += 1
+    try:
+        yield
+    finally:
+        resources.n_streams -= 1
+
+
+async def wait_for(
+    resources: Resources, job: Job, seconds: float, is_gone: Callable[[], Awaitable[bool]]
+) -> Job:
+    """Return the job when it ends, or as it stands when the time is up or the service stops."""
     started = time.monotonic()
     while not job.has_ended and (waited := time.monotonic() - started) < seconds:
+        if resources.stopping.is_set() or await is_gone():
+            break
         # Looking less often as time passes adds at most 3% to any job that is not tiny.
-        pause = min(max(waited / 30, _SHORTEST_PAUSE), _LONGEST_PAUSE, seconds - waited)
-        await asyncio.sleep(pause)
-        job = await run_in_threadpool(service.get, resources, job.id)
+        pause = min(max(waited / 30, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+        await asyncio.sleep(min(_fair(resources, pause), seconds - waited))
+        with _riding_out_outages():
+            job = await run_in_threadpool(service.get, resources, job.id)
     return job
 
 
@@ -32,24 +57,40 @@ async def events(
     resources: Resources, job: Job, after_round: int
 ) -> AsyncIterator[ServerSentEvent]:
     sent: Job | None = None
-    while True:
-        if sent and sent.model_id not in (None, job.model_id):
-            after_round = 0  # a new attempt writes its rounds afresh
-        while job.model_id and (
-            rounds := await run_in_threadpool(
-                models.rounds_after, resources, job.model_id, after_round, MAX_LIMIT
-            )
-        ):
+    while not resources.stopping.is_set():
+        with _riding_out_outages():
+            try:
+                job, rounds = await run_in_threadpool(_news, resources, job.id, after_round)
+            except NotFoundError:
+                return
             for each in rounds:
                 yield ServerSentEvent(event="round", id=str(each.round), data=each)
-            after_round = rounds[-1].round
-        if job != sent:
-            yield ServerSentEvent(event="job", data=job)
-            sent = job
-        if job.has_ended:
-            return
-        await asyncio.sleep(_LONGEST_PAUSE)
-        try:
-            job = await run_in_threadpool(service.get, resources, job.id)
-        except NotFoundError:
-            return
+                after_round = each.round
+            if len(rounds) == MAX_LIMIT:
+                continue
+            if job != sent:
+                yield ServerSentEvent(event="job", data=job)
+                sent = job
+            if job.has_ended:
+                return
+        await asyncio.sleep(_fair(resources, _LONGEST_PAUSE))
+
+
+def _news(resources: Resources, job_id: str, after_round: int) -> tuple[Job, list[RoundReport]]:
+    job = service.get(resources, job_id)
+    if job.model_id is None:
+        return job, []
+    return job, models.rounds_after(resources, job.model_id, after_round, MAX_LIMIT)
+
+
+def _fair(resources: Resources, pause: float) -> float:
+    return max(pause, resources.n_streams / _LOOKS_PER_SECOND)
+
+
+@contextmanager
+def _riding_out_outages() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_outage(error):
+            raise

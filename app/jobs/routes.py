@@ -1,19 +1,22 @@
 """HTTP routes for jobs: training and analyses."""
 
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import nullcontext
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query, Response
+from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel
 
 from app.jobs import examples, following, service
 from app.jobs.schemas import Continuation, Job, JobFilter, Kind, Status
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.specs import MAX_ESTIMATORS, Name, Spec
 from app.paging import Page
-from app.resources import Resources
+from app.web.idempotency import Once
 from app.web.parameters import JobId, ModelId, OfDataset, OfMethod, Paged, Shared, Wait
 
 router = APIRouter(prefix="/v1", tags=["Jobs"])
@@ -25,33 +28,49 @@ _SUBMITS: dict[str, Any] = {
 }
 
 
-async def _submit(
-    response: Response, wait: float, submit: Callable[..., Job], shared: Resources, *arguments: Any
-) -> Job:
-    job = await following.wait_for(
-        shared, await run_in_threadpool(submit, shared, *arguments), wait
-    )
-    response.status_code = 200 if job.has_ended else 202
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return job
+class _Following:
+    """Holds an answer until its job ends, for as long as `wait` says."""
+
+    def __init__(
+        self, request: Request, response: Response, shared: Shared, wait: Wait = 0
+    ) -> None:
+        self.request, self.response, self.shared, self.wait = request, response, shared, wait
+
+    async def follow(self, find: Callable[[], Job]) -> Job:
+        with following.stream_slot(self.shared) if self.wait else nullcontext():
+            job = await run_in_threadpool(find)
+            return await following.wait_for(
+                self.shared, job, self.wait, self.request.is_disconnected
+            )
 
 
-def _existing_job(job_id: JobId, shared: Shared) -> Job:
-    return service.get(shared, job_id)
+class _Submitting:
+    def __init__(self, waiting: Annotated[_Following, Depends()], once: Once) -> None:
+        self._waiting, self._once = waiting, once
+
+    async def submit(self, body: BaseModel, submit: Callable[..., Job], *arguments: Any) -> Job:
+        shared, response = self._waiting.shared, self._waiting.response
+        create, get = partial(submit, shared, *arguments), partial(service.get, shared)
+        job = await self._waiting.follow(partial(self._once.create, body.model_dump, create, get))
+        response.status_code = 200 if job.has_ended else 202
+        response.headers["Location"] = f"/v1/jobs/{job.id}"
+        return job
 
 
-ExistingJob = Annotated[Job, Depends(_existing_job)]
+async def _streamed_job(job_id: JobId, shared: Shared) -> AsyncIterator[Job]:
+    with following.stream_slot(shared):
+        yield await run_in_threadpool(service.get, shared, job_id)
+
+
+Submitting = Annotated[_Submitting, Depends()]
 
 
 @router.post("/jobs", **_SUBMITS)
 async def train(
-    spec: Annotated[Spec, Body(openapi_examples=examples.SPECS)],
-    response: Response,
-    shared: Shared,
-    wait: Wait = 0,
+    spec: Annotated[Spec, Body(openapi_examples=examples.SPECS)], jobs: Submitting
 ) -> Job:
     """Train a model. Set `wait` to get the finished job, with its `model_id`, in this one call."""
-    return await _submit(response, wait, service.submit, shared, spec)
+    return await jobs.submit(spec, service.submit, spec)
 
 
 @router.get("/jobs")
@@ -80,14 +99,14 @@ def list_jobs(
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(job: ExistingJob, shared: Shared, wait: Wait = 0) -> Job:
+async def get_job(job_id: JobId, waiting: Annotated[_Following, Depends()]) -> Job:
     """A job and its progress."""
-    return await following.wait_for(shared, job, wait)
+    return await waiting.follow(partial(service.get, waiting.shared, job_id))
 
 
 @router.get("/jobs/{job_id}/events", response_class=EventSourceResponse)
 async def stream_job(
-    job: ExistingJob,
+    job: Annotated[Job, Depends(_streamed_job)],
     shared: Shared,
     last_event_id: Annotated[
         int, Header(ge=0, le=MAX_ESTIMATORS, description="Skip rounds up to this one.")
@@ -111,30 +130,23 @@ def delete_job(job_id: JobId, shared: Shared) -> None:
 
 
 @router.post("/models/{model_id}/continue", **_SUBMITS)
-async def continue_model(
-    model_id: ModelId, body: Continuation, response: Response, shared: Shared, wait: Wait = 0
-) -> Job:
+async def continue_model(model_id: ModelId, body: Continuation, jobs: Submitting) -> Job:
     """Make a new AdaBoost model from this one's rounds and some more, and validate it afresh."""
-    return await _submit(response, wait, service.continue_model, shared, model_id, body.more_rounds)
+    return await jobs.submit(body, service.continue_model, model_id, body.more_rounds)
 
 
 @router.post("/analyses/weak-learner", **_SUBMITS)
 async def test_for_weak_learner(
-    spec: Annotated[WeakLearnerSpec, Body(openapi_examples=examples.WEAK_LEARNER)],
-    response: Response,
-    shared: Shared,
-    wait: Wait = 0,
+    spec: Annotated[WeakLearnerSpec, Body(openapi_examples=examples.WEAK_LEARNER)], jobs: Submitting
 ) -> Job:
     """Find out whether some hypothesis beats one half under every weighting of the rows."""
-    return await _submit(response, wait, service.submit_weak_learner, shared, spec)
+    return await jobs.submit(spec, service.submit_weak_learner, spec)
 
 
 @router.post("/analyses/bias-variance", **_SUBMITS)
 async def split_bias_and_variance(
     spec: Annotated[BiasVarianceSpec, Body(openapi_examples=examples.BIAS_VARIANCE)],
-    response: Response,
-    shared: Shared,
-    wait: Wait = 0,
+    jobs: Submitting,
 ) -> Job:
     """Split each estimator's squared error into variance, and bias with noise."""
-    return await _submit(response, wait, service.submit_bias_variance, shared, spec)
+    return await jobs.submit(spec, service.submit_bias_variance, spec)

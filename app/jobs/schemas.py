@@ -40,7 +40,9 @@ class Job(BaseModel):
         description="An analysis's result."
     )
     error: JobError | None = Field(description="Why it failed.")
-    attempt: int = Field(description="Times started. A job whose worker stops is started again.")
+    attempt: int = Field(
+        description="Times started. A job whose worker stops resumes from a checkpoint."
+    )
     created_at: datetime = Field(description="When it was submitted.")
     started_at: datetime | None = Field(description="When its latest attempt began.")
     finished_at: datetime | None = Field(description="When it ended.")

@@ -1,14 +1,16 @@
 """Submit, follow, cancel and list jobs."""
 
+import logging
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from app.datasets import service as datasets
-from app.errors import ConflictError, InvalidInputError
+from app.errors import BusyError, ConflictError, InvalidInputError, counted
 from app.jobs.schemas import Job, JobFilter, Kind, Progress
+from app.logs import fields
 from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.preparation.plan import deciding_columns, make_plan
@@ -16,16 +18,24 @@ from app.ml.preparation.target import check_class_count
 from app.ml.specs import MAX_ESTIMATORS, AdaBoostSpec, Spec, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
-from app.reading.table import Table
+from app.reading.table import Table, typing_of
 from app.resources import Resources
 from app.storage import queue
+from app.storage.counters import lock_queue
 from app.storage.dataset_store import columns_of
-from app.storage.records import find, newest_first
-from app.storage.tables import JobRow
+from app.storage.receipts import Receipt
+from app.storage.records import find, find_or_none, newest_first
+from app.storage.tables import DatasetRow, JobRow, new_id
+
+logger = logging.getLogger(__name__)
 
 
-def submit(resources: Resources, spec: Spec, continues_model_id: str | None = None) -> Job:
+def submit(
+    resources: Resources, spec: Spec, receipt: Receipt, continues_model_id: str | None = None
+) -> Job:
     """Queue a spec, once everything that can be checked without training has been."""
+    with resources.database.transaction() as session:
+        _require_room(resources, session)
     dataset = datasets.record_for_request(resources, spec.dataset_id)
     names = deciding_columns(spec, columns_of(dataset))
     test_id = spec.validation.dataset_id
@@ -36,7 +46,7 @@ def submit(resources: Resources, spec: Spec, continues_model_id: str | None = No
         resources,
         "training",
         spec,
-        name=spec.name,
+        receipt,
         method=spec.method,
         dataset_id=spec.dataset_id,
         test_dataset_id=test_id,
@@ -45,7 +55,7 @@ def submit(resources: Resources, spec: Spec, continues_model_id: str | None = No
     )
 
 
-def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job:
+def continue_model(resources: Resources, model_id: str, more_rounds: int, receipt: Receipt) -> Job:
     model = models.get_ready(resources, model_id)
     if not isinstance(model.spec, AdaBoostSpec):
         raise ConflictError(
@@ -58,7 +68,7 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job
             "Submit a spec with another max_depth.",
         )
     columns = columns_of(datasets.record_for_request(resources, model.dataset_id))
-    if columns != models.load(resources, model_id).columns:
+    if typing_of(columns) != models.load(resources, model_id).columns:
         raise ConflictError(
             "cannot_continue",
             "The dataset's columns have been retyped since this model was trained. Submit its spec "
@@ -68,28 +78,21 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int) -> Job
     if n_rounds > MAX_ESTIMATORS:
         raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
     longer = model.spec.model_copy(update={"n_estimators": n_rounds, "threshold": model.threshold})
-    return submit(resources, longer, model_id)
+    return submit(resources, longer, receipt, model_id)
 
 
-def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec) -> Job:
+def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec, receipt: Receipt) -> Job:
     if spec.dataset_id is not None:
         plan_weak_learner(spec, _table(resources, spec.dataset_id, spec.target))
-    return _enqueue(
-        resources, "weak_learner", spec, name=spec.name, dataset_id=spec.dataset_id, total=1
-    )
+    return _enqueue(resources, "weak_learner", spec, receipt, dataset_id=spec.dataset_id, total=1)
 
 
-def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec) -> Job:
+def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec, receipt: Receipt) -> Job:
     table = _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
     n_classes = len(plan_bias_variance(spec, table).target.classes)
     check_class_count(spec.target, n_classes, resources.settings.max_classes)
     return _enqueue(
-        resources,
-        "bias_variance",
-        spec,
-        name=spec.name,
-        dataset_id=spec.dataset_id,
-        total=spec.repeats,
+        resources, "bias_variance", spec, receipt, dataset_id=spec.dataset_id, total=spec.repeats
     )
 
 
@@ -130,14 +133,42 @@ def remove(resources: Resources, job_id: str) -> None:
         if job.status in queue.ACTIVE:
             raise ConflictError("job_active", f"The job is {job.status}. Cancel it first.")
         session.execute(delete(JobRow).where(JobRow.id == job_id))
+    resources.database.erase_deleted()
 
 
-def _enqueue(resources: Resources, kind: Kind, spec: BaseModel, **columns: Any) -> Job:
-    row = JobRow(kind=kind, spec=spec.model_dump(mode="json", exclude_none=True), **columns)
+def _enqueue(
+    resources: Resources,
+    kind: Kind,
+    spec: Spec | WeakLearnerSpec | BiasVarianceSpec,
+    receipt: Receipt,
+    **columns: Any,
+) -> Job:
+    asked = spec.model_dump(mode="json", exclude_none=True)
+    row = JobRow(
+        id=new_id(), kind=kind, spec=asked, name=spec.name, time_limit=spec.time_limit, **columns
+    )
     with resources.database.transaction() as session:
+        lock_queue(session)
+        receipt.sign(session, row.id)
+        _require_room(resources, session)
+        for dataset_id in filter(None, (row.dataset_id, row.test_dataset_id)):
+            if find_or_none(session, DatasetRow, dataset_id) is None:
+                raise ConflictError(
+                    "dataset_deleted", "The dataset has just been deleted. Upload it again."
+                )
         session.add(row)
     resources.job_submitted.set()
+    logger.info("Job submitted.", extra=fields(job_id=row.id))
     return _job(row)
+
+
+def _require_room(resources: Resources, session: Session) -> None:
+    if queue.count_queued(session) >= resources.settings.max_queued_jobs:
+        raise BusyError(
+            "queue_full",
+            f"The limit of {counted(resources.settings.max_queued_jobs, 'queued job')} is reached. "
+            "Try again later, cancel some, or raise STUMPWORK_MAX_QUEUED_JOBS.",
+        )
 
 
 def _table(resources: Resources, dataset_id: str, *names: str | None) -> Table:

@@ -4,69 +4,20 @@ import mmap
 import pickle
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
-from app.ml.arrays import Array
+from app.ml.checkpoints import Checkpoints
+from app.ml.progress import Span
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CELLS = 2**18
 _ALIGNMENT = 64
-
-
-class StoppedError(Exception):
-    """The job was told to stop."""
-
-
-@dataclass(frozen=True)
-class Span:
-    """A share of a job's progress, which any of its processes can fill or divide further.
-
-    Progress is a mapped file of cells, each marked once, so it never moves back and needs no
-    lock. One more cell at the end tells every process to stop.
-    """
-
-    path: Path
-    start: int = 0
-    end: int = _CELLS
-
-    @classmethod
-    def create(cls, folder: Path) -> "Span":
-        path = folder / "progress"
-        path.write_bytes(bytes(_CELLS + 1))
-        return cls(path)
-
-    @cached_property
-    def _cells(self) -> Array:
-        return np.asarray(np.memmap(self.path, np.uint8, "r+"))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Span, (self.path, self.start, self.end)
-
-    def split(self, costs: Sequence[float]) -> list["Span"]:
-        shares = np.cumsum([0, *costs]) / (sum(costs) or 1)
-        edges = (self.start + shares * (self.end - self.start)).round().astype(int).tolist()
-        return [Span(self.path, edges[i], edges[i + 1]) for i in range(len(costs))]
-
-    def advance(self, fraction: float = 1.0) -> None:
-        """Mark progress. This is also where work notices that it has been stopped."""
-        if self._cells[-1]:
-            raise StoppedError
-        self._cells[self.start : self.start + round(fraction * (self.end - self.start))] = 1
-
-    def fraction(self) -> float:
-        return int(np.count_nonzero(self._cells[self.start : self.end])) / (self.end - self.start)
-
-    def stop(self) -> None:
-        self._cells[-1] = 1
 
 
 @dataclass(frozen=True)
@@ -97,37 +48,80 @@ class Shared(Generic[Item]):
 
 
 class Compute:
-    """One job's use of the process pool."""
+    """One job's use of this machine's process pool."""
 
-    def __init__(self, executor: Executor, cores: int, scratch: Path) -> None:
-        self.cores = cores
+    def __init__(
+        self, executor: Executor, cores: int, scratch: Path, checkpoints: Checkpoints | None = None
+    ) -> None:
+        self.cores = cores  # for threads in this process
+        self.pool_size = cores  # tasks that run at once
+        self.checkpoints = checkpoints or Checkpoints()
         self._executor = executor
         self._scratch = scratch
         self._unfinished: set[Future[Any]] = set()
 
-    def share(self, item: Item) -> Shared[Item]:
+    def share(self, item: object) -> object:
+        """Put an item where the pool can reach it, and return its key."""
         return Shared.write(self._scratch / uuid.uuid4().hex, item)
 
-    def map(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        """Run tasks on the pool and yield results in order, with a bounded number in hand."""
+    def threads_each(self, n_tasks: int) -> int:
+        return max(1, self.cores // max(n_tasks, 1))
+
+    def map(
+        self, task: Callable[..., Result], key: object, arguments: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        """Yield task(item, *each) in order, with a bounded number of results in hand.
+
+        Each tuple ends with the task's Span. The rest of it must settle the result, which is kept
+        as a checkpoint under it.
+        """
         window: deque[Future[Result]] = deque()
-        for task in tasks:
-            future = self._executor.submit(task)
-            self._unfinished.add(future)
-            future.add_done_callback(self._unfinished.discard)
-            window.append(future)
-            if len(window) > 4 * self.cores:
-                yield window.popleft().result()
+        for *given, span in arguments:
+            window.append(self._start(task, key, given, span))
+            while window and (len(window) > 4 * self.pool_size or window[0].done()):
+                yield self._result(window.popleft())
         while window:
-            yield window.popleft().result()
+            yield self._result(window.popleft())
 
     def concurrently(
         self, function: Callable[..., Result], *arguments: Iterable[Any]
     ) -> list[Result]:
         """Call a function on threads. For steps that wait on the pool or release the GIL."""
-        with ThreadPoolExecutor(2 * self.cores) as threads:
+        with ThreadPoolExecutor(2 * max(self.cores, self.pool_size)) as threads:
             return list(threads.map(function, *arguments))
 
-    def drain(self) -> None:
+    def close(self) -> None:
         """Wait until none of this job's tasks is left on the pool."""
         wait(self._unfinished.copy())
+
+    def _start(
+        self, task: Callable[..., Result], key: object, given: list[Any], span: Span
+    ) -> Future[Result]:
+        span.advance(0)
+        name = [task.__name__, *given]
+        if (known := self.checkpoints.recall(name)) is not None:
+            future: Future[Result] = Future()
+            future.set_result(known)
+            span.advance()
+            return future
+        future = self._submit(task, key, given, span)
+        self._unfinished.add(future)
+        future.add_done_callback(partial(self._finished, name))
+        return future
+
+    def _submit(
+        self, task: Callable[..., Result], key: Any, given: list[Any], span: Span
+    ) -> Future[Result]:
+        return self._executor.submit(_on_shared, task, key, [*given, span])
+
+    def _result(self, future: Future[Result]) -> Result:
+        return future.result()
+
+    def _finished(self, name: list[Any], future: Future[Any]) -> None:
+        self._unfinished.discard(future)
+        if not future.cancelled() and future.exception() is None:
+            self.checkpoints.keep(name, future.result())
+
+
+def _on_shared(task: Callable[..., Result], shared: Shared[Any], arguments: list[Any]) -> Result:
+    return task(shared.load(), *arguments)

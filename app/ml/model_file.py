@@ -4,8 +4,7 @@ from dataclasses import fields
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-import safetensors.numpy
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import InvalidInputError
 from app.ml.arrays import Array
@@ -13,8 +12,10 @@ from app.ml.model import Model
 from app.ml.predictors import Calibrator, Ensemble, Estimator, LinearModel, LinearTerms, Stack
 from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
-from app.ml.scoring.intervals import Intervals
-from app.ml.tree.trees import Trees, check
+from app.ml.scoring.intervals import LEVELS, Intervals
+from app.ml.sealing import seal, unseal
+from app.ml.specs import MAX_ESTIMATORS
+from app.ml.tree.trees import Trees, check, require
 from app.reading.table import Column
 
 Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
@@ -53,31 +54,34 @@ def dump(model: Model) -> bytes:
         _put(arrays, "intervals", vars(model.intervals))
     # An array, since safetensors limits its own metadata to 100 MB and reads it only from files.
     arrays["manifest"] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
-    return safetensors.numpy.save(arrays)
+    return seal(arrays)
 
 
 def load(content: bytes) -> Model:
     try:
-        arrays = safetensors.numpy.load(content)
+        arrays = unseal(content)
         manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
         encoder = Encoder(manifest.features)
-        shape = len(encoder.layout), len(manifest.target.classes) or 1
+        n_outputs = len(manifest.target.classes) or 1
+        _check_manifest(manifest)
         return Model(
             encoder,
             manifest.columns,
             manifest.target,
-            _get_estimator(arrays, "model", manifest.estimator, *shape),
+            _get_estimator(arrays, "model", manifest.estimator, encoder, n_outputs),
             manifest.decision,
-            _get(arrays, "intervals", Intervals) if manifest.has_intervals else None,
+            _get_intervals(arrays) if manifest.has_intervals else None,
         )
-    except (safetensors.SafetensorError, ValueError, KeyError) as error:
+    except (ValueError, KeyError) as error:
+        # pydantic's own words would quote the file.
+        cause = "its manifest is invalid" if isinstance(error, ValidationError) else error
         raise InvalidInputError(
-            "damaged_model", f"The model's file is damaged: {error}. Train the model again."
+            "damaged_model", f"The model's file is damaged: {cause}. Train the model again."
         ) from error
 
 
 def _put(arrays: dict[str, Array], path: str, named: dict[str, Any]) -> None:
-    arrays.update({f"{path}.{name}": np.ascontiguousarray(array) for name, array in named.items()})
+    arrays.update({f"{path}.{name}": array for name, array in named.items()})
 
 
 def _get(arrays: dict[str, Array], path: str, record: type[Record]) -> Record:
@@ -104,23 +108,69 @@ def _put_estimator(arrays: dict[str, Array], path: str, estimator: Estimator) ->
     return _Layout(kind="stack", calibrated=calibrated, members=members)
 
 
+def _check_manifest(manifest: _Manifest) -> None:
+    n_classes, decision = len(manifest.target.classes), manifest.decision
+    require(n_classes != 1 and {decision.positive, manifest.target.positive} <= {0, 1}, "classes")
+    require(decision.threshold is None or n_classes == 2, "threshold")
+    require(decision.costs is None or len(decision.costs) == n_classes, "class weights")
+    names = {column.name for column in manifest.columns}
+    require(all(feature.name in names for feature in manifest.features), "features")
+
+
 def _get_estimator(
-    arrays: dict[str, Array], path: str, layout: _Layout, n_columns: int, n_outputs: int
+    arrays: dict[str, Array], path: str, layout: _Layout, encoder: Encoder, n_outputs: int
 ) -> Estimator:
+    is_for_classes = layout.calibrated or layout.kind == "vote"
+    require(not is_for_classes if n_outputs == 1 else layout.kind != "median", "method")
     calibrator = _get(arrays, path, Calibrator) if layout.calibrated else None
+    if calibrator is not None:
+        _require_floats(calibrator.slopes, 1 if layout.kind == "vote" else 2)
+        _require_floats(calibrator.biases, n_outputs)
     if layout.kind == "linear":
-        line = arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"]
-        return Estimator(LinearModel(_get(arrays, path, LinearTerms), *line), calibrator)
+        return Estimator(_get_line(arrays, path, encoder, n_outputs), calibrator)
     weights = arrays[f"{path}.weights"]
     if layout.kind == "stack":
+        _require_floats(weights, len(layout.members))
+        require(weights.any() and weights.min() >= 0, "weights")
         members = [
-            _get_estimator(arrays, f"{path}.{index}", member, n_columns, n_outputs)
+            _get_estimator(arrays, f"{path}.{index}", member, encoder, n_outputs)
             for index, member in enumerate(layout.members)
         ]
         return Estimator(Stack(members, weights), calibrator)
     # Compiled code does not check bounds, so all that it will index by is checked here.
     trees = Trees(*(arrays[f"{path}.{name}"] for name in Trees._fields))
-    check(trees, n_columns)
-    if weights.shape != (trees.n_trees,) or trees.values.shape[1] != n_outputs:
-        raise ValueError("its trees do not match its weights or classes")
-    return Estimator(Ensemble(trees, weights.astype(np.float64), layout.kind), calibrator)
+    check(trees, len(encoder.layout))
+    _require_floats(weights, trees.n_trees)
+    require(trees.values.shape[1] == n_outputs, "values")
+    require(layout.kind != "median" or trees.n_trees <= MAX_ESTIMATORS, "size")
+    return Estimator(Ensemble(trees, weights, layout.kind), calibrator)
+
+
+def _get_line(arrays: dict[str, Array], path: str, encoder: Encoder, n_outputs: int) -> LinearModel:
+    terms, sizes = _get(arrays, path, LinearTerms), np.array(encoder.n_categories)
+    starts = np.r_[0, np.where(sizes, sizes + 1, 2).cumsum()]
+    require(terms.starts.dtype == np.int64 and np.array_equal(terms.starts, starts), "terms")
+    require(np.array_equal(terms.categorical, sizes > 0), "terms")
+    line = LinearModel(terms, arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"])
+    _require_floats(terms.centre, len(sizes))
+    _require_floats(terms.spread, len(sizes))
+    _require_floats(line.coefficients, starts[-1], n_outputs)
+    _require_floats(line.intercept, n_outputs)
+    require(terms.spread.min() > 0, "terms")
+    return line
+
+
+def _get_intervals(arrays: dict[str, Array]) -> Intervals:
+    intervals = _get(arrays, "intervals", Intervals)
+    n_knots, n_bands = intervals.knots.size, intervals.band_rows.size
+    require(n_knots and n_bands and intervals.band_rows.min() > 0, "intervals")
+    _require_floats(intervals.knots, n_knots)
+    _require_floats(intervals.sizes, n_knots)
+    _require_floats(intervals.band_edges, n_bands - 1)
+    _require_floats(intervals.quantiles, n_bands, len(LEVELS))
+    return intervals
+
+
+def _require_floats(array: Array, *shape: int) -> None:
+    require(array.shape == shape and array.dtype == np.float64, "array shapes")
+    require(np.isfinite(array).all(), "numbers")

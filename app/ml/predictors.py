@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from app.ml.arrays import Floats, Ints, Mask
+from app.ml.checkpoints import resumable
 from app.ml.tally import MedianTally, SumTally
 from app.ml.tree.predictor import Inputs, find_leaves
 from app.ml.tree.trees import Trees
@@ -24,6 +25,7 @@ class Predictor(Protocol):
     def scores(self, inputs: Inputs) -> Floats: ...
 
 
+@resumable
 @dataclass(frozen=True)
 class Ensemble:
     trees: Trees
@@ -50,6 +52,7 @@ class Ensemble:
         return scores / self.trees.n_trees if self.combine == "mean" else scores
 
 
+@resumable
 @dataclass(frozen=True)
 class LinearTerms:
     """Gives each cell one term: a standardised number, or 1 for a category or a gap."""
@@ -72,6 +75,7 @@ class LinearTerms:
         return self.starts[column] + ~missing, amounts
 
 
+@resumable
 @dataclass(frozen=True)
 class LinearModel:
     terms: LinearTerms

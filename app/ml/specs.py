@@ -8,6 +8,8 @@ from app.reading.cells import Label
 
 MAX_ESTIMATORS = 50_000
 MAX_STACK_MEMBERS = 32
+MAX_STACK_TREES = 200_000
+MAX_NAMED = 100_000  # columns in a list
 MOST_TUNED_ROUNDS = 400
 UNTUNED_ROUNDS = 100
 
@@ -205,6 +207,8 @@ class Stacking(_Learner):
             raise ValueError("stacks nest at most two deep")
         if len(learners_in(self)) - 1 > MAX_STACK_MEMBERS:
             raise ValueError(f"a stack has at most {MAX_STACK_MEMBERS} members in all")
+        if sum(planned_size(member, True) for member in learners_in(self)) > MAX_STACK_TREES:
+            raise ValueError(f"a stack has at most {MAX_STACK_TREES:,} trees in all")
         return self
 
 
@@ -230,16 +234,32 @@ def planned_size(learner: Learner, validated: bool) -> int:
     return learner.n_estimators if isinstance(learner, BaggingSettings) else 1
 
 
-class DataKeys(Strict):
+class JobKeys(Strict):
+    """What every kind of job takes."""
+
+    time_limit: float | None = Field(
+        None,
+        gt=0,
+        le=1e9,
+        description="Seconds of running, over all attempts, after which the job fails.",
+    )
+
+
+class DataKeys(JobKeys):
     """Which rows and columns to learn from."""
 
     dataset_id: str = Field(description="The dataset to train on.")
     target: str = Field(description="The column to predict. Rows that lack it are left out.")
     task: Task | None = Field(None, description="Inferred from the target if omitted.")
     features: list[str] | None = Field(
-        None, min_length=1, description="Columns to learn from. If omitted, all but `text` ones."
+        None,
+        min_length=1,
+        max_length=MAX_NAMED,
+        description="Columns to learn from. If omitted, all but `text` ones.",
     )
-    ignore: list[str] | None = Field(None, description="Columns not to learn from.")
+    ignore: list[str] | None = Field(
+        None, max_length=MAX_NAMED, description="Columns not to learn from."
+    )
     weight: str | None = Field(
         None, description="A column of row weights, used in fitting, calibration and metrics."
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.ml.arrays import all_rows
-from app.ml.compute import Compute, Span
+from app.ml.compute import Compute
 from app.ml.learners.adaboost.fitting import Watched
 from app.ml.learners.methods import fit_learner
 from app.ml.learners.served import Observer, develop, fit_warnings
@@ -14,6 +14,7 @@ from app.ml.predictors import Ensemble, Estimator, Stack
 from app.ml.preparation.data import encode_rows, fit_encoder, training_data
 from app.ml.preparation.plan import Plan, make_plan
 from app.ml.preparation.target import Decision
+from app.ml.progress import Span
 from app.ml.report import Metrics, Report
 from app.ml.scoring import metrics, pitfalls
 from app.ml.scoring.assessment import Unseen, assess, from_parts, from_test_set
@@ -23,7 +24,7 @@ from app.ml.specs import (
     Spec,
 )
 from app.ml.tree.predictor import Inputs
-from app.reading.table import Table
+from app.reading.table import Table, typing_of
 
 _ASSESSMENT_SHARE = 0.05
 
@@ -93,7 +94,7 @@ def train(
         "calibrated": estimator.is_calibrated,
     }
     return (
-        Model(encoder, table.columns, plan.target, estimator, decision, intervals),
+        Model(encoder, typing_of(table.columns), plan.target, estimator, decision, intervals),
         Report.model_validate(dict(report) | outcome | fit.details | findings),
     )
 

@@ -1,5 +1,6 @@
 """Run every kernel once on a tiny table, which compiles it or loads it from the cache."""
 
+import gc
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +10,8 @@ import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from app.ml.compute import Compute, Span
+from app.ml.compute import Compute
+from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
@@ -30,6 +32,17 @@ class _Unwatched:
     def entered(self, stage: str) -> None: ...
 
     def played(self, boosting_round: RoundReport) -> None: ...
+
+
+def import_engine() -> None:
+    """Being sent to a process is enough to import this module there."""
+
+
+def load_kernels() -> None:
+    exercise_kernels()
+    # The libraries' objects live for ever; without this, each full collection walks them all.
+    gc.collect()
+    gc.freeze()
 
 
 def exercise_kernels(wide: bool = False) -> None:

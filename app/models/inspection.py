@@ -27,7 +27,7 @@ from app.models.schemas import (
 from app.paging import Page, Paging
 from app.reading.options import CellOptions
 from app.reading.reader import retype
-from app.reading.table import Table
+from app.reading.table import Table, typing_of
 from app.resources import Resources
 from app.storage.dataset_store import columns_of
 from app.storage.records import find_or_none
@@ -182,7 +182,7 @@ def _tree(resources: Resources, model: Model, number: int, max_nodes: int) -> Re
 def _training_table(resources: Resources, model: Model) -> Table:
     """The dataset with the types that it had when the model was trained."""
     dataset, columns = _dataset(resources, model), service.load(resources, model.id).columns
-    if columns_of(dataset) == columns:
+    if typing_of(columns_of(dataset)) == columns:
         return resources.datasets.load(dataset)
     return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)
 

@@ -13,10 +13,12 @@ from app.ml.tree.predictor import Inputs
 from app.models.schemas import Model, ModelChange
 from app.paging import Page, Paging
 from app.resources import Resources
+from app.storage.counters import announce_change
 from app.storage.model_store import read_model
 from app.storage.records import find, newest_first
 from app.storage.tables import JobRow, ModelRow, RoundRow
 
+_BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded
 _RECORD_FIELDS = ("id", "name", "status", "job_id", "dataset_id", "threshold", "created_at")
 
 
@@ -43,7 +45,9 @@ def load(resources: Resources, model_id: str) -> Trained:
         # Loads the kernels now, on this thread: small predictions run on the event loop.
         model.estimator.predict(Inputs.from_values(np.full((len(model.encoder.layout), 1), np.nan)))
         decision = model.decision.model_copy(update={"threshold": row.threshold})
-        return replace(model, decision=decision), len(content)
+        return replace(model, decision=decision), len(content) + _BYTES_PER_COLUMN * len(
+            model.columns
+        )
 
     return resources.models.get(model_id, read)
 
@@ -80,7 +84,8 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
     if values := changes.model_dump(exclude_unset=True):
         with resources.database.transaction() as session:
             session.execute(update(ModelRow).where(ModelRow.id == model_id).values(values))
-        resources.models.forget(model_id)
+            announce_change(session)
+        resources.catch_up()
     return get(resources, model_id)
 
 
@@ -89,7 +94,9 @@ def remove(resources: Resources, model_id: str) -> None:
         row = _ready(find(session, ModelRow, model_id))
         session.execute(update(JobRow).where(JobRow.id == row.job_id).values(model_id=None))
         session.execute(delete(ModelRow).where(ModelRow.id == model_id))
-    resources.models.forget(model_id)
+        announce_change(session)
+    resources.catch_up()
+    resources.database.erase_deleted()
 
 
 def _ready(row: ModelRow) -> ModelRow:

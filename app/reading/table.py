@@ -47,6 +47,11 @@ class Column(Profile):
     unsettled: bool = False
 
 
+def typing_of(columns: list[Column]) -> list[Column]:
+    """The columns without their warnings, which quote cells and so must not outlive a dataset."""
+    return [column.model_copy(update={"warnings": []}) for column in columns]
+
+
 @dataclass(frozen=True)
 class Table:
     """The frame's columns are named by position, since polars reads some names as patterns.

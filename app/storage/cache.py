@@ -2,19 +2,21 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
 
 class Cache(Generic[Value]):
     def __init__(self, max_bytes: int) -> None:
+        self.size = 0
         self._max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._entries_lock = threading.Lock()
         # One load at a time: a burst of requests for a large value must not each load a copy.
         self._loading = threading.Lock()
+        self._n_reviews = 0
 
     def peek(self, key: Hashable) -> Value | None:
         with self._entries_lock:
@@ -30,15 +32,23 @@ class Cache(Generic[Value]):
         with self._loading:
             if (value := self.peek(key)) is not None:
                 return value
+            n_reviews = self._n_reviews
             value, size = load()
             with self._entries_lock:
-                size_after = size + sum(size for _, size in self._entries.values())
-                while self._entries and size_after > self._max_bytes:
-                    size_after -= self._entries.popitem(last=False)[1][1]
-                self._entries[key] = value, size
+                # A review during the load could not see it, so it may be out of date already.
+                if n_reviews == self._n_reviews:
+                    self.size += size
+                    while self._entries and self.size > self._max_bytes:
+                        self.size -= self._entries.popitem(last=False)[1][1]
+                    self._entries[key] = value, size
             return value
 
-    def forget(self, key: Hashable) -> None:
-        """Waits for a load under way, which may have read what has just been changed."""
-        with self._loading, self._entries_lock:
-            self._entries.pop(key, None)
+    def review(self, find_stale: Callable[[dict[Any, Value]], Iterable[Hashable]]) -> None:
+        """Drop the entries whose keys find_stale returns."""
+        with self._entries_lock:
+            self._n_reviews += 1
+            held = {key: value for key, (value, _) in self._entries.items()}
+        stale = list(find_stale(held))
+        with self._entries_lock:
+            for key in self._entries.keys() & stale:
+                self.size -= self._entries.pop(key)[1]

@@ -1,29 +1,40 @@
-"""Connections, transactions and migrations."""
+"""Connections and transactions."""
 
-from contextlib import AbstractContextManager
-from pathlib import Path
+import sqlite3
+import time
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from sqlalchemy import URL, ColumnElement, Double, cast, create_engine, event, func
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
-_MIGRATIONS = Path(__file__).parent / "migrations"
-_MIGRATION_LOCK = 0x5354_554D
 _UNIX_EPOCH_JULIAN_DAY = 2_440_587.5
-_SQLITE_PRAGMAS = ("page_size=16384", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
+_BUSY_SECONDS = 60
+_SQLITE_PRAGMAS = (
+    "page_size=16384",
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+)
+# Without these, a connection to a machine that has vanished hangs for a quarter of an hour.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
+_FROZEN_SECONDS = 15
 
 
 class Database:
     def __init__(self, url: URL) -> None:
-        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        defaults = {"timeout": _BUSY_SECONDS} if self.is_sqlite else _POSTGRES_TIMEOUTS
         self.engine = create_engine(
             url,
-            connect_args={"timeout": 60} if self._is_sqlite else {},
-            pool_pre_ping=not self._is_sqlite,
-            hide_parameters=True,  # they hold users' data, and errors are logged
+            connect_args={name: value for name, value in defaults.items() if name not in url.query},
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,  # they hold users' data
         )
-        if self._is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        configure = _configure_sqlite if self.is_sqlite else _configure_postgres
+        event.listen(self.engine, "connect", configure)
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:
@@ -32,30 +43,37 @@ class Database:
 
     def clock(self) -> ColumnElement[float]:
         """Seconds since 1970 on the database's clock, which every worker shares."""
-        if self._is_sqlite:
+        if self.is_sqlite:
             return (func.julianday("now", type_=Double) - _UNIX_EPOCH_JULIAN_DAY) * 86_400
         return cast(func.extract("epoch", func.clock_timestamp()), Double)
 
-    def migrate(self) -> None:
-        """Bring the schema up to date in one transaction, one process at a time."""
-        # Imported here because the training processes never migrate.
-        from alembic import command
-        from alembic.config import Config
+    def erase_deleted(self) -> None:
+        """SQLite zeroes deleted rows, but its log keeps old copies until it is emptied.
 
-        with self.engine.connect() as connection:
-            if self._is_sqlite:
-                # With foreign keys on, a table that is rebuilt would take its children along.
-                connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
-            connection.commit()
-        self.engine.dispose()
+        This gives way to a long reader, such as a backup. The janitor calls it again.
+        """
+        if self.is_sqlite:
+            with self.engine.connect() as connection, suppress(OperationalError):
+                connection.detach()  # its short patience must not return to the pool
+                connection.exec_driver_sql("PRAGMA busy_timeout=500")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in _SQLITE_PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            for pragma in _SQLITE_PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+            return
+        except sqlite3.OperationalError as error:
+            # Processes that switch a new file to WAL together fail at once, without waiting.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _configure_postgres(connection: Any, _: object) -> None:
+    # A frozen worker would otherwise keep its job's row locked, and nobody could take over.
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
+    connection.commit()

@@ -1,14 +1,27 @@
-"""Datasets as immutable Parquet files, found by key so that the folder can be moved."""
+"""Datasets as immutable Parquet files.
+
+A file that has no record, because it is being written or deleted, is listed as loose. So a crash
+leaves nothing behind for long, and a file that this database never knew is never removed.
+"""
 
 import os
-from collections.abc import Collection
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 import polars as pl
+from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
 
-from app.errors import ConflictError, quoted
+from app.errors import ConflictError, UnavailableError, quoted
 from app.reading.table import Column, Table
-from app.storage.tables import DatasetRow, new_id
+from app.storage.database import Database
+from app.storage.files import Files
+from app.storage.tables import DatasetRow, LooseFileRow, new_id
+
+_SECONDS_TO_WRITE = 6 * 3_600
 
 
 def columns_of(dataset: DatasetRow) -> list[Column]:
@@ -16,27 +29,47 @@ def columns_of(dataset: DatasetRow) -> list[Column]:
 
 
 class DatasetStore:
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder = folder.resolve()
+    def __init__(self, database: Database, files: Files) -> None:
+        self._database, self._files = database, files
 
-    def put(self, frame: pl.DataFrame) -> str:
-        """The file is on disk when this returns, so a record may safely refer to it."""
-        key = f"{new_id()}.parquet"
+    @contextmanager
+    def new_key(self) -> Iterator[str]:
+        """A key to write to. Its file is removed again unless `keep` is committed in the block."""
+        key = f"datasets/{new_id()}.parquet"
+        with self._database.transaction() as session:
+            deadline = self._database.clock() + _SECONDS_TO_WRITE
+            session.execute(insert(LooseFileRow).values(key=key, remove_after=deadline))
         try:
-            with (self._folder / key).open("xb") as file:
-                # Measured numbers hardly compress, and trying takes longer than writing them.
-                frame.write_parquet(file, compression="uncompressed", statistics=False)
-                file.flush()
-                os.fsync(file.fileno())
-            self._sync_folder()
+            yield key
         except BaseException:
-            self.delete(key)
+            # If a commit failed, only the database knows whether it went through.
+            with suppress(SQLAlchemyError), self._database.transaction() as session:
+                session.execute(update(LooseFileRow).filter_by(key=key).values(remove_after=0))
+            self.remove_loose()
             raise
-        return key
 
-    def delete(self, key: str) -> None:
-        (self._folder / key).unlink(missing_ok=True)
+    def write(self, key: str, frame: pl.DataFrame) -> None:
+        with self._files.writing(key) as file:
+            _write_parquet(frame, file)
+
+    def keep(self, session: Session, key: str) -> None:
+        kept = delete(LooseFileRow).filter_by(key=key).where(~self._is_due())
+        if session.scalar(kept.returning(LooseFileRow.key)) is None:
+            raise UnavailableError("too_slow", "Storing the table took too long. Try again.")
+
+    def let_go(self, session: Session, key: str) -> None:
+        """After the commit, `remove_loose` removes the file."""
+        session.add(LooseFileRow(key=key, remove_after=0))
+
+    def remove_loose(self) -> None:
+        """What fails here stays listed, and the janitor tries again."""
+        with suppress(SQLAlchemyError, UnavailableError):
+            with self._database.transaction() as session:
+                keys = session.scalars(select(LooseFileRow.key).where(self._is_due())).all()
+            for key in keys:
+                self._files.delete(key)
+                with self._database.transaction() as session:
+                    session.execute(delete(LooseFileRow).filter_by(key=key))
 
     def load(
         self,
@@ -47,26 +80,37 @@ class DatasetStore:
     ) -> Table:
         """Read a dataset, or only some of its columns or rows."""
         columns = columns_of(dataset)
-        scan = pl.scan_parquet(self._folder / dataset.key, glob=False, hive_partitioning=False)
-        if not with_sources:
-            scan = scan.select(
-                str(at) for at, each in enumerate(columns) if only is None or each.name in only
-            )
-        if rows is not None:
-            scan = scan.slice(rows.start, rows.stop - rows.start)
-        try:
-            return Table(columns, scan.collect())
-        except FileNotFoundError:
-            raise ConflictError(
-                "dataset_file_missing",
-                f"The file of dataset {quoted(dataset.id)} is not in the data folder. Start the "
-                "service with the data folder that it was uploaded to, or upload it again.",
-            ) from None
 
-    def _sync_folder(self) -> None:
-        if os.name == "posix":
-            descriptor = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        def query(scan: pl.LazyFrame) -> pl.LazyFrame:
+            if not with_sources:
+                scan = scan.select(
+                    str(at) for at, each in enumerate(columns) if only is None or each.name in only
+                )
+            return scan if rows is None else scan.slice(rows.start, rows.stop - rows.start)
+
+        try:
+            return Table(columns, self._files.read_parquet(dataset.key, query))
+        except FileNotFoundError:
+            raise missing_file(dataset.id) from None
+
+    def _is_due(self) -> ColumnElement[bool]:
+        return LooseFileRow.remove_after < self._database.clock()
+
+
+def missing_file(dataset_id: str) -> ConflictError:
+    return ConflictError(
+        "dataset_file_missing",
+        f"The file of dataset {quoted(dataset_id)} is not in the store. Give every process the "
+        "data folder or bucket that it was uploaded to, or upload it again.",
+    )
+
+
+def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
+    try:
+        # Measured numbers hardly compress, and trying takes longer than writing them.
+        frame.write_parquet(file, compression="uncompressed", statistics=False)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        # polars gives the system's error number only in words.
+        if number := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+        raise

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     DateTime,
     Dialect,
     Double,
@@ -93,7 +94,9 @@ class JobRow(Record):
     result: Mapped[dict[str, Any] | None]
     error: Mapped[dict[str, Any] | None]
     attempt: Mapped[int] = mapped_column(default=0)
-    failures: Mapped[int] = mapped_column(default=0)
+    crashes: Mapped[int] = mapped_column(default=0)
+    time_limit: Mapped[float | None]
+    seconds_run: Mapped[float] = mapped_column(default=0.0)  # over all attempts
     lease_until: Mapped[float | None]  # seconds since 1970, by the database's clock
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
@@ -108,6 +111,7 @@ class ModelRow(Record):
     dataset_id: Mapped[str] = mapped_column(index=True)
     method: Mapped[str]
     status: Mapped[str]
+    engine: Mapped[str]  # a digest of the code that trained it
     threshold: Mapped[float | None]
     report: Mapped[dict[str, Any]]
 
@@ -136,3 +140,38 @@ class RoundRow(Base):
     train_error: Mapped[float]
     validation_error: Mapped[float | None]
     effective_sample_size: Mapped[float]
+
+
+class KeyRow(Record):
+    __tablename__ = "keys"
+
+    digest: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[list[Any]]
+    revoked_at: Mapped[datetime | None]
+
+
+class ReceiptRow(Base):
+    """What a request with an Idempotency-Key created."""
+
+    __tablename__ = "receipts"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str]
+    record_id: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+
+class LooseFileRow(Base):
+    """A stored file that no record refers to: not yet, or no longer."""
+
+    __tablename__ = "loose_files"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    remove_after: Mapped[float]  # by the database's clock
+
+
+class CounterRow(Base):
+    __tablename__ = "counters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[int] = mapped_column(BigInteger)

@@ -6,6 +6,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.settings import Settings
 
+_MOST_SPEC_BYTES = 2**20
+
 
 class BodyLimit:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -16,11 +18,7 @@ class BodyLimit:
         if scope["type"] != "http" or scope["method"] == "GET":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        is_file = scope["path"] == "/v1/datasets" or (
-            scope["path"].endswith("/predict") and not is_json(headers)
-        )
-        setting = "max_upload_bytes" if is_file else "max_json_bytes"
-        limit = getattr(self._settings, setting)
+        limit, remedy = self._limit(scope["path"], headers)
         declared, received = int(headers.get("content-length", 0)), 0
 
         async def receive_within_limit() -> Message:
@@ -31,13 +29,19 @@ class BodyLimit:
                 if received <= limit:
                     return message
             # FastAPI turns any other exception from here into a 400.
-            raise HTTPException(
-                413,
-                f"The request is over the limit of {limit:,} bytes. Send less, or raise "
-                f"STUMPWORK_{setting.upper()}.",
-            )
+            raise HTTPException(413, f"The request is over the limit of {limit:,} bytes. {remedy}")
 
         return await self._app(scope, receive_within_limit, send)
+
+    def _limit(self, path: str, headers: Headers) -> tuple[int, str]:
+        is_prediction = path.endswith("/predict")
+        is_file = path == "/v1/datasets" or (is_prediction and not is_json(headers))
+        setting = "max_upload_bytes" if is_file else "max_json_bytes"
+        limit = getattr(self._settings, setting)
+        holds_data = is_file or is_prediction or path.endswith("/weak-learner")
+        if not holds_data and limit > _MOST_SPEC_BYTES:
+            return _MOST_SPEC_BYTES, "A spec names columns, and holds no rows: upload those."
+        return limit, f"Send less, or raise STUMPWORK_{setting.upper()}."
 
 
 def is_json(headers: Headers) -> bool:

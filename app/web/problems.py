@@ -9,23 +9,33 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
-from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.errors import (
+    BusyError,
     ConflictError,
     InvalidInputError,
     NotFoundError,
     StumpworkError,
     TooLargeError,
+    UnavailableError,
     closest,
     quoted,
 )
+from app.logs import request_id
 from app.ml.specs import METHODS, SPEC_KEYS
+from app.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS = {InvalidInputError: 422, NotFoundError: 404, ConflictError: 409, TooLargeError: 413}
+_STATUS = {
+    InvalidInputError: 422,
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    BusyError: 429,
+    UnavailableError: 503,
+}
 _MOST_PLACES = 20
 _UNION_MEMBERS = ("constrained-", "literal[", "dict[", "list[", "function-")
 
@@ -44,10 +54,14 @@ class Problem(BaseModel):
 
 
 PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {
-        "description": "The request cannot be met. `detail` says why.",
+    statuses: {
+        "description": meaning,
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
+    for statuses, meaning in [
+        ("4XX", "The request cannot be met. `detail` says why."),
+        ("5XX", "The database or store is down (503), or the disk is full (507)."),
+    ]
 }
 
 
@@ -62,13 +76,29 @@ def problem(
     body = {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
     # json.dumps escapes what UTF-8 cannot carry, such as half a surrogate pair in a bad request.
     content = json.dumps(body | {"errors": list(places[:_MOST_PLACES])})
+    headers = {"Retry-After": "2"} if status in (429, 503) else headers
     return Response(content, status, headers, MEDIA_TYPE)
+
+
+def problem_for(error: Exception) -> Response:
+    """Only our own messages are shown: any other could hold a path or a secret."""
+    if isinstance(error, StumpworkError):
+        return problem(_STATUS[type(error)], error.code, error.message, error.places)
+    if is_disk_full(error):
+        logger.error("The disk is full.")
+        return problem(507, "disk_full", FULL_DISK)
+    if is_outage(error):
+        logger.error("The database failed: %s", outage_cause(error))
+        return problem(503, "database_unavailable", "The database did not answer. Try again.")
+    logger.error("A request hit a fault.", exc_info=error)
+    detail = f"This is a fault in Stumpwork. Its log has details under request {request_id.get()}."
+    return problem(500, "internal_error", detail)
 
 
 def add_handlers(app: FastAPI) -> None:
     @app.exception_handler(StumpworkError)
     async def ours(_: Request, error: StumpworkError) -> Response:
-        return problem(_STATUS[type(error)], error.code, error.message, error.places)
+        return problem_for(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
@@ -87,15 +117,6 @@ def add_handlers(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def gone(*_: object) -> Response:
         return problem(400, "incomplete_request", "The request ended early. Send it again.")
-
-    @app.exception_handler(OperationalError)
-    async def database_down(_: Request, error: OperationalError) -> Response:
-        logger.error("The database failed: %s", error.orig)
-        return problem(503, "database_unavailable", "The database did not answer. Try again.")
-
-    @app.exception_handler(Exception)
-    async def fault(*_: object) -> Response:
-        return problem(500, "internal_error", "This is a fault in Stumpwork. Its log has details.")
 
 
 def _explain(errors: Sequence[Any]) -> list[dict[str, Any]]:

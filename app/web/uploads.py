@@ -1,9 +1,9 @@
 """Stream a file to disk, from the multipart field `file` or from the whole body."""
 
 import asyncio
+import hashlib
 import shutil
 import tempfile
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -27,7 +27,6 @@ FILE_CONTENT: dict[str, Any] = {
 }
 _BYTES_PER_WRITE = 2**22
 _MOST_FIELD_BYTES = 2**20
-_STALE_SECONDS = 3_600
 
 
 @dataclass
@@ -35,6 +34,10 @@ class Upload:
     path: Path
     filename: str | None = None
     fields: list[tuple[str, str]] = field(default_factory=list)
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @asynccontextmanager
@@ -55,13 +58,6 @@ async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]
     finally:
         # Not waited for: freeing a large file takes a good part of the time that reading it did.
         asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, upload.path.parent, True)
-
-
-def remove_stale_uploads(folder: Path) -> None:
-    """Those that a killed process left behind."""
-    for path in folder.glob("*/upload"):
-        if time.time() - path.stat().st_mtime > _STALE_SECONDS:
-            shutil.rmtree(path.parent, ignore_errors=True)
 
 
 async def _stream(request: Request, write: Callable[[bytes], object]) -> None:

@@ -1,34 +1,38 @@
 """Run claimed jobs. This module is the runner process: it keeps its pool from job to job."""
 
-import gc
 import logging
 import threading
+import time
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import ExitStack
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy.exc import OperationalError
 
 from app.errors import StumpworkError
-from app.logs import configure_logging
+from app.logs import configure_logging, fields
 from app.ml import model_file
 from app.ml.analyses.bias_variance import bias_variance
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.analyses.weak_learner import weak_learner
-from app.ml.compute import Compute, Span, StoppedError
+from app.ml.checkpoints import Checkpoints, code_digest
+from app.ml.compute import Compute
+from app.ml.model import Model
+from app.ml.progress import Span, StoppedError
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
-from app.ml.warm_up import exercise_kernels
+from app.ml.warm_up import import_engine, load_kernels
 from app.reading.table import Table
 from app.resources import Resources
 from app.settings import Settings
 from app.storage import queue
+from app.storage.failures import FULL_DISK, is_disk_full
 from app.storage.model_store import read_model
 from app.storage.queue import Claim
-from app.storage.records import find
+from app.storage.records import Row, find
 from app.storage.tables import DatasetRow, JobRow
-from app.worker.processes import exit_when_a_child_dies, start_pool
-from app.worker.reporter import Reporter
+from app.worker.processes import exit_when_a_child_dies, pausing, start_pool
+from app.worker.reporter import Reporter, patiently
 
 _SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
 
@@ -38,32 +42,21 @@ _pool: ProcessPoolExecutor
 _shutting_down = threading.Event()
 
 
-def set_up(settings: dict[str, Any]) -> None:
-    global _resources, _pool
-    configure_logging()
-    _resources = Resources(Settings(**settings))
-    _pool = start_pool(_resources.settings.workers)
-    threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
-
-
-def warm_up() -> None:
+def set_up(given: dict[str, Any]) -> None:
     """Compile here first, so that the pool's processes only load what is then cached."""
-    workers = range(_resources.settings.workers)
-    importing = [_pool.submit(_import_engine) for _ in workers]
-    _load_kernels()
-    for task in (*importing, *(_pool.submit(_load_kernels) for _ in workers)):
+    global _resources, _pool
+    settings = Settings(**given)
+    configure_logging(settings.log_format)
+    code_digest()  # now, while the files are still those that were imported
+    _resources = Resources(settings)
+    _pool = start_pool(settings.workers)
+    threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
+    workers = range(0 if settings.dask_scheduler else settings.workers)
+    importing = [_pool.submit(configure_logging, settings.log_format) for _ in workers]
+    importing += [_pool.submit(import_engine) for _ in workers]
+    load_kernels()
+    for task in (*importing, *(_pool.submit(load_kernels) for _ in workers)):
         task.result()
-
-
-def _import_engine() -> None:
-    """Being sent to a process is enough to import this module there."""
-
-
-def _load_kernels() -> None:
-    exercise_kernels()
-    # The libraries' objects live for ever; without this, each full collection walks them all.
-    gc.collect()
-    gc.freeze()
 
 
 def shut_down() -> None:
@@ -73,61 +66,88 @@ def shut_down() -> None:
 
 def run_job(claim: Claim) -> None:
     """Run a job to its end. What another attempt might survive is raised to the supervisor."""
+    pausing.clear()
+    started = time.monotonic()
+    with ExitStack() as closing:
+        try:
+            _run(claim, closing)
+            outcome, code = "Job succeeded.", None
+        except StoppedError:
+            outcome, code = "Job stopped.", None
+        except BrokenExecutor:
+            raise
+        except Exception as error:
+            outcome, (code, detail) = "Job failed.", _explain(claim, error)
+            patiently(lambda: _fail(claim, code, detail))
+    seconds = round(time.monotonic() - started, 3)
+    logger.info(outcome, extra=fields(job_id=claim.job_id, code=code, seconds=seconds))
+
+
+def _run(claim: Claim, closing: ExitStack) -> None:
     scratch = _resources.settings.scratch_dir / claim.folder
-    compute = Compute(_pool, _resources.settings.workers, scratch)
-    try:
-        scratch.mkdir(parents=True)
-        span = Span.create(scratch)
-        with Reporter(_resources.database, claim, span) as reporter:
-            _run(claim, compute, span, reporter)
-        logger.info("Job %s succeeded.", claim.job_id)
-    except StoppedError:
-        logger.info("Job %s stopped.", claim.job_id)
-    except (BrokenExecutor, OperationalError):
-        raise
-    except Exception as error:
-        code, detail = _explain(claim, error)
-        with _resources.database.transaction() as session:
-            queue.fail(session, claim, code, detail)
-    compute.drain()
+    scratch.mkdir(parents=True)
+    span, job = Span.create(scratch), patiently(lambda: _find(JobRow, claim.job_id))
+    with Reporter(_resources, job, claim, span) as reporter:
+        table = _table(job.dataset_id)
+        if job.kind == "weak_learner":
+            reporter.entered("fitting")
+            return reporter.store_result(weak_learner(WeakLearnerSpec(**job.spec), table, span))
+        assert table is not None
+        compute = _compute(span, reporter.checkpoints)
+        closing.callback(compute.close)
+        if job.kind == "bias_variance":
+            reporter.entered("fitting")
+            return reporter.store_result(
+                bias_variance(BiasVarianceSpec(**job.spec), table, compute, span)
+            )
+        earlier = patiently(lambda: _model(job.continues_model_id))
+        sources = Sources(table, _table(job.test_dataset_id), earlier)
+        model, report = train(_SPEC.validate_python(job.spec), sources, compute, span, reporter)
+        return reporter.store_model(model_file.dump(model), report)
 
 
-def _run(claim: Claim, compute: Compute, span: Span, reporter: Reporter) -> None:
+def _compute(span: Span, checkpoints: Checkpoints) -> Compute:
+    settings = _resources.settings
+    if settings.dask_scheduler is None:
+        return Compute(_pool, settings.workers, span.path.parent, checkpoints)
+    from app.worker.cluster import ClusterCompute
+
+    return ClusterCompute(settings.dask_scheduler, settings.workers, span, checkpoints)
+
+
+def _find(table: type[Row], record_id: str) -> Row:
     with _resources.database.transaction() as session:
-        job = find(session, JobRow, claim.job_id)
-        # If that model has been deleted, training from the start gives the same trees.
-        earlier = read_model(session, job.continues_model_id) if job.continues_model_id else None
-    table = _table(job.dataset_id)
-    if job.kind == "weak_learner":
-        reporter.entered("fitting")
-        return reporter.store_result(weak_learner(WeakLearnerSpec(**job.spec), table, span))
-    assert table is not None
-    if job.kind == "bias_variance":
-        reporter.entered("fitting")
-        return reporter.store_result(
-            bias_variance(BiasVarianceSpec(**job.spec), table, compute, span)
-        )
-    sources = Sources(
-        table, _table(job.test_dataset_id), model_file.load(earlier) if earlier else None
-    )
-    model, report = train(_SPEC.validate_python(job.spec), sources, compute, span, reporter)
-    return reporter.store_model(model_file.dump(model), report)
+        return find(session, table, record_id)
 
 
 def _table(dataset_id: str | None) -> Table | None:
     if dataset_id is None:
         return None
+    return patiently(lambda: _resources.datasets.load(_find(DatasetRow, dataset_id)))
+
+
+def _model(model_id: str | None) -> Model | None:
+    """If the model to continue has been deleted, training from the start gives the same trees."""
+    if model_id is None:
+        return None
     with _resources.database.transaction() as session:
-        return _resources.datasets.load(find(session, DatasetRow, dataset_id))
+        content = read_model(session, model_id)
+    return model_file.load(content) if content else None
+
+
+def _fail(claim: Claim, code: str, detail: str) -> None:
+    with _resources.database.transaction() as session:
+        queue.fail(session, claim, code, detail)
 
 
 def _explain(claim: Claim, error: Exception) -> tuple[str, str]:
     if isinstance(error, StumpworkError):
-        logger.info("Job %s failed: %s.", claim.job_id, error.code)
         return error.code, error.message
-    logger.exception("Job %s failed.", claim.job_id)
+    if is_disk_full(error):
+        return "disk_full", FULL_DISK
     if isinstance(error, MemoryError):
         return "out_of_memory", "The job ran out of memory. Use fewer rows, members or leaves."
+    logger.exception("A job hit a fault.", extra=fields(job_id=claim.job_id))
     if isinstance(error, OSError):
         return "storage_failed", f"The data folder could not be used: {error.strerror}."
     return "internal_error", "This is a fault in Stumpwork. The worker's log has details."

@@ -1,32 +1,35 @@
-"""Claim jobs one at a time, hold their leases, and watch the process that runs them.
+"""Claim jobs one at a time, hold their leases, and keep them within their limits.
 
 The supervisor does no training, so it can share the API's process. Its runner is a child that
 gives each job every core, through threads or through its own pool.
 """
 
 import logging
-import os
-import shutil
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 
-import psutil
-from sqlalchemy import select
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
 
+from app.logs import fields
 from app.resources import Resources
 from app.storage import queue
+from app.storage.failures import is_disk_full, is_outage, outage_cause
 from app.storage.queue import Claim
-from app.storage.tables import JobRow
-from app.worker import processes
+from app.upkeep import remove_working_files
+from app.worker.processes import CrashError, Runner
 
 _POLL_SECONDS = 0.1
-_RETRY_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
 # How long a runner has to stop by itself, and stay warm, before it is killed.
 _GRACE_SECONDS = 1.0
+_PAUSE_SECONDS = 5.0
+
+# What to record about a job that did not end by itself.
+Verdict = Callable[[Session, Claim], object]
 
 logger = logging.getLogger(__name__)
 
@@ -36,109 +39,132 @@ class Supervisor:
         self._resources = resources
         self._database = resources.database
         self._settings = resources.settings
-        self._runner: ProcessPoolExecutor | None = None
-        self._runner_id: Future[int] | None = None
-        self._stopping = threading.Event()
+        self._stopping = resources.stopping
+        self._runner: Runner | None = None
         self.ready = threading.Event()
 
     def run(self) -> None:
-        """Work until `stop` is called."""
-        try:
-            self._warm_up()
-            while not self._stopping.is_set():
-                try:
-                    self._take_a_job()
-                except SQLAlchemyError as error:
-                    logger.error("The database failed; trying again: %s", error)
-                    self._stopping.wait(_RETRY_SECONDS)
-        finally:
-            self._close_runner()
+        """Work until the process is stopping. A running job then goes back to the queue."""
+        while not self._stopping.is_set():
+            try:
+                if runner := self._warm_runner():
+                    self._take_a_job(runner)
+            except Exception as error:
+                _log_trouble(error)
+                self._stopping.wait(_RETRY_SECONDS)
+        if self._runner is not None:
+            self._runner.close()
 
-    def stop(self) -> None:
-        """A running job goes back to the queue."""
-        self._stopping.set()
-        self._resources.job_submitted.set()
-
-    def _warm_up(self) -> None:
+    def _warm_runner(self) -> Runner | None:
+        """No job is claimed until there is one, so a slow start costs no job its time."""
+        if self._runner is not None and self._runner.is_alive():
+            return self._runner
+        self._kill_runner()
         logger.info("Starting the engine. Its first start after an install compiles it.")
-        warming = self._submit("warm_up")
-        while not wait([warming], _POLL_SECONDS).done:
-            if self._stopping.is_set():
-                return self._kill_runner()
-        if error := warming.exception():
-            logger.error("The engine did not start; each job will try again: %r", error)
-            return self._kill_runner()
+        runner = self._runner = Runner(self._settings.model_dump())
+        while not wait([runner.warming], _POLL_SECONDS).done and not self._stopping.is_set():
+            pass
+        if not runner.warming.done() or (error := runner.warming.exception()):
+            self._kill_runner()
+            if not self._stopping.wait(_RETRY_SECONDS):
+                logger.error("The engine did not start; trying again: %r", error)
+            return None
         self.ready.set()
         logger.info("The engine is ready, with %d processes.", self._settings.workers)
-        return None
+        return runner
 
-    def _take_a_job(self) -> None:
+    def _take_a_job(self, runner: Runner) -> None:
         self._resources.job_submitted.clear()
-        claim = queue.claim_next(self._database, self._settings.lease_seconds)
+        settings = self._settings
+        claim = queue.claim_next(self._database, settings.lease_seconds, settings.max_crashes)
         if claim is None:
             self._resources.job_submitted.wait(_POLL_SECONDS)
             return
-        logger.info("Job %s started.", claim.job_id)
-        running = self._submit("run_job", claim)
+        logger.info("Job started.", extra=fields(job_id=claim.job_id, attempt=claim.attempt))
+        running = runner.call("run_job", claim)
         try:
-            self._hold_lease(claim, running)
+            self._record(claim, self._watch(runner, claim, running))
         finally:
-            died = running.done() and running.exception() is not None
             if not wait([running], _GRACE_SECONDS).done or running.exception():
                 self._kill_runner()
-        if died:
-            logger.error("Job %s lost its process: %r", claim.job_id, running.exception())
-            with self._database.transaction() as session:
-                blame = None if self._stopping.is_set() else "A training process died"
-                queue.release(session, claim, blame)
-        self._sweep_scratch()
+        remove_working_files(self._resources)
 
-    def _hold_lease(self, claim: Claim, running: Future[Any]) -> None:
-        """Return when the job ends, or is no longer this worker's."""
-        lease_seconds, renewed = self._settings.lease_seconds, time.monotonic()
+    def _watch(self, runner: Runner, claim: Claim, running: Future[Any]) -> Verdict:
+        """Return when the job ends, breaks a limit, or is no longer this worker's."""
+        started = renewed = time.monotonic()
+        seconds_run = claim.seconds_run
         while not wait([running], _POLL_SECONDS).done:
-            with self._database.transaction() as session:
-                if self._stopping.is_set():
-                    return queue.release(session, claim)
-                if not queue.is_held(session, claim):
-                    return None
-                if time.monotonic() - renewed > lease_seconds / 5:
-                    renewed = time.monotonic()
-                    queue.write(session, claim, lease_until=self._database.clock() + lease_seconds)
+            seconds_run = claim.seconds_run + time.monotonic() - started
+            if self._stopping.is_set():
+                runner.pause()
+                wait([running], _PAUSE_SECONDS)
+                break
+            if breach := self._breach(runner, claim, seconds_run):
+                logger.info("Job failed.", extra=fields(job_id=claim.job_id, code=breach[0]))
+                return partial(queue.fail, code=breach[0], detail=breach[1])
+            is_due = time.monotonic() - renewed > min(self._settings.lease_seconds / 5, 1)
+            renewed = time.monotonic() if is_due else renewed
+            if not self._still_holds(claim, seconds_run if is_due else None):
+                break
+        if self._stopping.is_set() or not running.done() or not (error := running.exception()):
+            return partial(queue.release, seconds_run=seconds_run)
+        cause = str(error) if isinstance(error, CrashError) else runner.cause_of_death()
+        logger.error("Job cut short.", extra=fields(job_id=claim.job_id, cause=cause))
+        return partial(queue.crash, cause=cause, max_crashes=self._settings.max_crashes)
+
+    def _breach(self, runner: Runner, claim: Claim, seconds_run: float) -> tuple[str, str] | None:
+        limits = {
+            "its time_limit": claim.time_limit,
+            "STUMPWORK_MAX_JOB_SECONDS": self._settings.max_job_seconds,
+        }
+        for name, limit in limits.items():
+            if limit is not None and seconds_run > limit:
+                return "time_limit_exceeded", (
+                    f"The job ran for longer than {name} of {limit:g} s. Raise that, or ask for "
+                    "fewer or smaller trees."
+                )
+        if runner.memory() > self._settings.max_job_bytes:
+            runner.kill()
+            return "out_of_memory", (
+                f"The job needed more than its {self._settings.max_job_bytes / 2**20:,.0f} MiB of "
+                "memory. Use fewer rows, members or leaves, or raise STUMPWORK_MAX_JOB_BYTES."
+            )
         return None
 
-    def _submit(self, function: str, *arguments: object) -> Future[Any]:
-        if self._runner is not None:
-            with suppress(BrokenExecutor):  # it died while idle
-                return self._runner.submit(processes.run, function, *arguments)
-            self._kill_runner()
-        self._runner = processes.start_runner(self._settings.workers)
-        self._runner_id = self._runner.submit(os.getpid)
-        self._runner.submit(processes.run, "set_up", self._settings.model_dump())
-        return self._runner.submit(processes.run, function, *arguments)
+    def _still_holds(self, claim: Claim, seconds_run: float | None) -> bool:
+        """Renews the lease if given the time so far. With the database down, the job runs on."""
+        try:
+            with self._database.transaction() as session:
+                if seconds_run is None:
+                    return queue.is_held(session, claim)
+                lease_until = self._database.clock() + self._settings.lease_seconds
+                return queue.write(session, claim, lease_until=lease_until, seconds_run=seconds_run)
+        except Exception as error:
+            if seconds_run is not None:
+                _log_trouble(error)
+            return True
+
+    def _record(self, claim: Claim, verdict: Verdict) -> None:
+        """A job that has ended is no longer held, so for most jobs this writes nothing."""
+        while True:
+            try:
+                with self._database.transaction() as session:
+                    if queue.is_held(session, claim):
+                        verdict(session, claim)
+                return
+            except Exception as error:
+                if not is_outage(error) or self._stopping.wait(_RETRY_SECONDS):
+                    raise
 
     def _kill_runner(self) -> None:
-        """Its pool follows it. The cores then stay free until the next job starts another."""
-        if self._runner is not None and self._runner_id is not None:
-            with suppress(BrokenExecutor, psutil.NoSuchProcess):
-                psutil.Process(self._runner_id.result()).kill()
-            self._runner.shutdown(cancel_futures=True)
+        self.ready.clear()
+        if self._runner is not None:
+            self._runner.kill()
         self._runner = None
 
-    def _close_runner(self) -> None:
-        if self._runner is not None:
-            with suppress(BrokenExecutor):
-                self._runner.submit(processes.run, "shut_down")
-            self._runner.shutdown()
 
-    def _sweep_scratch(self) -> None:
-        """Remove working files, a killed worker's too, unless their job is running."""
-        folders = list(self._settings.scratch_dir.glob("*"))
-        with self._database.transaction() as session:
-            running = session.execute(
-                select(JobRow.id, JobRow.attempt).where(JobRow.status == "running")
-            )
-            in_use = {Claim(*row).folder for row in running}
-        for folder in folders:
-            if folder.name not in in_use:
-                shutil.rmtree(folder, ignore_errors=True)
+def _log_trouble(error: Exception) -> None:
+    if is_outage(error) or is_disk_full(error):
+        logger.warning("The worker has to wait: %s", outage_cause(error))
+    else:
+        logger.error("The worker hit a fault, and will go on.", exc_info=error)

@@ -10,9 +10,10 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from app.ml import model_file
-from app.ml.compute import Compute, Span
+from app.ml.compute import Compute
 from app.ml.inspection.boosting import Replay
 from app.ml.preparation.data import encode_rows
+from app.ml.progress import Span
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
 from app.ml.tree.predictor import Inputs
@@ -28,18 +29,18 @@ def table_of(columns):
 
 
 @contextmanager
-def working():
+def working(checkpoints=None):
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as executor:
-        yield Compute(executor, 1, Path(folder)), Span.create(Path(folder))
+        yield Compute(executor, 1, Path(folder), checkpoints), Span.create(Path(folder))
 
 
 class Trained:
-    def __init__(self, columns, method, test=None, earlier=None, **keys):
+    def __init__(self, columns, method, test=None, earlier=None, checkpoints=None, **keys):
         self.table = table_of(columns)
         self.rounds = []
         keys = {"dataset_id": "train", "target": "y", "method": method} | keys
         sources = Sources(self.table, test and table_of(test), earlier)
-        with working() as (compute, span):
+        with working(checkpoints) as (compute, span):
             model, self.report = train(
                 TypeAdapter(Spec).validate_python(keys), sources, compute, span, self
             )

@@ -1,9 +1,11 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
-import safetensors.numpy
 
 from app.errors import InvalidInputError
 from app.ml import model_file
+from app.ml.sealing import seal, unseal
 from tests import tables
 from tests.ml.fitting import Trained
 
@@ -29,12 +31,58 @@ def content():
     ],
 )
 def test_arrays_that_would_send_a_kernel_out_of_bounds_are_refused(content, name, damage):
-    arrays = safetensors.numpy.load(content)
+    arrays = unseal(content)
     arrays[f"model.{name}"] = damage(arrays[f"model.{name}"])
     with pytest.raises(InvalidInputError, match="damaged"):
-        model_file.load(safetensors.numpy.save(arrays))
+        model_file.load(seal(arrays))
 
 
 def test_a_cut_off_file_is_refused(content):
     with pytest.raises(InvalidInputError, match="damaged"):
         model_file.load(content[:-10])
+
+
+def test_no_flipped_bit_changes_a_model_unnoticed(content):
+    random = np.random.default_rng(0)
+    for at in random.integers(len(content), size=500):
+        damaged = bytearray(content)
+        damaged[at] ^= 1 << random.integers(8)
+        with suppress(InvalidInputError):
+            assert model_file.dump(model_file.load(bytes(damaged))) == content
+
+
+def mutated(array, random):
+    flat = array.ravel().copy()
+    if flat.size:
+        at = random.integers(flat.size, size=random.integers(1, 4))
+        with np.errstate(all="ignore"):
+            flat[at] = random.choice([0, 1, 2, 48, 57, -1, 2**31, np.nan], len(at)).astype(
+                flat.dtype
+            )
+    shapes = [array[:-1], array[:0], array[None], array.T, array.view(np.uint8), array[::-1]]
+    return (
+        shapes[random.integers(len(shapes))] if random.random() < 0.4 else flat.reshape(array.shape)
+    )
+
+
+@pytest.mark.parametrize("table", [tables.mixed(), tables.amounts()], ids=["classes", "amounts"])
+def test_a_fuzzed_file_with_a_true_checksum_is_refused_or_predicts(table):
+    members = [
+        {"method": each, "n_estimators": 3, "max_depth": 3} for each in ("adaboost", "bagging")
+    ]
+    trained = Trained(table, "stacking", estimators=[*members, {"method": "linear"}])
+    arrays, inputs = unseal(model_file.dump(trained.model)), trained.inputs()
+    random, n_refused = np.random.default_rng(0), 0
+    for name in random.choice(sorted(arrays), 2_000):
+        try:
+            model = model_file.load(seal(arrays | {name: mutated(arrays[name], random)}))
+        except InvalidInputError:
+            n_refused += 1
+            continue
+        with np.errstate(all="ignore"):
+            for member in model.estimator.predictor.members:
+                assert member.predict(inputs).shape == (
+                    len(inputs.rows),
+                    len(model.target.classes) or 1,
+                )
+    assert 500 < n_refused < 1_900

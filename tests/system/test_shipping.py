@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.server import Server
+from tests.server import Server, environment
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,16 +44,16 @@ def test_an_install_outside_the_checkout_migrates_trains_and_predicts(tmp_path, 
     shutil.rmtree(programs.parent)
 
 
-def test_the_compose_file_is_valid_and_opens_one_loopback_port():
+def test_compose_needs_a_key_and_opens_one_loopback_port_even_with_dask():
     if not shutil.which("docker-compose"):
         pytest.skip("docker-compose is not installed")
-    services = yaml.safe_load(subprocess.check_output(["docker-compose", "config"], cwd=ROOT))[
-        "services"
-    ]
-    ports = {name: service.get("ports", []) for name, service in services.items()}
-    assert {name: len(published) for name, published in ports.items()} == {
-        "api": 1,
-        "worker": 0,
-        "postgres": 0,
-    }
-    assert "127.0.0.1" in str(ports["api"])
+    command = ["docker-compose", "--profile", "dask", "config"]
+    keyless, keyed = (
+        subprocess.run(command, cwd=ROOT, env=environment(api_key=key), capture_output=True)
+        for key in (None, "a-key")
+    )
+    assert keyless.returncode and b"STUMPWORK_API_KEY" in keyless.stderr
+    services = yaml.safe_load(keyed.stdout)["services"]
+    assert {"dask-scheduler", "dask-worker"} < services.keys()
+    assert [name for name, service in services.items() if service.get("ports")] == ["api"]
+    assert "127.0.0.1" in str(services["api"]["ports"])

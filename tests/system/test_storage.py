@@ -1,20 +1,26 @@
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from app.resources import Resources
 from app.settings import Settings
 from app.storage import queue
 from app.storage.cache import Cache
 from app.storage.database import Database
-from app.storage.tables import Base, JobRow
+from app.storage.files import new_file
+from app.storage.migrating import migrate
+from app.storage.tables import Base, JobRow, LooseFileRow
+from app.upkeep import tidy
 
 
 @pytest.fixture
 def database(tmp_path, database_url):
     database = Database(Settings(data_dir=tmp_path, database_url=database_url).database)
-    database.migrate()
+    migrate(database)
     yield database
     database.engine.dispose()
 
@@ -32,16 +38,16 @@ def test_the_migrations_make_the_schema_that_the_code_expects(database):
 def test_each_job_is_claimed_once(database):
     add_jobs(database, 40)
     with ThreadPoolExecutor(4) as threads:
-        claims = list(threads.map(lambda _: queue.claim_next(database, 60), range(45)))
+        claims = list(threads.map(lambda _: queue.claim_next(database, 60, 5), range(45)))
     assert len({claim.job_id for claim in claims if claim}) == 40
     assert claims.count(None) == 5
 
 
 def test_a_worker_whose_lease_ran_out_can_no_longer_write(database):
     add_jobs(database, 1)
-    stale, fresh = queue.claim_next(database, -1), queue.claim_next(database, 60)
+    stale, fresh = queue.claim_next(database, -1, 5), queue.claim_next(database, 60, 5)
     assert (fresh.job_id, fresh.attempt) == (stale.job_id, 2)
-    assert queue.claim_next(database, 60) is None
+    assert queue.claim_next(database, 60, 5) is None
     with database.transaction() as session:
         assert not queue.succeed(session, stale)
         assert queue.succeed(session, fresh)
@@ -52,3 +58,45 @@ def test_the_cache_drops_what_was_used_longest_ago():
     for key in "abac":
         cache.get(key, lambda key=key: (key.upper(), 4))
     assert [cache.peek(key) for key in "abc"] == ["A", None, "C"]
+
+
+def test_a_value_that_was_loading_during_a_review_is_not_kept():
+    cache = Cache(max_bytes=10)
+    assert cache.get("a", lambda: (cache.review(list) or "old", 1)) == "old"
+    assert cache.peek("a") is None
+
+
+def test_the_janitor_removes_what_a_crash_left_and_nothing_else(database, tmp_path, database_url):
+    resources = Resources(Settings(data_dir=tmp_path, database_url=database_url))
+    names = [
+        "datasets/due",
+        "datasets/due.partial",
+        "checkpoints/gone-1",
+        "scratch/gone-1/progress",
+    ]
+    kept = ["datasets/being-written", "datasets/of-another-database", "uploads/fresh/upload"]
+    for name in (*names, *kept, "uploads/old/upload"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for name in ("uploads/old/upload", "uploads/old"):
+        os.utime(tmp_path / name, (0, 0))
+    with database.transaction() as session:
+        session.add(LooseFileRow(key="datasets/due", remove_after=0))
+        session.add(LooseFileRow(key="datasets/being-written", remove_after=time.time() + 600))
+    tidy(resources)
+    resources.database.engine.dispose()
+    left = [path for path in tmp_path.glob("*/**/*") if path.is_file()]
+    assert sorted(left) == [tmp_path / name for name in kept]
+
+
+def test_a_file_is_synced_before_it_gets_its_name_and_its_folder_after(tmp_path, monkeypatch):
+    synced, fsync, path = [], os.fsync, tmp_path / "file"
+
+    def watched(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, path.exists()))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", watched)
+    with new_file(path) as file:
+        file.write(b"rows")
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]

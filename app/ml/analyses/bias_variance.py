@@ -5,12 +5,13 @@ import numpy as np
 from app.ml.analyses.plans import as_outputs, plan_bias_variance
 from app.ml.analyses.specs import BiasVarianceResult, BiasVarianceSpec, Decomposition
 from app.ml.arrays import Floats
-from app.ml.compute import Compute, Span
+from app.ml.compute import Compute
 from app.ml.learners.methods import fit_learner
 from app.ml.learners.study import Study
 from app.ml.predictors import Estimator
 from app.ml.preparation.data import fit_encoder, training_data
 from app.ml.preparation.splits import N_PARTS
+from app.ml.progress import Span
 from app.ml.seeds import Stream, generator, seed_for
 from app.ml.specs import Learner
 from app.reading.table import Table
@@ -46,7 +47,7 @@ def bias_variance(
 
         # Welford's update, a batch of repeats at a time, so that memory does not grow with them.
         mean, variance, mse = np.zeros(observed.shape), 0.0, 0.0
-        done, batch = 0, 4 * compute.cores
+        done, batch = 0, 4 * compute.pool_size
         while done < spec.repeats:
             for outputs in compute.concurrently(predict, range(spec.repeats)[done : done + batch]):
                 done += 1

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from app.ml.arrays import Floats, Ints, Mask
-from app.ml.compute import Span
+from app.ml.progress import Span
 
 TOLERANCE = 1e-7
 # The solver's effort, in cells of all its programs together, and in cells of one.

@@ -5,21 +5,23 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.errors import Notice
-from app.ml.specs import DataKeys, Learner, Name, Seed, Strict
+from app.ml.specs import MAX_NAMED, DataKeys, JobKeys, Learner, Name, Seed
 
 MAX_MISTAKE_CELLS = 4_000_000
 
 
-class WeakLearnerSpec(Strict):
+class WeakLearnerSpec(JobKeys):
     """Give `dataset_id` and `target` to ask about stumps, or `mistakes` for any hypotheses."""
 
     name: Name | None = Field(None, description="A name to know it by.")
     dataset_id: str | None = Field(None, description="The dataset.")
     target: str | None = Field(None, description="Its column of classes.")
     features: list[str] | None = Field(
-        None, min_length=1, description="Columns that stumps may use."
+        None, min_length=1, max_length=MAX_NAMED, description="Columns that stumps may use."
     )
-    ignore: list[str] | None = Field(None, description="Columns that they may not.")
+    ignore: list[str] | None = Field(
+        None, max_length=MAX_NAMED, description="Columns that they may not."
+    )
     mistakes: list[list[Annotated[int, Field(ge=0, le=1)]]] | None = Field(
         None,
         min_length=1,

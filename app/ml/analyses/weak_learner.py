@@ -9,8 +9,8 @@ from app.ml.analyses.game import TOLERANCE, Bounds, solve
 from app.ml.analyses.plans import plan_weak_learner
 from app.ml.analyses.specs import WeakLearnerResult, WeakLearnerSpec
 from app.ml.arrays import Array, Floats, Ints, Mask
-from app.ml.compute import Span
 from app.ml.preparation.data import encode_rows, fit_encoder
+from app.ml.progress import Span
 from app.ml.tree.binning import MAX_VALUE_BINS
 from app.reading.table import Table
 

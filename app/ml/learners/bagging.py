@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Floats, Mask, Rows, all_rows
-from app.ml.compute import Span
+from app.ml.checkpoints import resumable
 from app.ml.learners.growth import growth_for
 from app.ml.learners.out_of_bag import BagTally
 from app.ml.learners.sampling import sample_counts
 from app.ml.learners.study import Fit, Study
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
+from app.ml.progress import Span
 from app.ml.seeds import Stream, seed_for
 from app.ml.specs import Bagging, RandomForest, Tree, planned_size
 from app.ml.tree import leaves
@@ -26,6 +27,7 @@ from app.ml.tree.trees import Trees, concatenate, count_leaves, with_values
 _ROWS_PER_TASK = 50_000
 
 
+@resumable
 class _Member(NamedTuple):
     tree: Trees
     leaves: Rows | None  # of every training row, when they are to be scored
@@ -42,7 +44,9 @@ def fit_bagging(
 ) -> Fit:
     """Members are added to the tally in order, so that sums do not depend on who finishes first."""
     n_members = planned_size(learner, validated=False)
-    per_task = max(1, min(_ROWS_PER_TASK // len(rows), math.ceil(n_members / study.compute.cores)))
+    per_task = max(
+        1, min(_ROWS_PER_TASK // len(rows), math.ceil(n_members / study.compute.pool_size))
+    )
     batches = [range(n_members)[at : at + per_task] for at in range(0, n_members, per_task)]
     key = rows if len(rows) < len(study.data.target) else None
     tasks = (

@@ -4,13 +4,12 @@ import warnings
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.linear_model import LogisticRegression, Ridge
 
 from app.ml.arrays import Floats, Rows
-from app.ml.compute import Span
 from app.ml.learners.study import Fit
 from app.ml.predictors import LinearModel, LinearTerms
 from app.ml.preparation.data import TrainingData
+from app.ml.progress import Span
 from app.ml.specs import Linear
 from app.ml.tree.binning import LARGEST
 
@@ -20,6 +19,9 @@ _MAX_ITERATIONS = 2_000
 
 
 def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> Fit:
+    # It takes a second and 60 MB in each process, and most jobs never need it.
+    from sklearn.linear_model import LogisticRegression, Ridge
+
     span.advance(0)
     cells = data.inputs(rows).values()
     terms = _fit_terms(cells, data)

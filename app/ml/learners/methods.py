@@ -1,12 +1,12 @@
 """Fit any learner to some rows."""
 
 from app.ml.arrays import Rows
-from app.ml.compute import Span
 from app.ml.learners.adaboost.fitting import fit_quietly
 from app.ml.learners.bagging import fit_bagging
 from app.ml.learners.linear import fit_linear
 from app.ml.learners.stacking import fit_stacking
 from app.ml.learners.study import Fit, Study
+from app.ml.progress import Span
 from app.ml.specs import AdaBoost, Learner, Linear, Stacking
 
 

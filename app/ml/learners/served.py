@@ -6,7 +6,6 @@ import numpy as np
 
 from app.errors import InvalidInputError, Notice
 from app.ml.arrays import all_rows
-from app.ml.compute import Span
 from app.ml.learners.adaboost.fitting import Watched, fit_recording
 from app.ml.learners.bagging import fit_bagging
 from app.ml.learners.out_of_bag import BagTally
@@ -17,6 +16,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.plan import Plan
 from app.ml.preparation.splits import Split
 from app.ml.preparation.target import Decision
+from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
 from app.ml.scoring import metrics
 from app.ml.scoring.metrics import Scored
@@ -86,9 +86,7 @@ def _serve_adaboost(
     errors = test or (validated.round_errors if validated else None)
     start = earlier.estimator.predictor if earlier else None
     assert start is None or isinstance(start, Ensemble)
-    fit = fit_recording(
-        study.data, learner, study.compute.cores, span, observer.played, errors, start
-    )
+    fit = fit_recording(study.data, learner, study.compute, span, observer.played, errors, start)
     if fit.predictor.total_vote == 0:
         raise InvalidInputError(
             "no_weak_learner",

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from app.ml.arrays import Floats, Rows
-from app.ml.compute import Span
 from app.ml.learners.study import Fit, Part, Study
 from app.ml.learners.validation import Validated, validate
 from app.ml.predictors import Estimator, Stack, blend
+from app.ml.progress import Span
 from app.ml.scoring.metrics import SMALLEST_PROBABILITY, row_losses
 from app.ml.seeds import Stream, seed_for
 from app.ml.specs import Learner, Stacking

@@ -3,14 +3,15 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, TypeVar
 
 from app.ml.arrays import Floats, Rows
-from app.ml.compute import Compute, Shared, Span
+from app.ml.checkpoints import resumable
+from app.ml.compute import Compute
 from app.ml.predictors import Estimator, Predictor
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Splitter
+from app.ml.progress import Span
 from app.ml.specs import Learner
 
 Result = TypeVar("Result")
@@ -26,6 +27,7 @@ class Part:
     train: Rows  # what a baseline for these rows may learn from
 
 
+@resumable
 @dataclass
 class Fit:
     predictor: Predictor
@@ -45,7 +47,7 @@ class Study:
     calibrate: bool
     # Handed in because stacks fit their members, whatever the method, through the study.
     fitter: Callable[["Study", Learner, Rows, Span], Fit]
-    _shared: Shared[TrainingData] | None = None
+    _shared: object = None
     _sharing: threading.Lock = field(default_factory=threading.Lock)
 
     def fit(self, learner: Learner, rows: Rows, span: Span) -> Fit:
@@ -57,15 +59,7 @@ class Study:
         """Call task(data, *each) in the pool's processes, which all map one copy of the data."""
         with self._sharing:
             self._shared = self._shared or self.compute.share(self.data)
-        return self.compute.map(
-            partial(_with_data, self._shared, task, *each) for each in arguments
-        )
+        return self.compute.map(task, self._shared, arguments)
 
     def run(self, task: Callable[..., Result], *arguments: Any) -> Result:
         return next(self.map(task, [arguments]))
-
-
-def _with_data(
-    shared: Shared[TrainingData], task: Callable[..., Result], *arguments: Any
-) -> Result:
-    return task(shared.load(), *arguments)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from app.ml.arrays import Floats, Rows
-from app.ml.compute import Span
 from app.ml.learners import calibration
 from app.ml.learners.adaboost.tuning import BoostingTrials, Choice
 from app.ml.learners.study import Part, Study
 from app.ml.predictors import Calibrator, Estimator, Predictor, Stack, evidence
 from app.ml.preparation.splits import Split
+from app.ml.progress import Span
 from app.ml.specs import AdaBoost, Learner
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from app.errors import Notice
 from app.ml.arrays import Floats, Ints, Rows, all_rows
-from app.ml.compute import Span
 from app.ml.learners.adaboost.fitting import Watched
 from app.ml.learners.study import Part, Study
 from app.ml.predictors import Estimator
@@ -15,6 +14,7 @@ from app.ml.preparation.data import TrainingData
 from app.ml.preparation.encoding import Encoder
 from app.ml.preparation.plan import Plan
 from app.ml.preparation.target import Decision
+from app.ml.progress import Span
 from app.ml.report import Metrics, Scores, ValidationReport
 from app.ml.scoring import breakdown, metrics, pitfalls
 from app.ml.scoring.importance import permutation_importance

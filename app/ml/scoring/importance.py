@@ -3,9 +3,10 @@
 import numpy as np
 
 from app.ml.arrays import Floats
-from app.ml.compute import Compute, Span
+from app.ml.compute import Compute
 from app.ml.learners.study import Part
 from app.ml.preparation.encoding import Encoder
+from app.ml.progress import Span
 from app.ml.report import Importance
 from app.ml.scoring.metrics import Scored, row_losses
 from app.ml.seeds import Stream, generator

@@ -15,7 +15,7 @@ from app.ml.scoring.metrics import Scored
 
 _ROWS_PER_KNOT, _MOST_KNOTS = 60, 20
 _ROWS_PER_BAND, _MOST_BANDS = 300, 10
-_LEVELS = np.linspace(0, 1, 2001)
+LEVELS = np.linspace(0, 1, 2001)
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Intervals:
     sizes: Floats  # the mean absolute residual at each
     band_edges: Floats
     band_rows: Ints
-    quantiles: Floats  # (n_bands, len(_LEVELS)), of residuals over their typical size
+    quantiles: Floats  # (n_bands, len(LEVELS)), of residuals over their typical size
 
     def around(self, predictions: Floats, level: float) -> Floats:
         """Lower and upper ends, shape (n_rows, 2)."""
@@ -37,7 +37,7 @@ class Intervals:
                 "Ask for a lower level, or train on more rows.",
             )
         tails = [(1 - level) / 2, (1 + level) / 2]
-        ends = np.array([np.interp(tails, _LEVELS, band) for band in self.quantiles])
+        ends = np.array([np.interp(tails, LEVELS, band) for band in self.quantiles])
         size = np.interp(predictions, self.knots, self.sizes)
         bands = np.searchsorted(self.band_edges, predictions)
         intervals: Floats = predictions[:, None] + size[:, None] * ends[bands]
@@ -79,4 +79,4 @@ def _quantiles(values: Floats, weight: Floats) -> Array:
     order = np.argsort(values)
     shares = weight[order] / weight.mean()
     places = (shares.cumsum() - shares / 2 + 0.5) / (len(values) + 1)
-    return np.interp(_LEVELS, places, values[order])
+    return np.interp(LEVELS, places, values[order])

@@ -76,31 +76,31 @@ def check(trees: Trees, n_columns: int) -> None:
     """Raise ValueError unless every path ends at a leaf without leaving the arrays."""
     dtypes = ("int64", "int32", "uint32", "float64", "uint8", "float32", "float64", "uint16")
     dimensions = (2, 1, 1, 1, 1, 1, 2, 1)
-    _require(tuple(array.dtype.name for array in trees) == dtypes, "array types")
-    _require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
+    require(tuple(array.dtype.name for array in trees) == dtypes, "array types")
+    require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
     n_nodes = len(trees.column)
-    _require(all(len(array) == n_nodes for array in trees[1:6]), "array lengths")
-    _require(trees.starts.shape[1] == 3 and trees.n_trees > 0, "tree starts")
+    require(all(len(array) == n_nodes for array in trees[1:6]), "array lengths")
+    require(trees.starts.shape[1] == 3 and trees.n_trees > 0, "tree starts")
     sizes = np.diff(trees.starts, axis=0)
     ends = [n_nodes, len(trees.values), len(trees.categories)]
-    _require(not trees.starts[0].any() and trees.starts[-1].tolist() == ends, "tree starts")
-    _require(trees.starts.min() >= 0 and (sizes >= [1, 1, 0]).all(), "tree sizes")
+    require(not trees.starts[0].any() and trees.starts[-1].tolist() == ends, "tree starts")
+    require(trees.starts.min() >= 0 and (sizes >= [1, 1, 0]).all(), "tree sizes")
 
     tree = np.repeat(np.arange(trees.n_trees), sizes[:, 0])
     position = np.arange(n_nodes) - trees.starts[tree, 0]
     follows = (trees.child > position) & (trees.child < sizes[tree, 0] - 1)
     has_value = trees.child < sizes[tree, 1]
-    _require(((trees.column >= LEAF) & (trees.column < n_columns)).all(), "columns")
-    _require(np.where(trees.column == LEAF, has_value, follows).all(), "children")
-    _require(np.isfinite(trees.values).all(), "values")
+    require(((trees.column >= LEAF) & (trees.column < n_columns)).all(), "columns")
+    require(np.where(trees.column == LEAF, has_value, follows).all(), "children")
+    require(np.isfinite(trees.values).all(), "values")
 
     listing = np.flatnonzero(trees.flags & CATEGORICAL)
     at, size = trees.threshold[listing], sizes[tree[listing], 2]
-    _require(((at >= 0) & (at < size)).all(), "category lists")
+    require(((at >= 0) & (at < size)).all(), "category lists")
     count = trees.categories[trees.starts[tree[listing], 2] + at.astype(np.int64)]
-    _require((at + count < size).all(), "category lists")
+    require((at + count < size).all(), "category lists")
 
 
-def _require(holds: object, what: str) -> None:
+def require(holds: object, what: str) -> None:
     if not holds:
-        raise ValueError(f"its trees have invalid {what}")
+        raise ValueError(f"it has invalid {what}")

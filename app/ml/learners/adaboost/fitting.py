@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Rows, all_rows
-from app.ml.compute import Span
+from app.ml.compute import Compute
 from app.ml.learners.adaboost.rounds import Booster
+from app.ml.learners.resuming import Stretches
 from app.ml.learners.study import Fit
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
+from app.ml.progress import Span
 from app.ml.report import RoundReport
 from app.ml.specs import AdaBoost, planned_size
 from app.ml.tally import new_tally, running_error
@@ -80,7 +82,7 @@ def fit_quietly(data: TrainingData, learner: AdaBoost, rows: Rows, span: Span) -
 def fit_recording(
     data: TrainingData,
     learner: AdaBoost,
-    threads: int,
+    compute: Compute,
     span: Span,
     record: Callable[[RoundReport], None],
     validation: Array | Watched | None,
@@ -90,7 +92,10 @@ def fit_recording(
     learner = settled(learner, data.n_classes)
     n_rounds = learner.n_estimators or 0
     rows = all_rows(len(data.target))
-    booster = Booster(data, learner, rows, threads, earlier)
+    stretches = Stretches(compute.checkpoints, learner)
+    known = [each for each in (earlier, stretches.recall()) if each is not None]
+    longest = max(known, key=lambda each: len(each.weights), default=None)
+    booster = Booster(data, learner, rows, compute.cores, longest)
     train = Follower(
         Watched(data.inputs(rows), data.target, data.fit_weight), data.n_classes, n_rounds
     )
@@ -117,6 +122,8 @@ def fit_recording(
                 effective_sample_size=played.effective_sample_size,
             )
         )
+        if stretches.is_due or span.is_stopped:
+            stretches.keep(number, booster.ensemble)
         span.advance(number / n_rounds)
     scores = train.tally.scores if train.every.step == 1 else None
     return Fit(booster.ensemble(), learner, booster.stop_reason, scores)

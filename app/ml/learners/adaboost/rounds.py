@@ -64,10 +64,9 @@ class Booster:
         self._alphas: list[float] = []
         self.stop_reason = "completed"
 
-    def ensemble(self) -> Ensemble:
-        if self._targets.n_classes:
-            return Ensemble(concatenate(self._trees), np.array(self._alphas), "vote")
-        return Ensemble(concatenate(self._trees), np.array(self._alphas), "median")
+    def ensemble(self, first: int = 0) -> Ensemble:
+        trees, alphas = concatenate(self._trees[first:]), np.array(self._alphas[first:])
+        return Ensemble(trees, alphas, "vote" if self._targets.n_classes else "median")
 
     def rounds(self, n_rounds: int) -> Iterator[Round]:
         """A first tree no better than chance is kept with an alpha of zero; a later one is not."""
@@ -81,10 +80,6 @@ class Booster:
                 self.stop_reason = "no_weak_learner"
                 if index:
                     return
-            if self._earlier is not None and index < len(self._earlier.weights):
-                alpha = float(
-                    self._earlier.weights[index]
-                )  # summed in another order, it could differ
             tree, leaves, values, _ = hypothesis
             self._trees.append(tree)
             self._alphas.append(alpha)
@@ -118,7 +113,10 @@ class Booster:
         else:
             values = np.zeros(mass.shape)
             values[np.arange(len(mass)), leaf_values.heaviest_class(mass)] = 1
-            tree, _ = leaf_values.with_shares(tree, values)
+            tree, value_of_leaf = leaf_values.with_shares(tree, values)
+            # As a replay will find them, so that its sums are the same to the last bit.
+            leaves, values = value_of_leaf.take(leaves), tree.values
+            mass = self._mass(leaves, len(values))
         return _Hypothesis(tree, leaves, values, mass)
 
     def _mass(self, leaves: Rows, n_values: int) -> Floats | None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Floats
-from app.ml.compute import Span
+from app.ml.checkpoints import resumable
 from app.ml.learners.adaboost.fitting import Follower, Watched
 from app.ml.learners.adaboost.rounds import Booster
 from app.ml.learners.calibration import fit_calibrator
@@ -18,6 +18,7 @@ from app.ml.learners.study import Study
 from app.ml.predictors import Calibrator, Ensemble, evidence
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
+from app.ml.progress import Span
 from app.ml.specs import AdaBoost, planned_size
 
 DEPTH_LADDER = (1, 3, 6, 10, 16)
@@ -32,6 +33,7 @@ class Choice(NamedTuple):
     n_rounds: int
 
 
+@resumable
 class _Run(NamedTuple):
     """One depth on one split. After a run stops, its last error and losses carry forward."""
 
@@ -142,7 +144,7 @@ class BoostingTrials:
         pairs = [(rung, split) for rung in reversed(rungs) for split in range(len(self._splits))]
         shares = span.split([2 + (self._rungs[rung].max_depth or 0) for rung, _ in pairs])
         checkpoints = self._checkpoints[self._checkpoints <= horizon]
-        threads = max(1, self._study.compute.cores // max(len(pairs), 1))
+        threads = self._study.compute.threads_each(len(pairs))
         tasks = [
             (
                 self._rungs[rung],

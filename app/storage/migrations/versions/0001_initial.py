@@ -15,7 +15,7 @@ def _required(name: str, kind: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False)
 
 
-def _create_records(table: str, *columns: sa.Column[Any]) -> None:
+def _create_records(table: str, *columns: sa.schema.SchemaItem) -> None:
     op.create_table(
         table,
         _required("seq", sa.Integer),
@@ -38,6 +38,12 @@ def _create_model_parts(table: str, number: str, *columns: sa.Column[Any]) -> No
         sa.ForeignKeyConstraint(
             ["model_id"], ["models.id"], f"fk_{table}_model_id", ondelete="CASCADE"
         ),
+    )
+
+
+def _create_keyed(table: str, key: str, *columns: sa.Column[Any]) -> sa.Table:
+    return op.create_table(
+        table, _required(key, sa.Text), *columns, sa.PrimaryKeyConstraint(key, name=f"pk_{table}")
     )
 
 
@@ -66,7 +72,9 @@ def upgrade() -> None:
         sa.Column("result", sa.JSON),
         sa.Column("error", sa.JSON),
         _required("attempt", sa.Integer),
-        _required("failures", sa.Integer),
+        _required("crashes", sa.Integer),
+        sa.Column("time_limit", sa.Double),
+        _required("seconds_run", sa.Double),
         sa.Column("lease_until", sa.Double),
         sa.Column("started_at", _TIME),
         sa.Column("finished_at", _TIME),
@@ -79,6 +87,7 @@ def upgrade() -> None:
         _required("dataset_id", sa.Text),
         _required("method", sa.Text),
         _required("status", sa.Text),
+        _required("engine", sa.Text),
         sa.Column("threshold", sa.Double),
         _required("report", sa.JSON),
     )
@@ -96,3 +105,21 @@ def upgrade() -> None:
         sa.Column("validation_error", sa.Double),
         _required("effective_sample_size", sa.Double),
     )
+    _create_records(
+        "keys",
+        _required("digest", sa.Text),
+        _required("scopes", sa.JSON),
+        sa.Column("revoked_at", _TIME),
+        sa.UniqueConstraint("digest", name="uq_keys_digest"),
+    )
+    _create_keyed(
+        "receipts",
+        "key",
+        _required("fingerprint", sa.Text),
+        _required("record_id", sa.Text),
+        _required("created_at", _TIME),
+    )
+    op.create_index("ix_receipts_created_at", "receipts", ["created_at"])
+    _create_keyed("loose_files", "key", _required("remove_after", sa.Double))
+    counters = _create_keyed("counters", "name", _required("value", sa.BigInteger))
+    op.bulk_insert(counters, [{"name": name, "value": 0} for name in ("queue", "changes")])

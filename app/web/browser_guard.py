@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import quoted
-from app.settings import Settings
+from app.resources import Resources
 from app.web.problems import problem
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -19,8 +19,9 @@ _RESPONSE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options
 class BrowserGuard:
     """A foreign Host is how DNS rebinding shows; a foreign Origin is a cross-site request."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, resources: Resources) -> None:
+        self._app, self._keys, settings = app, resources.keys, resources.settings
+        self._has_names = bool(settings.allowed_hosts)
         self._hosts = {
             host.lower() for host in (*_LOOPBACK, settings.host, *settings.allowed_hosts)
         }
@@ -40,7 +41,9 @@ class BrowserGuard:
     def _refusal(self, method: str, headers: Headers) -> Response | None:
         host = headers.get("host", "").lower()
         parsed = _HOST.fullmatch(host)
-        if not parsed or (parsed[1] or parsed[2]) not in self._hosts:
+        # A rebinding page has no key, so with keys any name will do unless some were listed.
+        is_checked = self._has_names or not self._keys.is_locked
+        if not parsed or (is_checked and (parsed[1] or parsed[2]) not in self._hosts):
             return problem(
                 400,
                 "foreign_host",

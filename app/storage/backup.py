@@ -1,0 +1,163 @@
+"""A whole install as one zip file: a SQLite copy of its records, and its datasets' files.
+
+Records are copied row by row, so a backup of SQLite restores into Postgres, and the reverse.
+"""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+from sqlalchemy import URL, Connection, Table, delete, func, insert, select, update
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import Session
+
+from app.errors import ConflictError, InvalidInputError
+from app.storage.counters import announce_change, lock_queue
+from app.storage.database import Database
+from app.storage.dataset_store import DatasetStore, missing_file
+from app.storage.files import Files, new_file
+from app.storage.migrating import migrate
+from app.storage.tables import Base, DatasetRow, JobRow, KeyRow, ModelRow
+
+_RECORDS = "stumpwork.db"
+# The others belong to the install and not to its data, or for keys are merged.
+_REPLACED = [
+    table
+    for table in Base.metadata.sorted_tables
+    if table.name not in ("keys", "counters", "loose_files")
+]
+_KEYS = cast(Table, KeyRow.__table__)
+
+
+def back_up(database: Database, files: Files, path: Path) -> None:
+    """Safe while the service runs: the records are those of one moment."""
+    if path.exists():
+        raise ConflictError("backup_exists", f"{path} exists. Choose another name.")
+    missing = None
+    while True:
+        try:
+            return _write_archive(database, files, path)
+        except ConflictError as error:
+            # A dataset that was deleted meanwhile is not in the next copy of the records.
+            if error.message == missing:
+                raise
+            missing = error.message
+
+
+def restore(database: Database, files: Files, path: Path, replace: bool) -> None:
+    """Safe while the service runs: the records change in one transaction, or not at all."""
+    datasets = DatasetStore(database, files)
+    with database.transaction() as session:
+        _require_room(session, replace)
+    with _opened(path) as (archive, source), ExitStack() as writing:
+        new_keys = {}
+        for old_key in source.scalars(select(DatasetRow.key)).all():
+            new_keys[old_key] = writing.enter_context(datasets.new_key())
+            with archive.open(old_key) as packed, files.writing(new_keys[old_key]) as file:
+                shutil.copyfileobj(packed, file)
+        with database.transaction() as session:
+            lock_queue(session)
+            _require_room(session, replace)
+            for key in session.scalars(select(DatasetRow.key)).all():
+                datasets.let_go(session, key)
+            _replace_records(source, session)
+            for old_key, key in new_keys.items():
+                session.execute(update(DatasetRow).filter_by(key=old_key).values(key=key))
+                datasets.keep(session, key)
+            announce_change(session)
+    datasets.remove_loose()
+    database.erase_deleted()
+
+
+def _write_archive(database: Database, files: Files, path: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder, new_file(path) as file:
+        records = Path(folder, _RECORDS)
+        with _migrated(records) as copy, database.engine.connect() as source:
+            if database.is_sqlite:
+                source.exec_driver_sql("BEGIN")
+            else:
+                source.execution_options(isolation_level="REPEATABLE READ")
+            for table in (*_REPLACED, _KEYS):
+                _copy(table, source, copy)
+            datasets = copy.execute(select(DatasetRow.id, DatasetRow.key)).all()
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.write(records, _RECORDS)
+            for dataset_id, key in datasets:
+                with archive.open(key, "w", force_zip64=True) as packed:
+                    try:
+                        packed.writelines(files.chunks(key))
+                    except FileNotFoundError:
+                        raise missing_file(dataset_id) from None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection]]:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as opened:
+        try:
+            archive = opened.enter_context(zipfile.ZipFile(path))
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+            source = opened.enter_context(_migrated(Path(archive.extract(_RECORDS, folder))))
+            for key in source.scalars(select(DatasetRow.key)):
+                archive.getinfo(key)
+        except (zipfile.BadZipFile, KeyError, DatabaseError) as error:
+            raise InvalidInputError(
+                "damaged_backup",
+                f"{path} is damaged, or not a backup: {getattr(error, 'orig', error)}. Nothing was "
+                "changed. Use another backup.",
+            ) from error
+        yield archive, source
+
+
+@contextmanager
+def _migrated(path: Path) -> Iterator[Connection]:
+    database = Database(URL.create("sqlite", database=str(path)))
+    try:
+        migrate(database)
+        with database.engine.begin() as connection:
+            yield connection
+    finally:
+        database.engine.dispose()
+
+
+def _require_room(session: Session, replace: bool) -> None:
+    tables = DatasetRow, JobRow, ModelRow
+    if not replace and any(session.scalar(select(table.id).limit(1)) for table in tables):
+        raise ConflictError(
+            "not_empty",
+            "This install has datasets, jobs or models. To delete them and put the backup's in "
+            "their place, add --replace. To keep them, restore into another --data-dir.",
+        )
+
+
+def _replace_records(source: Connection, session: Session) -> None:
+    target = session.connection()
+    attempts = session.scalar(select(func.max(JobRow.attempt))) or 0
+    for table in reversed(_REPLACED):
+        target.execute(delete(table))
+    for table in _REPLACED:
+        _copy(table, source, target)
+    # No claim from before the restore may come to match one of these jobs again.
+    resumed = {"status": "queued", "stage": None, "attempt": JobRow.attempt + attempts}
+    target.execute(update(JobRow).where(JobRow.finished_at.is_(None)).values(resumed))
+    # Keys that were made or revoked since the backup stay so.
+    known = {*session.scalars(select(KeyRow.id))}
+    for key in source.execute(select(_KEYS).order_by(KeyRow.seq)).mappings():
+        if key["id"] not in known:
+            target.execute(insert(_KEYS), _without_seq(key))
+
+
+def _copy(table: Table, source: Connection, target: Connection) -> None:
+    """Records are numbered afresh, in the same order, so that Postgres's sequences stay ahead."""
+    batch = 4 if table.name == "model_chunks" else 500
+    query = select(table).order_by(*table.primary_key).execution_options(yield_per=batch)
+    for rows in source.execute(query).mappings().partitions():
+        target.execute(insert(table), [_without_seq(row) for row in rows])
+
+
+def _without_seq(row: Any) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name != "seq"}

@@ -1,0 +1,89 @@
+"""Files that never change, found by key so that their folder can be moved."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import polars as pl
+
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+class Files(Protocol):
+    """A key is `folder/name`. Reading a file that is not there raises FileNotFoundError."""
+
+    def writing(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """The file is safely stored once the block ends, and not at all if the block raises."""
+
+    def chunks(self, key: str) -> Iterator[bytes]: ...
+
+    def read_parquet(self, key: str, query: Query) -> pl.DataFrame: ...
+
+    def keys(self, folder: str) -> list[str]: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def check(self) -> None:
+        """Raise unless the store answers."""
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root.resolve()
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[BinaryIO]:
+        path = self._root / key
+        if not path.parent.is_dir():
+            path.parent.mkdir(exist_ok=True)
+            _sync(self._root)
+        with new_file(path) as file:
+            yield file
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        with (self._root / key).open("rb") as file:
+            yield from iter(lambda: file.read(2**22), b"")
+
+    def read_parquet(self, key: str, query: Query) -> pl.DataFrame:
+        scan = pl.scan_parquet(self._root / key, glob=False, hive_partitioning=False)
+        return query(scan).collect()
+
+    def keys(self, folder: str) -> list[str]:
+        return [f"{folder}/{path.name}" for path in (self._root / folder).glob("*")]
+
+    def delete(self, key: str) -> None:
+        for path in (self._root / key, _unfinished(self._root / key)):
+            path.unlink(missing_ok=True)
+
+    def check(self) -> None:
+        self._root.stat()
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[BinaryIO]:
+    """Only its owner can read it, and it gets its name only once it is whole and on disk."""
+    unfinished = _unfinished(path)
+    try:
+        with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+        _sync(path.parent)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def _unfinished(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,38 @@
+"""Bring a database's schema up to date."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import func
+
+from app.errors import ConflictError, listing
+from app.storage.database import Database
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_MIGRATION_LOCK = 0x5354_554D
+
+
+def migrate(database: Database) -> None:
+    """In one transaction, and one process at a time."""
+    with database.engine.connect() as connection:
+        if database.is_sqlite:
+            # With foreign keys on, a table that is rebuilt would take its children along.
+            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
+        if unknown := {*MigrationContext.configure(connection).get_current_heads()} - known:
+            raise ConflictError(
+                "newer_database",
+                f"The database has schema {listing(unknown)}, from a newer version of Stumpwork. "
+                "Nothing was changed. Upgrade Stumpwork, or restore an older backup elsewhere.",
+            )
+        command.upgrade(config, "head")
+        connection.commit()
+    database.engine.dispose()

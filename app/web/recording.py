@@ -1,0 +1,72 @@
+"""Give each request an id, a line in the log and a place in the metrics."""
+
+import logging
+import random
+import re
+import time
+from http import HTTPMethod
+
+from prometheus_client import Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.logs import fields, request_id
+from app.web.headers import header
+from app.web.problems import problem_for
+
+_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_PROBES = ("/health", "/ready", "/metrics")
+_SECONDS = Histogram(
+    "stumpwork_request_seconds",
+    "Time to answer a request.",
+    ["method", "route", "status"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+)
+
+logger = logging.getLogger(__name__)
+
+
+class Recording:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        given = header(scope, b"x-request-id")
+        identity = given if given and _ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
+        request_id.set(identity)
+        started, status = time.perf_counter(), 0
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", identity.encode())]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        except Exception as error:
+            answer = problem_for(error)
+            if not status:
+                await answer(scope, receive, send_with_id)
+        finally:
+            _record(scope, status, time.perf_counter() - started)
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    # The route's pattern stands for the URL, whose query can be a row of data.
+    route = getattr(scope.get("route"), "path", "none")
+    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+    _SECONDS.labels(method, route, status).observe(seconds)
+    if route not in _PROBES or status != 200:
+        ids = scope.get("path_params", {}) if 0 < status < 400 else {}
+        extra = fields(
+            method=method,
+            route=route,
+            status=status,
+            ms=round(1_000 * seconds, 2),
+            key_id=scope.get("key_id"),
+            **ids,
+        )
+        logger.info("Request answered.", extra=extra)

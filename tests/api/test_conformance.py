@@ -1,0 +1,58 @@
+"""Schemathesis makes requests from the OpenAPI document, valid and not, with a fixed seed."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from tests import tables
+from tests.server import Server
+
+CHECKS = ["status_code", "content_type", "response_schema"]
+
+
+def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, database_url):
+    with Server(tmp_path, database_url=database_url, api_key="key") as server:
+        keys = {"dataset_id": server.upload(tables.mixed())["id"], "target": "y"}
+        boosted, bagged = (
+            server.train(**keys, method=method, n_estimators=3, max_depth=2)
+            for method in ("adaboost", "bagging")
+        )
+        # Real ids take it past the 404s. DELETE gets made-up ones, so that these last.
+        (tmp_path / "schemathesis.toml").write_text(f"""
+            headers = {{ Authorization = "Bearer key" }}
+            parameters = {{ "query.wait" = 0 }}
+            [[operations]]
+            include-path-regex = "/members"
+            parameters = {{ "path.model_id" = "{bagged["id"]}" }}
+            [[operations]]
+            exclude-method = "DELETE"
+            exclude-path-regex = "/members"
+            [operations.parameters]
+            "path.model_id" = "{boosted["id"]}"
+            "path.job_id" = "{boosted["job_id"]}"
+            "path.dataset_id" = "{keys["dataset_id"]}"
+            "query.wait" = 0
+        """)
+        options = {
+            "checks": ",".join(["not_a_server_error", *(f"{each}_conformance" for each in CHECKS)]),
+            "seed": os.environ.get("TEST_SEED", 1),
+            "max-examples": os.environ.get("TEST_FUZZ_CASES", 10),
+            "phases": "examples,coverage,fuzzing",
+            "generation-database": "none",
+            "suppress-health-check": "all",
+        }
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{server.base_url}/openapi.json",
+        ]
+        command += [f"--{name}={value}" for name, value in options.items()]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-8_000:] + result.stderr
+
+        tried = {(line["method"], line["route"]) for line in server.logged("Request answered.")}
+        paths = server.read("/openapi.json")["paths"]
+        documented = {(method.upper(), path) for path in paths for method in paths[path]}
+        assert documented - tried <= {("GET", probe) for probe in ("/health", "/ready", "/metrics")}
+    assert server.faults() == []

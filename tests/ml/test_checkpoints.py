@@ -1,0 +1,47 @@
+import pytest
+
+from app.ml import model_file
+from app.ml.checkpoints import Checkpoints
+from app.ml.tree.grower import Grower
+from tests import tables
+from tests.ml.fitting import Trained
+
+SPECS = {
+    "adaboost": {"n_estimators": 30, "max_depth": 2},
+    "random_forest": {"n_estimators": 5},
+    "stacking": {"estimators": [{"method": "linear"}, {"method": "adaboost", "n_estimators": 9}]},
+}
+
+
+@pytest.fixture
+def grown(monkeypatch):
+    trees, grow = [], Grower.grow
+    monkeypatch.setattr(Grower, "grow", lambda *given: trees.append(1) or grow(*given))
+    return trees
+
+
+def attempt(table, method, *earlier, **keys):
+    checkpoints = Checkpoints(earlier, seconds=0)
+    trained = Trained(table, method, checkpoints=checkpoints, **SPECS[method] | keys)
+    return (
+        model_file.dump(trained.model),
+        trained.report.metrics,
+        trained.rounds,
+    ), checkpoints.pack()
+
+
+@pytest.mark.parametrize("table", [tables.mixed(), tables.amounts()], ids=["classes", "amounts"])
+@pytest.mark.parametrize("method", SPECS)
+def test_a_resumed_job_grows_no_tree_again_and_gives_the_same_model(grown, table, method):
+    first, checkpoint = attempt(table, method)
+    n_grown = len(grown)
+    assert attempt(table, method, checkpoint)[0] == first
+    # A round no better than chance ends boosting, and is not among its trees.
+    assert len(grown) - n_grown <= (method == "adaboost") < n_grown
+
+
+def test_a_checkpoint_that_is_damaged_or_of_other_work_is_not_used():
+    first, checkpoint = attempt(tables.mixed(), "random_forest")
+    _, foreign = attempt(tables.mixed(), "random_forest", seed=1)
+    zeroed = checkpoint[:-5_000] + bytes(5_000)
+    assert attempt(tables.mixed(), "random_forest", foreign, zeroed, checkpoint[:99])[0] == first

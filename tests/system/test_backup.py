@@ -1,0 +1,78 @@
+import subprocess
+
+from sqlalchemy import text
+
+from app.resources import Resources
+from app.settings import Settings
+from tests import tables
+from tests.server import STUMPWORK, Server, environment, eventually, problem, stumpwork
+from tests.system.disturbing import LONG, under_way
+
+ROWS = tables.records(tables.mixed(seed=1))[:20]
+
+
+def test_a_running_install_is_backed_up_and_restored_here_or_elsewhere(tmp_path, database_url):
+    backup = tmp_path / "backup.zip"
+    with Server(tmp_path / "laptop") as server:
+        dataset = server.upload(tables.mixed())
+        model = server.train(dataset_id=dataset["id"], target="y", method="adaboost", max_depth=2)
+        key = server.run("keys", "create").stdout.strip()
+        server.headers["authorization"] = f"Bearer {key}"
+        paths = [f"/v1/models/{model['id']}{end}" for end in ("", "/rounds", "/hardest-rows")]
+
+        def seen(by):
+            return [by.read(path) for path in paths], by.predict(model, ROWS)
+
+        before = seen(server)
+        job_id = server.submit(dataset_id=server.upload(tables.noise(20_000))["id"], **LONG)
+        under_way(server, job_id)
+        assert server.run("backup", backup).returncode == 0
+        assert "exists" in server.run("backup", backup).stderr
+        assert backup.stat().st_mode & 0o077 == 0
+
+        server.delete(paths[0])
+        server.delete(f"/v1/datasets/{dataset['id']}")
+        later = server.upload("a,b\n1,2\n")
+        damaged = bytearray(backup.read_bytes())
+        damaged[len(damaged) // 2] ^= 1
+        (tmp_path / "damaged.zip").write_bytes(damaged)
+        assert "damaged" in server.run("restore", "--replace", tmp_path / "damaged.zip").stderr
+        assert "--replace" in server.run("restore", backup).stderr
+        assert server.read(f"/v1/datasets/{later['id']}") == later
+
+        assert server.run("restore", "--replace", backup).returncode == 0
+        assert seen(server) == before
+        problem(server.get(f"/v1/datasets/{later['id']}"), 404)
+        assert len(list((tmp_path / "laptop/data/datasets").iterdir())) == 2
+        assert server.read(f"/v1/jobs/{job_id}")["attempt"] > 1
+
+    with Server(tmp_path / "elsewhere", database_url=database_url, workers=0) as moved:
+        assert moved.run("restore", backup).returncode == 0
+        eventually(lambda: moved.get("/v1/jobs").status_code == 401, 3)
+        moved.headers = server.headers
+        assert seen(moved) == before
+        assert moved.read(f"/v1/jobs/{job_id}")["status"] == "queued"
+        assert moved.upload("a,b\n1,2\n")["id"] == moved.read("/v1/datasets")["items"][0]["id"]
+
+
+def test_a_backup_of_a_mistyped_folder_is_refused(tmp_path):
+    result = stumpwork("backup", tmp_path / "backup.zip", data_dir=tmp_path / "typo")
+    assert "no Stumpwork data" in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_many_processes_migrate_at_once_and_a_newer_database_is_refused(tmp_path, database_url):
+    settings = {"data_dir": tmp_path, "database_url": database_url}
+    starting = [
+        subprocess.Popen([STUMPWORK, "keys", "create"], env=environment(**settings))
+        for _ in range(4)
+    ]
+    assert [each.wait() for each in starting] == [0] * 4
+    database = Resources(Settings(**settings)).database
+    with database.transaction() as session:
+        assert session.scalar(text("SELECT count(*) FROM keys")) == 4
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    database.engine.dispose()
+    result = stumpwork("serve", **settings)
+    assert result.returncode == 1
+    assert "newer version" in result.stderr and "Traceback" not in result.stderr
