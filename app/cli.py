@@ -79,8 +79,7 @@ def compile_kernels() -> None:
     """Compile the tree engine now, and not when it is first needed."""
     from app.ml.warm_up import exercise_kernels
 
-    for wide in (False, True):
-        exercise_kernels(wide)
+    exercise_kernels()
 
 
 @cli.command()

@@ -15,6 +15,7 @@ def _examples(**values: dict[str, Any]) -> dict[str, Example]:
 
 SPECS = _examples(
     adaboost={**_IRIS, "method": "adaboost", "n_estimators": 50, "max_depth": 2},
+    gradient_boosting={**_DIABETES, "method": "gradient_boosting", "max_depth": 2},
     bagging={**_IRIS, "method": "bagging", "n_estimators": 50, "sampling": "bootstrap"},
     random_forest={**_DIABETES, "method": "random_forest", "min_samples_leaf": 5},
     stacking={

@@ -131,7 +131,7 @@ def delete_job(job_id: JobId, shared: Shared) -> None:
 
 @router.post("/models/{model_id}/continue", **_SUBMITS)
 async def continue_model(model_id: ModelId, body: Continuation, jobs: Submitting) -> Job:
-    """Make a new AdaBoost model from this one's rounds and some more, and validate it afresh."""
+    """Make a new boosted model from this one's rounds and some more, and validate it afresh."""
     return await jobs.submit(body, service.continue_model, model_id, body.more_rounds)
 
 

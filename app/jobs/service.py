@@ -15,7 +15,7 @@ from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.preparation.plan import deciding_columns, make_plan
 from app.ml.preparation.target import check_class_count
-from app.ml.specs import MAX_ESTIMATORS, AdaBoostSpec, Spec, planned_size
+from app.ml.specs import MAX_ESTIMATORS, Boosting, Spec, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
 from app.reading.table import Table, typing_of
@@ -57,9 +57,9 @@ def submit(
 
 def continue_model(resources: Resources, model_id: str, more_rounds: int, receipt: Receipt) -> Job:
     model = models.get_ready(resources, model_id)
-    if not isinstance(model.spec, AdaBoostSpec):
+    if not isinstance(model.spec, Boosting):
         raise ConflictError(
-            "not_boosted", "Only AdaBoost has rounds to continue. Submit a new spec."
+            "not_boosted", "Only boosting has rounds to continue. Submit a new spec."
         )
     if model.stop_reason not in ("completed", "early_stopping"):
         raise ConflictError(

@@ -9,12 +9,21 @@ from pydantic import BaseModel, Field, ValidationError
 from app.errors import InvalidInputError
 from app.ml.arrays import Array
 from app.ml.model import Model
-from app.ml.predictors import Calibrator, Ensemble, Estimator, LinearModel, LinearTerms, Stack
+from app.ml.predictors import (
+    Calibrator,
+    Combine,
+    Ensemble,
+    Estimator,
+    LinearModel,
+    LinearTerms,
+    Stack,
+)
 from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import LEVELS, Intervals
 from app.ml.sealing import seal, unseal
 from app.ml.specs import MAX_ESTIMATORS
+from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
 from app.ml.tree.trees import Trees, check, require
 from app.reading.table import Column
 
@@ -24,7 +33,7 @@ Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
 class _Layout(BaseModel):
     """The shape of an estimator. Its arrays are named by their path from the top."""
 
-    kind: Literal["vote", "mean", "median", "linear", "stack"]
+    kind: Combine | Literal["linear", "stack"]
     calibrated: bool
     members: list["_Layout"] = []
 
@@ -40,7 +49,7 @@ class _Manifest(BaseModel):
 
 
 def dump(model: Model) -> bytes:
-    arrays: dict[str, Array] = {}
+    arrays: dict[str, Array] = {"edges": model.bins.edges}
     manifest = _Manifest(
         format=1,
         features=model.encoder.features,
@@ -64,11 +73,13 @@ def load(content: bytes) -> Model:
         encoder = Encoder(manifest.features)
         n_outputs = len(manifest.target.classes) or 1
         _check_manifest(manifest)
+        bins = _get_bins(arrays, encoder)
         return Model(
             encoder,
+            bins,
             manifest.columns,
             manifest.target,
-            _get_estimator(arrays, "model", manifest.estimator, encoder, n_outputs),
+            _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs),
             manifest.decision,
             _get_intervals(arrays) if manifest.has_intervals else None,
         )
@@ -117,40 +128,53 @@ def _check_manifest(manifest: _Manifest) -> None:
     require(all(feature.name in names for feature in manifest.features), "features")
 
 
+def _get_bins(arrays: dict[str, Array], encoder: Encoder) -> Bins:
+    edges = arrays["edges"]
+    _require_floats(edges, len(encoder.layout), MAX_VALUE_BINS + 1)
+    require((edges[:, :-1] <= edges[:, 1:]).all() and (edges[:, -2:] == LARGEST).all(), "bins")
+    require(max(encoder.n_categories) <= MAX_CATEGORIES, "categories")
+    return Bins.of(encoder.n_categories, edges)
+
+
 def _get_estimator(
-    arrays: dict[str, Array], path: str, layout: _Layout, encoder: Encoder, n_outputs: int
+    arrays: dict[str, Array], path: str, layout: _Layout, bins: Bins, n_outputs: int
 ) -> Estimator:
-    is_for_classes = layout.calibrated or layout.kind == "vote"
-    require(not is_for_classes if n_outputs == 1 else layout.kind != "median", "method")
+    has_votes, has_values = (
+        layout.kind in ("vote", "logit"),
+        layout.kind in ("median", "sum", "exp"),
+    )
+    require(not (has_values if n_outputs > 1 else has_votes or layout.calibrated), "method")
     calibrator = _get(arrays, path, Calibrator) if layout.calibrated else None
     if calibrator is not None:
-        _require_floats(calibrator.slopes, 1 if layout.kind == "vote" else 2)
+        _require_floats(calibrator.slopes, 1 if has_votes else 2)
         _require_floats(calibrator.biases, n_outputs)
     if layout.kind == "linear":
-        return Estimator(_get_line(arrays, path, encoder, n_outputs), calibrator)
+        return Estimator(_get_line(arrays, path, bins, n_outputs), calibrator)
     weights = arrays[f"{path}.weights"]
     if layout.kind == "stack":
         _require_floats(weights, len(layout.members))
         require(weights.any() and weights.min() >= 0, "weights")
         members = [
-            _get_estimator(arrays, f"{path}.{index}", member, encoder, n_outputs)
+            _get_estimator(arrays, f"{path}.{index}", member, bins, n_outputs)
             for index, member in enumerate(layout.members)
         ]
         return Estimator(Stack(members, weights), calibrator)
     # Compiled code does not check bounds, so all that it will index by is checked here.
     trees = Trees(*(arrays[f"{path}.{name}"] for name in Trees._fields))
-    check(trees, len(encoder.layout))
-    _require_floats(weights, trees.n_trees)
-    require(trees.values.shape[1] == n_outputs, "values")
+    check(trees, bins)
+    per_round = n_outputs if layout.kind == "logit" and n_outputs > 2 else 1
+    require(trees.n_trees % per_round == 0, "size")
+    _require_floats(weights, trees.n_trees // per_round)
+    require(trees.values.shape[1] == (1 if layout.kind == "logit" else n_outputs), "values")
     require(layout.kind != "median" or trees.n_trees <= MAX_ESTIMATORS, "size")
     return Estimator(Ensemble(trees, weights, layout.kind), calibrator)
 
 
-def _get_line(arrays: dict[str, Array], path: str, encoder: Encoder, n_outputs: int) -> LinearModel:
-    terms, sizes = _get(arrays, path, LinearTerms), np.array(encoder.n_categories)
-    starts = np.r_[0, np.where(sizes, sizes + 1, 2).cumsum()]
+def _get_line(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> LinearModel:
+    terms, sizes = _get(arrays, path, LinearTerms), np.diff(bins.offsets)
+    starts = np.r_[0, np.where(bins.categorical, sizes, 2).cumsum()]
     require(terms.starts.dtype == np.int64 and np.array_equal(terms.starts, starts), "terms")
-    require(np.array_equal(terms.categorical, sizes > 0), "terms")
+    require(np.array_equal(terms.categorical, bins.categorical), "terms")
     line = LinearModel(terms, arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"])
     _require_floats(terms.centre, len(sizes))
     _require_floats(terms.spread, len(sizes))

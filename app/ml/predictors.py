@@ -1,17 +1,20 @@
 """Fitted functions from rows to scores, shape (n_rows, n_classes) or (n_rows, 1) for regression."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from app.ml.arrays import Floats, Ints, Mask
 from app.ml.checkpoints import resumable
-from app.ml.tally import MedianTally, SumTally
-from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.inputs import Inputs
+from app.ml.medians import median_of_trees
+from app.ml.tree.predictor import sum_leaf_values
 from app.ml.tree.trees import Trees
 
-_LEAVES_PER_BLOCK = 2**21
+# The last three are gradient boosting's: its sum is a value, a log mean or log odds.
+Combine: TypeAlias = Literal["vote", "mean", "median", "sum", "exp", "logit"]
+
 # Trees give probabilities of exactly zero, which mean "small" and not "impossible".
 _PROBABILITY_OFFSET = 0.005
 _MOST_DEVIATIONS = 1e6
@@ -20,7 +23,7 @@ _MOST_DEVIATIONS = 1e6
 class Predictor(Protocol):
     @property
     def total_vote(self) -> float | None:
-        """The sum of the alphas if scores are votes; None if they are probabilities or values."""
+        """What votes add up to. None if scores are probabilities or values."""
 
     def scores(self, inputs: Inputs) -> Floats: ...
 
@@ -29,27 +32,44 @@ class Predictor(Protocol):
 @dataclass(frozen=True)
 class Ensemble:
     trees: Trees
-    weights: Floats
-    combine: Literal["vote", "mean", "median"]
+    weights: Floats  # by round or member. A round may have a tree for each class.
+    combine: Combine
 
     @property
     def total_vote(self) -> float | None:
+        if self.combine == "logit":
+            return 1.0
         return float(self.weights.sum()) if self.combine == "vote" else None
 
-    def head(self, n_trees: int) -> "Ensemble":
-        n_trees = min(n_trees, self.trees.n_trees)
-        return replace(self, trees=self.trees.between(0, n_trees), weights=self.weights[:n_trees])
+    @property
+    def trees_per_round(self) -> int:
+        return self.trees.n_trees // len(self.weights)
+
+    def head(self, n_rounds: int) -> "Ensemble":
+        weights = self.weights[:n_rounds]
+        trees = self.trees.between(0, len(weights) * self.trees_per_round)
+        return replace(self, trees=trees, weights=weights)
 
     def scores(self, inputs: Inputs) -> Floats:
-        scores = np.empty((len(inputs.rows), self.trees.values.shape[1]))
-        block_size = _LEAVES_PER_BLOCK // self.trees.n_trees
-        for start in range(0, len(scores), block_size):
-            block = slice(start, start + block_size)
-            shape = scores[block].shape
-            tally = MedianTally(shape[0]) if self.combine == "median" else SumTally(*shape)
-            tally.add(find_leaves(self.trees, inputs.part(block)), self.trees.values, self.weights)
-            scores[block] = tally.scores
-        return scores / self.trees.n_trees if self.combine == "mean" else scores
+        if self.combine == "median":
+            return median_of_trees(self.trees, self.weights, inputs.binned)
+        sums = sum_leaf_values(self.trees, self.weights, inputs.binned)
+        if self.combine in ("vote", "mean"):
+            scores: Floats = sums[0] if self.combine == "vote" else sums[0] / len(self.weights)
+            return scores
+        return linked(sums[:, :, 0], self.combine)
+
+
+def linked(raw: Floats, combine: Combine) -> Floats:
+    """Scores from gradient boosting's sums, shape (n_outputs, n_rows).
+
+    Log odds are halved, which makes them votes like AdaBoost's.
+    """
+    if combine != "logit":
+        return raw.T if combine == "sum" else np.exp(np.minimum(raw.T, 300))
+    halves = np.zeros((max(len(raw), 2), raw.shape[1]))
+    np.multiply(raw, 0.5, out=halves[-len(raw) :])
+    return halves.T
 
 
 @resumable
@@ -84,9 +104,10 @@ class LinearModel:
     total_vote: None = None
 
     def scores(self, inputs: Inputs) -> Floats:
-        scores = np.tile(self.intercept, (len(inputs.rows), 1))
-        for column, cells in enumerate(inputs.matrix):
-            terms, amounts = self.terms.of(column, cells[inputs.rows])
+        assert inputs.values is not None
+        scores = np.tile(self.intercept, (inputs.n_rows, 1))
+        for column, cells in enumerate(inputs.values):
+            terms, amounts = self.terms.of(column, cells)
             scores += amounts[:, None] * self.coefficients[terms]
         return scores if scores.shape[1] == 1 else softmax(scores.T).T
 

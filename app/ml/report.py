@@ -13,21 +13,29 @@ Scores: TypeAlias = dict[str, float | None]
 
 class RoundReport(BaseModel):
     round: int = Field(description="The round, from 1.")
-    error: float = Field(description="This round's tree's error under the weights D_t.")
-    alpha: float = Field(description="Its weight in the vote. scikit-learn's is twice this.")
-    z: float | None = Field(description="The normaliser Z_t. Null for regression.")
+    error: float | None = Field(
+        None, description="AdaBoost: its tree's error under the weights D_t."
+    )
+    alpha: float = Field(
+        description="Its weight in the vote; scikit-learn's is twice this. 1 in gradient boosting."
+    )
+    z: float | None = Field(None, description="AdaBoost for classes: the normaliser Z_t.")
     bound: float | None = Field(
-        description="The product of Z_t so far: a ceiling on `train_error`. Null for regression."
+        None, description="The product of Z_t so far: a ceiling on `train_error`."
     )
     train_error: float = Field(
-        description="The ensemble's share of mistakes on the training rows, or its squared error."
+        description="The ensemble's share of mistakes on the training rows, or its squared error. "
+        "For AdaBoost.R2, on at most 5,000 evenly spaced rows."
     )
     validation_error: float | None = Field(
         description="The same on unseen rows: the folds' mean, or on a named test set."
     )
-    effective_sample_size: float = Field(
-        description="1 / sum of D_t squared: how many rows this round really learned from."
+    effective_sample_size: float | None = Field(
+        None,
+        description="AdaBoost: 1 / sum of D_t squared, or how many rows it really learned from.",
     )
+    train_loss: float | None = Field(None, description="Gradient boosting: its mean `loss` so far.")
+    validation_loss: float | None = Field(description="The same on unseen rows, uncalibrated.")
 
 
 class Metrics(BaseModel):
@@ -92,7 +100,7 @@ class ValidationReport(BaseModel):
 class Rung(BaseModel):
     max_depth: int | None = Field(description="A depth that was tried.")
     n_estimators: int = Field(description="The rounds at which it was judged.")
-    loss: float = Field(description="Its validation loss there: calibrated log loss, or `mse`.")
+    loss: float = Field(description="Its validation loss there: calibrated log loss, or its own.")
     chosen: bool = Field(description="Whether the served model uses it.")
 
 
@@ -151,7 +159,7 @@ class Report(BaseModel):
     importance: list[Importance] | None = Field(
         None, description="Features by permutation importance on unseen rows, highest first."
     )
-    tuning: list[Rung] | None = Field(None, description="AdaBoost: what validation chose from.")
+    tuning: list[Rung] | None = Field(None, description="Boosting: what validation chose from.")
     out_of_bag: OutOfBagReport | None = Field(None, description="Bagging: out-of-bag scores.")
     n_processes: int | None = Field(None, description="Bagging: processes that fitted members.")
     weights: list[float] | None = Field(None, description="Stacking: the members' weights.")

@@ -11,6 +11,7 @@ MAX_STACK_MEMBERS = 32
 MAX_STACK_TREES = 200_000
 MAX_NAMED = 100_000  # columns in a list
 MOST_TUNED_ROUNDS = 400
+MOST_TUNED_STEPS = 3_200
 UNTUNED_ROUNDS = 100
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -97,7 +98,19 @@ class Tree(TreeSettings):
     method: Literal["tree"] = Field(description="One decision tree.")
 
 
-class AdaBoost(TreeSettings):
+class _BoostingSettings(TreeSettings):
+    early_stopping: bool | None = Field(
+        None,
+        description="Keep only the rounds that lower the validation loss. If omitted, that is "
+        "done when `n_estimators` is omitted too.",
+    )
+
+    @property
+    def tree_size_is_open(self) -> bool:
+        return self.max_depth is None and self.max_leaf_nodes is None
+
+
+class AdaBoost(_BoostingSettings):
     """Trees in sequence, each fitted with more weight on the last one's mistakes."""
 
     method: Literal["adaboost"] = Field(
@@ -115,18 +128,56 @@ class AdaBoost(TreeSettings):
         description="1 gives stumps. If this and `max_leaf_nodes` are omitted, validation picks.",
     )
     learning_rate: float = Field(1.0, gt=0, le=100, description="Multiplies each round's alpha.")
-    early_stopping: bool | None = Field(
-        None,
-        description="Keep only the rounds that lower the validation loss. If omitted, that is "
-        "done when `n_estimators` is omitted too.",
-    )
     variant: Literal["discrete", "real"] = Field(
         "discrete", description="`real` lets each leaf vote by its confidence. Classes only."
     )
 
-    @property
-    def tree_size_is_open(self) -> bool:
-        return self.max_depth is None and self.max_leaf_nodes is None
+
+class GradientBoosting(_BoostingSettings):
+    """Trees in sequence, each a small step down the slope of a loss."""
+
+    method: Literal["gradient_boosting"] = Field(description="Gradient-boosted trees.")
+    loss: Literal["log_loss", "squared_error", "absolute_error", "poisson", "quantile"] | None = (
+        Field(
+            None,
+            description="If omitted, `log_loss` or `squared_error`, by task.",
+        )
+    )
+    quantile: float | None = Field(
+        None, gt=0, lt=1, description="With loss `quantile`: the level to predict."
+    )
+    n_estimators: int | None = Field(
+        None,
+        ge=1,
+        le=MAX_ESTIMATORS,
+        description=f"Rounds. If omitted, validation picks up to {MOST_TUNED_STEPS:,}; with no "
+        f"validation, {UNTUNED_ROUNDS}.",
+    )
+    learning_rate: float = Field(0.1, gt=0, le=10, description="Multiplies each tree's values.")
+    max_leaf_nodes: int | None = Field(
+        None,
+        ge=2,
+        le=32_768,
+        description="Grow best split first, up to this many leaves. If this and `max_depth` are "
+        "omitted, 31.",
+    )
+    min_samples_leaf: Count | None = Field(  # type: ignore[assignment]
+        None, description="The fewest rows in a leaf. If omitted, 20, or fewer below 800 rows."
+    )
+    subsample: Share = Field(1.0, description="Each row's chance of being used in a round.")
+    l2_regularization: float = Field(
+        1.0, ge=0, le=1e12, description="Added to each leaf's hessian, which shrinks small leaves."
+    )
+    criterion: None = Field(None, description="Not used: `loss` decides the splits.")
+
+    @model_validator(mode="after")
+    def _quantile_goes_with_its_loss(self) -> Self:
+        if (self.loss == "quantile") != (self.quantile is not None):
+            raise ValueError("give loss 'quantile' and a quantile together, or neither")
+        return self
+
+
+Boosting: TypeAlias = AdaBoost | GradientBoosting
 
 
 class BaggingSettings(TreeSettings):
@@ -213,7 +264,8 @@ class Stacking(_Learner):
 
 
 Learner: TypeAlias = Annotated[
-    AdaBoost | Bagging | RandomForest | Tree | Linear | Stacking, Field(discriminator="method")
+    AdaBoost | GradientBoosting | Bagging | RandomForest | Tree | Linear | Stacking,
+    Field(discriminator="method"),
 ]
 Stacking.model_rebuild()
 
@@ -226,9 +278,10 @@ def learners_in(learner: Learner) -> list[Learner]:
 
 def planned_size(learner: Learner, validated: bool) -> int:
     """The rounds or members asked for, or the most that validation may choose."""
-    if isinstance(learner, AdaBoost):
+    if isinstance(learner, Boosting):
         tuned = validated and learner.early_stopping is not False
-        return learner.n_estimators or (MOST_TUNED_ROUNDS if tuned else UNTUNED_ROUNDS)
+        most = MOST_TUNED_ROUNDS if isinstance(learner, AdaBoost) else MOST_TUNED_STEPS
+        return learner.n_estimators or (most if tuned else UNTUNED_ROUNDS)
     if isinstance(learner, Stacking):
         return len(learner.estimators)
     return learner.n_estimators if isinstance(learner, BaggingSettings) else 1
@@ -289,6 +342,10 @@ class AdaBoostSpec(ScoringKeys, AdaBoost, DataKeys):
     """Train AdaBoost."""
 
 
+class GradientBoostingSpec(ScoringKeys, GradientBoosting, DataKeys):
+    """Train gradient-boosted trees."""
+
+
 class BaggingSpec(ScoringKeys, Bagging, DataKeys):
     """Train bagged trees."""
 
@@ -310,7 +367,13 @@ class StackingSpec(ScoringKeys, Stacking, DataKeys):
 
 
 Spec: TypeAlias = Annotated[
-    AdaBoostSpec | BaggingSpec | RandomForestSpec | TreeSpec | LinearSpec | StackingSpec,
+    AdaBoostSpec
+    | GradientBoostingSpec
+    | BaggingSpec
+    | RandomForestSpec
+    | TreeSpec
+    | LinearSpec
+    | StackingSpec,
     Field(discriminator="method"),
 ]
 

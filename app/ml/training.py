@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from app.ml.arrays import all_rows
 from app.ml.compute import Compute
-from app.ml.learners.adaboost.fitting import Watched
+from app.ml.inputs import Inputs
+from app.ml.learners.boosting.booster import Watched
 from app.ml.learners.methods import fit_learner
 from app.ml.learners.served import Observer, develop, fit_warnings
 from app.ml.learners.study import Fit, Study
@@ -23,7 +23,6 @@ from app.ml.scoring.metrics import Scored
 from app.ml.specs import (
     Spec,
 )
-from app.ml.tree.predictor import Inputs
 from app.reading.table import Table, typing_of
 
 _ASSESSMENT_SHARE = 0.05
@@ -33,7 +32,7 @@ _ASSESSMENT_SHARE = 0.05
 class Sources:
     table: Table
     test_table: Table | None = None
-    earlier: Model | None = None  # an AdaBoost model whose rounds are carried on
+    earlier: Model | None = None  # a boosted model whose rounds are carried on
 
 
 def train(
@@ -44,13 +43,15 @@ def train(
     report = _outline(spec, plan)
     observer.planned(report)
     encoder = fit_encoder(table, plan.features, plan.train.rows)
-    data = training_data(encoder, table, plan.train, plan.class_costs, [spec], compute.cores)
+    data = training_data(encoder, table, plan.train, plan.class_costs, [spec])
     calibrate = spec.calibration == "auto" and bool(data.n_classes)
     study = Study(data, compute, plan.scheme.splitter, plan.scheme.n_splits, calibrate, fit_learner)
     test = None
     if plan.test is not None:
         values = encode_rows(encoder, sources.test_table or table, plan.test.rows)
-        test = Watched(Inputs.from_values(values), plan.test.target, plan.test.weight)
+        test = Watched(
+            Inputs.from_values(values, data.binned.bins), plan.test.target, plan.test.weight
+        )
 
     is_scored = plan.scheme.shape != "none" or test is not None
     fitting, assessing = span.split([1, _ASSESSMENT_SHARE * is_scored])
@@ -64,10 +65,9 @@ def train(
     )
 
     observer.entered("scoring")
-    rows = all_rows(len(data.target))
-    scores = (
-        fit.predictor.scores(data.inputs(rows)) if fit.train_scores is None else fit.train_scores
-    )
+    scores = fit.train_scores
+    if scores is None:
+        scores = fit.predictor.scores(Inputs(data.binned, data.values))
     on_train = metrics.measure(
         Scored(estimator.outputs(scores), data.target, data.weight), decision
     )
@@ -94,7 +94,15 @@ def train(
         "calibrated": estimator.is_calibrated,
     }
     return (
-        Model(encoder, typing_of(table.columns), plan.target, estimator, decision, intervals),
+        Model(
+            encoder,
+            data.binned.bins,
+            typing_of(table.columns),
+            plan.target,
+            estimator,
+            decision,
+            intervals,
+        ),
         Report.model_validate(dict(report) | outcome | fit.details | findings),
     )
 

@@ -15,12 +15,17 @@ from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
-from app.ml.tree.binning import MAX_VALUE_BINS
 from app.reading.reader import table_of
 
 _SPECS: list[dict[str, Any]] = [
-    {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1},
+    {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1, "variant": "real"},
     {"target": "amount", "method": "adaboost", "n_estimators": 3, "max_depth": 3},
+    {
+        "target": "amount",
+        "method": "gradient_boosting",
+        "n_estimators": 2,
+        "loss": "absolute_error",
+    },
     {"target": "label", "method": "random_forest", "n_estimators": 3},
     {"target": "amount", "method": "bagging", "n_estimators": 3},
 ]
@@ -45,15 +50,13 @@ def load_kernels() -> None:
     gc.freeze()
 
 
-def exercise_kernels(wide: bool = False) -> None:
-    """A table with over 255 categories in a column has wider bins, and kernels of its own."""
-    n_categories = MAX_VALUE_BINS + 1 if wide else 6
-    rows = np.arange(10 * n_categories)
+def exercise_kernels() -> None:
+    rows = np.arange(60)
     random = np.random.default_rng(0)
     amount = random.normal(size=len(rows))
     columns = {
         "number": pl.Series(amount + random.normal(size=len(rows))),
-        "category": pl.Series(rows % n_categories).cast(pl.String),
+        "category": pl.Series(rows % 6).cast(pl.String),
         "label": pl.Series(amount + random.normal(size=len(rows)) > 0),
         "amount": pl.Series(amount),
     }

@@ -12,7 +12,7 @@ from app.ml.inspection.readable import ReadableTree, readable_tree
 from app.ml.learners.sampling import sample_counts
 from app.ml.predictors import Ensemble
 from app.ml.preparation.plan import training_examples
-from app.ml.specs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
+from app.ml.specs import AdaBoostSpec, BaggingSpec, Boosting, RandomForestSpec, TreeSpec
 from app.models import service
 from app.models.schemas import (
     HardRow,
@@ -38,12 +38,19 @@ Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 
 def round_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> RoundDetail:
     model = service.get(resources, model_id)
-    _boosted(model)
+    if not isinstance(model.spec, Boosting):
+        raise ConflictError("not_boosted", f"Only boosting has rounds; this is {model.method}.")
     rounds = service.rounds_after(resources, model_id, number - 1, 1)
     if not rounds:
         raise _beyond(model, "round", number)
-    tree = _tree(resources, model, number, max_nodes) if model.status == "ready" else None
-    return RoundDetail(**dict(rounds[0]), tree=tree)
+    if model.status != "ready":
+        return RoundDetail(**dict(rounds[0]))
+    per_round = _ensemble(resources, model).trees_per_round
+    indices = range((number - 1) * per_round, number * per_round)
+    trees = [_tree(resources, model, index, -(-max_nodes // per_round)) for index in indices]
+    return RoundDetail(
+        **dict(rounds[0]) | ({"tree": trees[0]} if per_round == 1 else {"trees": trees})
+    )
 
 
 def weights(resources: Resources, model_id: str, number: int, paging: Paging) -> Page[RowWeight]:
@@ -97,7 +104,7 @@ def members(resources: Resources, model_id: str, paging: Paging) -> Page[Member]
 def member_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> MemberDetail:
     model = _having(resources, model_id, "member", number)
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
-    tree = _tree(resources, model, number, max_nodes)
+    tree = _tree(resources, model, number - 1, max_nodes)
     return MemberDetail(
         member=number,
         n_leaves=tree.n_leaves,
@@ -127,9 +134,8 @@ def _replayed(
     _dataset(resources, model)  # a cached answer must not outlive the dataset
 
     def run() -> tuple[Arrays, int]:
-        encoder = service.load(resources, model.id).encoder
         table = _training_table(resources, model)
-        arrays = compute(Replay(spec, encoder, _ensemble(resources, model), table))
+        arrays = compute(Replay(spec, service.load(resources, model.id), table))
         return arrays, sum(array.nbytes for array in arrays)
 
     cached: Arrays = resources.replays.get((model.id, *key), run)
@@ -153,7 +159,7 @@ def _beyond(model: Model, noun: str, number: int) -> NotFoundError:
 
 def _boosted(model: Model) -> AdaBoostSpec:
     if not isinstance(model.spec, AdaBoostSpec):
-        raise ConflictError("not_boosted", f"Only AdaBoost has rounds; this is {model.method}.")
+        raise ConflictError("not_boosted", f"Only AdaBoost weighs rows; this is {model.method}.")
     return model.spec
 
 
@@ -161,7 +167,7 @@ def _bagged(model: Model) -> BaggingSpec | RandomForestSpec | TreeSpec:
     if not isinstance(model.spec, BaggingSpec | RandomForestSpec | TreeSpec):
         raise ConflictError(
             "not_bagged",
-            f"This is for bagged trees, and the model is {model.method}. AdaBoost's trees are "
+            f"This is for bagged trees, and the model is {model.method}. Boosted trees are "
             "under /rounds, and a stack's members are in the model itself.",
         )
     return model.spec
@@ -173,10 +179,13 @@ def _ensemble(resources: Resources, model: Model) -> Ensemble:
     return predictor
 
 
-def _tree(resources: Resources, model: Model, number: int, max_nodes: int) -> ReadableTree:
+def _tree(resources: Resources, model: Model, index: int, max_nodes: int) -> ReadableTree:
     trained = service.load(resources, model.id)
-    tree = _ensemble(resources, model).trees.tree(number - 1)
-    return readable_tree(tree, trained.encoder, trained.target.classes, max_nodes)
+    ensemble = _ensemble(resources, model)
+    classes = [] if ensemble.combine == "logit" else trained.target.classes
+    return readable_tree(
+        ensemble.trees.tree(index), trained.encoder, trained.bins, classes, max_nodes
+    )
 
 
 def _training_table(resources: Resources, model: Model) -> Table:

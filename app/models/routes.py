@@ -57,7 +57,7 @@ def delete_model(model_id: ModelId, shared: Shared) -> None:
 
 @router.get("/{model_id}/rounds")
 def list_rounds(model_id: ModelId, shared: Shared, paging: Paged) -> Page[RoundReport]:
-    """AdaBoost's rounds, in order. They can be read while the job runs."""
+    """A boosted model's rounds, in order. They can be read while the job runs."""
     return service.list_rounds(shared, model_id, paging)
 
 

@@ -37,7 +37,10 @@ class ModelChange(Strict):
 
 
 class RoundDetail(RoundReport):
-    tree: ReadableTree | None = Field(description="Its tree. Null until the model is ready.")
+    tree: ReadableTree | None = Field(None, description="Its tree. Null until the model is ready.")
+    trees: list[ReadableTree] | None = Field(
+        None, description="In place of `tree`, for gradient boosting on over two classes: one each."
+    )
 
 
 class RowWeight(BaseModel):

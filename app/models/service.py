@@ -7,9 +7,9 @@ from sqlalchemy import delete, select, update
 
 from app.errors import ConflictError, InvalidInputError
 from app.ml import model_file
+from app.ml.inputs import Inputs
 from app.ml.model import Model as Trained
 from app.ml.report import RoundReport
-from app.ml.tree.predictor import Inputs
 from app.models.schemas import Model, ModelChange
 from app.paging import Page, Paging
 from app.resources import Resources
@@ -43,7 +43,9 @@ def load(resources: Resources, model_id: str) -> Trained:
                 find(session, ModelRow, model_id)  # deleted between the two reads
         model = model_file.load(content)
         # Loads the kernels now, on this thread: small predictions run on the event loop.
-        model.estimator.predict(Inputs.from_values(np.full((len(model.encoder.layout), 1), np.nan)))
+        model.estimator.predict(
+            Inputs.from_values(np.full((len(model.encoder.layout), 1), np.nan), model.bins)
+        )
         decision = model.decision.model_copy(update={"threshold": row.threshold})
         return replace(model, decision=decision), len(content) + _BYTES_PER_COLUMN * len(
             model.columns

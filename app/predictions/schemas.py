@@ -24,9 +24,9 @@ class Options(BaseModel):
     round: int | None = Field(
         None,
         ge=1,
-        description="AdaBoost: predict as of this round. Earlier ones are not calibrated.",
+        description="Boosting: predict as of this round. Earlier ones are not calibrated.",
     )
-    votes: bool = Field(False, description="AdaBoost for classes: add the raw vote.")
+    votes: bool = Field(False, description="Boosting for classes: add the raw vote.")
     members: bool = Field(False, description="Add what each tree or stack member says.")
     threshold: float | None = Field(
         None, ge=0, le=1, description="Two classes: predict the positive one from this probability."
@@ -52,7 +52,8 @@ class Predictions(BaseModel):
     probabilities: list[list[float]] | None = Field(description="For each row, by class.")
     warnings: list[Notice] = Field(description="What was odd about the rows.")
     votes: list[list[float]] | None = Field(
-        None, description="With `$votes`: for each row, the sum of alphas by class."
+        None,
+        description="With `$votes`: by row and class, the sum of alphas or half the log odds.",
     )
     scores: list[float] | None = Field(
         None, description="With `$votes` and two classes: F, the second's vote less the first's."

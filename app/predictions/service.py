@@ -5,10 +5,11 @@ from typing import Any
 
 from app.errors import InvalidInputError, TooLargeError, counted
 from app.ml.arrays import Floats
+from app.ml.inputs import Inputs
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, Stack
 from app.ml.preparation.target import Decision
-from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.predictor import find_leaves
 from app.predictions.rows import Encoded, encode_file, encode_records
 from app.predictions.schemas import MemberVotes, Options, Predictions
 from app.reading.cells import Label
@@ -34,14 +35,14 @@ def predict_file(
 
 def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) -> Predictions:
     values, warnings = encoded
-    inputs, classes = Inputs.from_values(values), model.target.classes
+    inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
     estimator, decision = _as_asked(model, options)
     scores = estimator.predictor.scores(inputs)
     outputs = estimator.outputs(scores)
     extras: dict[str, Any] = {}
     if options.votes:
         if estimator.predictor.total_vote is None:
-            raise _invalid("$votes is for AdaBoost on classes. Try $members.")
+            raise _invalid("$votes is for boosting on classes. Try $members.")
         extras["votes"] = scores.tolist()
         if len(classes) == 2:
             extras["scores"] = (scores[:, 1] - scores[:, 0]).tolist()
@@ -66,7 +67,7 @@ def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
     if options.round is not None:
         ensemble = estimator.predictor
         if not isinstance(ensemble, Ensemble) or ensemble.combine == "mean":
-            raise _invalid("$round is for AdaBoost. Remove it.")
+            raise _invalid("$round is for boosting. Remove it.")
         if options.round > len(ensemble.weights):
             raise _invalid(
                 f"$round is too high: the model has {counted(len(ensemble.weights), 'round')}."
@@ -88,16 +89,20 @@ def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list
     predictor = estimator.predictor
     if not isinstance(predictor, Ensemble | Stack):
         raise _invalid("A linear model has no members. Remove $members.")
+    if isinstance(predictor, Ensemble) and predictor.combine in ("sum", "exp", "logit"):
+        raise _invalid(
+            "Gradient boosting's trees give steps, not answers. Use $round, not $members."
+        )
     weights = predictor.weights
     most_rows = max(1, _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1)))
-    if len(inputs.rows) > most_rows:
+    if inputs.n_rows > most_rows:
         raise TooLargeError(
             "too_large", f"With $members, send at most {counted(most_rows, 'row')}."
         )
     if isinstance(predictor, Stack):
         outputs = [member.predict(inputs) for member in predictor.members]
     else:
-        outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs)])
+        outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs.binned)])
         weights = weights / len(weights) if predictor.combine == "mean" else weights
     return [
         MemberVotes(

@@ -133,13 +133,15 @@ class RoundRow(Base):
         ForeignKey(ModelRow.id, ondelete="CASCADE"), primary_key=True
     )
     round: Mapped[int] = mapped_column(primary_key=True)
-    error: Mapped[float]
+    error: Mapped[float | None]
     alpha: Mapped[float]
     z: Mapped[float | None]
     bound: Mapped[float | None]
     train_error: Mapped[float]
     validation_error: Mapped[float | None]
-    effective_sample_size: Mapped[float]
+    effective_sample_size: Mapped[float | None]
+    train_loss: Mapped[float | None]
+    validation_loss: Mapped[float | None]
 
 
 class KeyRow(Record):

@@ -96,6 +96,8 @@ def _start(n_processes: int, cores: int, niceness: int) -> ProcessPoolExecutor:
 def _settle_in(cores: int, niceness: int) -> None:
     """Runs before numpy and numba are imported, which is when they read these variables."""
     os.environ["NUMBA_NUM_THREADS"] = str(cores)
+    # OpenMP keeps each part of a loop on one thread. TBB, which numba prefers, moves them about.
+    os.environ.setdefault("NUMBA_THREADING_LAYER_PRIORITY", "omp tbb workqueue")
     # A threaded BLAS rounds differently for each number of threads.
     for library in ("OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"

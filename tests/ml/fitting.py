@@ -11,12 +11,12 @@ from pydantic import TypeAdapter
 
 from app.ml import model_file
 from app.ml.compute import Compute
+from app.ml.inputs import Inputs
 from app.ml.inspection.boosting import Replay
 from app.ml.preparation.data import encode_rows
 from app.ml.progress import Span
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
-from app.ml.tree.predictor import Inputs
 from app.reading import reader
 
 NONE = {"kind": "none"}
@@ -64,7 +64,7 @@ class Trained:
     def inputs(self, columns=None):
         table = self.table if columns is None else table_of(columns)
         return Inputs.from_values(
-            encode_rows(self.model.encoder, table, np.arange(len(table.frame)))
+            encode_rows(self.model.encoder, table, np.arange(len(table.frame))), self.model.bins
         )
 
     def outputs(self, columns=None):
@@ -75,7 +75,7 @@ class Trained:
         return np.array(classes)[self.model.decision.choose(outputs)] if classes else outputs[:, 0]
 
     def replay(self):
-        return Replay(self.report.spec, self.model.encoder, self.predictor, self.table)
+        return Replay(self.report.spec, self.model, self.table)
 
 
 def boost(columns, n_estimators, max_depth=1, **keys):
@@ -85,6 +85,4 @@ def boost(columns, n_estimators, max_depth=1, **keys):
 
 def same_splits(first, second):
     ours, theirs = first.predictor.trees, second.predictor.trees
-    return np.array_equal(ours.column, theirs.column) and np.array_equal(
-        ours.threshold, theirs.threshold
-    )
+    return np.array_equal(ours.column, theirs.column) and np.array_equal(ours.cut, theirs.cut)

@@ -40,7 +40,7 @@ def test_out_of_bag_scores_use_only_members_that_never_saw_the_row(sampling):
     table = tables.amounts()
     model = Trained(table, "bagging", n_estimators=3, sampling=sampling)
     trees = model.predictor.trees
-    said = trees.values[find_leaves(trees, model.inputs()), 0]
+    said = trees.values[find_leaves(trees, model.inputs().binned), 0]
     is_out = counts(200, n_estimators=3, sampling=sampling) == 0
     covered = is_out.any(axis=0)
     expected = np.mean(

@@ -8,6 +8,7 @@ from tests.ml.fitting import Trained
 
 SPECS = {
     "adaboost": {"n_estimators": 30, "max_depth": 2},
+    "gradient_boosting": {"n_estimators": 30, "subsample": 0.7, "max_features": 0.5},
     "random_forest": {"n_estimators": 5},
     "stacking": {"estimators": [{"method": "linear"}, {"method": "adaboost", "n_estimators": 9}]},
 }

@@ -22,8 +22,8 @@ def content():
         ("child", lambda array: array + 10_000),
         ("column", lambda array: np.where(array >= 0, 99, array).astype(np.int32)),
         ("column", lambda array: array.astype(np.int64)),
-        ("threshold", lambda array: array + 1e6),
-        ("threshold", lambda array: array[:-1]),
+        ("cut", lambda array: array + 10**6),
+        ("cut", lambda array: array[:-1]),
         ("categories", lambda array: array + 60_000),
         ("starts", lambda array: array[::-1].copy()),
         ("values", lambda array: array[:, :1].copy()),
@@ -68,7 +68,8 @@ def mutated(array, random):
 @pytest.mark.parametrize("table", [tables.mixed(), tables.amounts()], ids=["classes", "amounts"])
 def test_a_fuzzed_file_with_a_true_checksum_is_refused_or_predicts(table):
     members = [
-        {"method": each, "n_estimators": 3, "max_depth": 3} for each in ("adaboost", "bagging")
+        {"method": each, "n_estimators": 3, "max_depth": 3}
+        for each in ("adaboost", "bagging", "gradient_boosting")
     ]
     trained = Trained(table, "stacking", estimators=[*members, {"method": "linear"}])
     arrays, inputs = unseal(model_file.dump(trained.model)), trained.inputs()
@@ -82,7 +83,7 @@ def test_a_fuzzed_file_with_a_true_checksum_is_refused_or_predicts(table):
         with np.errstate(all="ignore"):
             for member in model.estimator.predictor.members:
                 assert member.predict(inputs).shape == (
-                    len(inputs.rows),
+                    inputs.n_rows,
                     len(model.target.classes) or 1,
                 )
     assert 500 < n_refused < 1_900

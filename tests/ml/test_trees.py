@@ -5,12 +5,14 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from app.ml.arrays import all_rows
-from app.ml.tally import MedianTally
-from app.ml.tree.binning import bin_table
-from app.ml.tree.criteria import GINI
+from app.ml.medians import RunningMedian
+from app.ml.tree.arithmetic import exp, log
+from app.ml.tree.binning import apply_bins, bin_table
+from app.ml.tree.criteria import GINI, SQUARED_ERROR
 from app.ml.tree.grower import Grower
 from app.ml.tree.growing import UNLIMITED, Growth
-from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.leaves import quantiles
+from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets, in_units
 from app.ml.tree.trees import check, count_leaves, with_values
 from tests import tables
@@ -28,6 +30,21 @@ def random_table(random, n_rows, n_categories):
             values[column] = random.integers(1, count + 1, n_rows)
     values[random.random(values.shape) < random.choice([0, 0.2])] = np.nan
     return values, bin_table(values.__getitem__, n_categories, n_rows)
+
+
+def plain_leaf(tree, bins, row):
+    node = 0
+    while (column := tree.column[node]) >= 0:
+        cut, missing_right = int(tree.cut[node]), bool(tree.flags[node] & 1)
+        if np.isnan(row[column]):
+            right = missing_right
+        elif bins.categorical[column]:
+            listed = tree.categories[cut + 1 :][: tree.categories[cut]]
+            right = (row[column] in listed) != missing_right
+        else:
+            right = not cut or row[column] > bins.edges[column, cut - 1]
+        node = tree.child[node] + right
+    return tree.child[node]
 
 
 def impurity(target, weight, n_classes):
@@ -56,8 +73,12 @@ def test_a_stump_is_as_good_as_the_best_of_every_possible_split(seed):
     def loss(left):
         return sum(impurity(target[side], weight[side], n_classes) for side in (left, ~left))
 
-    grower = Grower(binned, n_classes, Growth(GINI, 1, UNLIMITED, 1, 4, False))
-    _, leaves = grower.grow(Targets(target, n_classes).weighted(in_units(weight)), all_rows(60), 0)
+    grower = Grower(
+        binned, n_classes, Growth(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 4, False)
+    )
+    _, leaves, _ = grower.grow(
+        Targets(target, n_classes).weighted(in_units(weight)), all_rows(60), 0
+    )
     best = min(
         loss(left) for pair in zip(values, n_categories, strict=True) for left in every_split(*pair)
     )
@@ -67,25 +88,35 @@ def test_a_stump_is_as_good_as_the_best_of_every_possible_split(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     random = np.random.default_rng(seed)
-    n_rows, n_classes = 3000, [0, 2, 3, 12][seed % 4]
+    n_rows, n_classes = [3_000, 20_000][seed % 5 == 0], [0, 2, 3, 12][seed % 4]
     values, binned = random_table(random, n_rows, [0, 0, 7, 600 if seed % 3 == 0 else 40, 0])
     target = random.integers(n_classes or 1000, size=n_rows).astype(float)
     depth, most_leaves = (
         int(random.choice(limits)) for limits in ([3, 9, UNLIMITED], [20, UNLIMITED])
     )
     growth = Growth(
-        GINI, depth, most_leaves, int(random.choice([1, 7])), int(random.choice([2, 5])), True
+        GINI if n_classes else SQUARED_ERROR,
+        depth,
+        most_leaves,
+        int(random.choice([1, 7])),
+        int(random.choice([2, 5])),
+        True,
     )
     sample = Targets(target, n_classes).weighted(in_units(random.exponential(size=n_rows)))
 
-    grown, leaves = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed)
-    threaded, _ = Grower(binned, n_classes, growth, threads=2).grow(sample, all_rows(n_rows), seed)
+    grown, leaves, sums = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed)
+    threaded, *_ = Grower(binned, n_classes, growth, threads=2).grow(sample, all_rows(n_rows), seed)
 
     assert all(map(np.array_equal, grown, threaded))
     grown = with_values(grown, np.zeros((count_leaves(grown), 1)))
-    check(grown, 5)
-    assert np.array_equal(find_leaves(grown, Inputs.from_values(values))[0], leaves)
-    assert np.array_equal(find_leaves(grown, Inputs.from_bins(binned, all_rows(n_rows)))[0], leaves)
+    check(grown, binned.bins)
+    assert np.array_equal(find_leaves(grown, apply_bins(binned.bins, values))[0], leaves)
+    assert np.array_equal(find_leaves(grown, binned, all_rows(n_rows))[0], leaves)
+    assert np.array_equal(find_leaves(grown, binned.take([7]))[0], leaves[7:8])
+    assert [plain_leaf(grown, binned.bins, row) for row in values.T[:100]] == leaves[:100].tolist()
+    assert sums[:, : n_classes or 1].sum(axis=1) == pytest.approx(
+        np.bincount(leaves, sample.amount)
+    )
     assert np.bincount(leaves).min() >= growth.min_samples_leaf
     assert 1 < count_leaves(grown) <= min(most_leaves, 2 ** min(depth, 30))
 
@@ -144,7 +175,7 @@ def test_thousands_of_categories_each_keep_their_own_bin():
 def test_neighbouring_and_extreme_values_are_told_apart(values):
     model = tree({"x": values, "y": ["low", "high"]})
     assert list(model.predict()) == ["low", "high"]
-    assert np.isfinite(model.predictor.trees.threshold).all()
+    assert np.isfinite(model.model.bins.edges).all()
 
 
 def test_bins_are_exact_for_few_values_and_even_beside_a_common_one():
@@ -176,10 +207,28 @@ def test_the_running_median_matches_sorting(seed):
     random = np.random.default_rng(seed)
     values, weights = random.normal(size=(30, 1)), random.exponential(size=60) ** 3
     leaves = random.integers(30, size=(60, 50), dtype=np.uint32)
-    tally = MedianTally(50)
+    tally = RunningMedian(50)
     for count in range(1, 61):
-        tally.add(leaves[count - 1 : count], values, weights[count - 1 : count])
+        tally.add(leaves[count - 1], values, weights[count - 1])
         expected = np.quantile(
             values[leaves[:count], 0], 0.5, axis=0, weights=weights[:count], method="inverted_cdf"
         )
         assert np.array_equal(tally.scores[:, 0], expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_weighted_quantile_matches_sorting(seed):
+    random = np.random.default_rng(seed)
+    values, weights = (
+        random.normal(size=seed**2 + 1).round(seed % 3),
+        random.exponential(size=seed**2 + 1),
+    )
+    leaves, level = np.zeros(len(values), np.uint32), random.random()
+    found = quantiles(leaves, 1, all_rows(len(values)), values, weights, level)
+    assert found == np.quantile(values, level, weights=weights, method="inverted_cdf")
+
+
+def test_exp_and_log_match_numpy():
+    powers = np.r_[np.linspace(-600, 600, 999), np.linspace(-1, 1, 999)]
+    assert [exp(power) for power in powers] == pytest.approx(np.exp(powers), rel=1e-14)
+    assert [log(value) for value in np.exp(powers)] == pytest.approx(powers, rel=1e-13, abs=1e-15)

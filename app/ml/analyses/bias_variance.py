@@ -23,9 +23,7 @@ def bias_variance(
     plan = plan_bias_variance(spec, table)
     n_classes, test = len(plan.target.classes), plan.split.test
     encoder = fit_encoder(table, plan.features, plan.examples.rows)
-    data = training_data(
-        encoder, table, plan.examples, np.ones(n_classes), spec.estimators, compute.cores
-    )
+    data = training_data(encoder, table, plan.examples, np.ones(n_classes), spec.estimators)
     study = Study(data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner)
     observed = as_outputs(data.target[test], n_classes)
 

@@ -60,7 +60,7 @@ def plan_bias_variance(spec: BiasVarianceSpec, table: Table) -> BiasVariancePlan
             "Each sample would have under two rows. Use more data, or raise sample_size.",
         )
     for learner in spec.estimators:
-        check_learner(learner, target, sample_rows, len(features), warnings)
+        check_learner(learner, target, examples.target, sample_rows, len(features), warnings)
     truth = None if spec.truth is None else _truth(spec.truth, table, target, examples)
     return BiasVariancePlan(
         target, examples, features, warnings, splitter, split, sample_rows, truth

@@ -8,14 +8,15 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from app.ml.arrays import Floats, Rows
+from app.ml.inputs import Inputs
 from app.ml.learners.adaboost.distribution import Distribution
+from app.ml.model import Model
 from app.ml.predictors import Ensemble
-from app.ml.preparation.data import encode_rows, fit_weight
-from app.ml.preparation.encoding import Encoder
+from app.ml.preparation.data import bin_rows, fit_weight
 from app.ml.preparation.plan import training_examples
 from app.ml.preparation.target import class_costs
 from app.ml.specs import AdaBoostSpec
-from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets
 from app.reading.table import Table
 
@@ -42,18 +43,17 @@ class Margins(BaseModel):
 
 
 class Replay:
-    def __init__(
-        self, spec: AdaBoostSpec, encoder: Encoder, ensemble: Ensemble, table: Table
-    ) -> None:
+    def __init__(self, spec: AdaBoostSpec, model: Model, table: Table) -> None:
         target, examples = training_examples(spec, table, [])
         self.rows = examples.rows
         self.start = fit_weight(
             examples, class_costs(spec, target, examples.target, examples.weight)
         )
         self._real = spec.variant == "real"
-        self._ensemble = ensemble
+        assert isinstance(model.estimator.predictor, Ensemble)
+        self._ensemble = model.estimator.predictor
         self._targets = Targets(examples.target, len(target.classes))
-        self._inputs = Inputs.from_values(encode_rows(encoder, table, examples.rows))
+        self._inputs = Inputs(bin_rows(model.encoder, table, examples.rows, model.bins))
 
     def weights(self, number: int) -> Floats:
         """D_t, for t from 1."""
@@ -86,7 +86,9 @@ class Replay:
         yield distribution
         for index, alpha in enumerate(self._ensemble.weights.tolist()):
             tree = self._ensemble.trees.tree(index)
-            distribution.update(find_leaves(tree, self._inputs)[0], tree.values, alpha, self._real)
+            distribution.update(
+                find_leaves(tree, self._inputs.binned)[0], tree.values, alpha, self._real
+            )
             yield distribution
 
 

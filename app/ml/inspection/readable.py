@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from app.errors import listing
 from app.ml.preparation.encoding import EPOCH, Encoder
-from app.ml.tree.binning import LARGEST
+from app.ml.tree.binning import LARGEST, Bins
 from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees, count_leaves
 from app.reading.cells import Label
 
@@ -22,7 +22,9 @@ class SplitNode(_Node):
     rule: str = Field(description="In words. Rows that meet it go left.")
     feature: str = Field(description="The column.")
     part: str | None = Field(description="Of a date: `month`, `weekday` (Monday is 1) or `hour`.")
-    operator: Literal["<=", "in", "not in", "is present"] = Field(description="The test.")
+    operator: Literal["<=", "in", "not in", "is present", "is missing"] = Field(
+        description="The test."
+    )
     threshold: float | None = Field(description="For `<=`. A date is in seconds since 1970.")
     categories: list[str] | None = Field(description="For `in` and `not in`.")
     missing: Literal["left", "right"] = Field(description="Where missing and unseen values go.")
@@ -45,7 +47,7 @@ class ReadableTree(BaseModel):
 
 
 def readable_tree(
-    tree: Trees, encoder: Encoder, classes: list[Label], max_nodes: int
+    tree: Trees, encoder: Encoder, bins: Bins, classes: list[Label], max_nodes: int
 ) -> ReadableTree:
     nodes: dict[int, SplitNode | LeafNode] = {}
     waiting = deque([0])
@@ -54,7 +56,7 @@ def readable_tree(
         if tree.column[at] == LEAF:
             nodes[at] = _leaf(tree, at, classes)
         else:
-            nodes[at] = split = _split(tree, at, encoder)
+            nodes[at] = split = _split(tree, at, encoder, bins)
             waiting += split.left, split.right
     return ReadableTree(
         n_leaves=count_leaves(tree),
@@ -74,13 +76,16 @@ def _leaf(tree: Trees, at: int, classes: list[Label]) -> LeafNode:
     )
 
 
-def _split(tree: Trees, at: int, encoder: Encoder) -> SplitNode:
+def _split(tree: Trees, at: int, encoder: Encoder, bins: Bins) -> SplitNode:
     index, part = encoder.layout[tree.column[at]]
-    feature, threshold = encoder.features[index], float(tree.threshold[at])
+    feature, threshold = (
+        encoder.features[index],
+        float(bins.edges[tree.column[at], (int(tree.cut[at]) - 1) % 256]),
+    )
     missing_right = bool(tree.flags[at] & MISSING_RIGHT)
     test: dict[str, Any] = {"operator": "<=", "threshold": threshold, "categories": None}
     if tree.flags[at] & CATEGORICAL:
-        start = int(threshold) + 1
+        start = int(tree.cut[at]) + 1
         codes = tree.categories[start : start + int(tree.categories[start - 1])]
         names = [feature.categories[code - 1] for code in codes]
         test = {
@@ -90,8 +95,8 @@ def _split(tree: Trees, at: int, encoder: Encoder) -> SplitNode:
         }
         words = f"{test['operator']} {{{listing(names)}}}"
     elif threshold == LARGEST:
-        test = {"operator": "is present", "threshold": None, "categories": None}
-        words = "is present"
+        words = "is present" if missing_right else "is missing"
+        test = {"operator": words, "threshold": None, "categories": None}
     elif feature.type == "datetime" and part is None:
         words = f"<= {(EPOCH + timedelta(seconds=threshold)).isoformat()}"
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.ml.arrays import Floats, Mask, Rows, all_rows
+from app.ml.arrays import Array, Floats, Rows, all_rows, rows_where
 from app.ml.checkpoints import resumable
 from app.ml.learners.growth import growth_for
 from app.ml.learners.out_of_bag import BagTally
@@ -15,13 +15,13 @@ from app.ml.learners.study import Fit, Study
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
-from app.ml.seeds import Stream, seed_for
+from app.ml.seeds import tree_seed
 from app.ml.specs import Bagging, RandomForest, Tree, planned_size
 from app.ml.tree import leaves
 from app.ml.tree.grower import Grower
-from app.ml.tree.predictor import Inputs, find_leaves
+from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets, in_units
-from app.ml.tree.trees import Trees, concatenate, count_leaves, with_values
+from app.ml.tree.trees import Trees, concatenate, with_values
 
 # Members of a small table go out several to a task, so that each task outweighs its dispatch.
 _ROWS_PER_TASK = 50_000
@@ -31,7 +31,7 @@ _ROWS_PER_TASK = 50_000
 class _Member(NamedTuple):
     tree: Trees
     leaves: Rows | None  # of every training row, when they are to be scored
-    in_bag: Mask | None
+    out_bits: Array | None
     process_id: int
 
 
@@ -58,8 +58,8 @@ def fit_bagging(
         for member in members:
             trees.append(member.tree)
             process_ids.add(member.process_id)
-            if tally is not None and member.leaves is not None and member.in_bag is not None:
-                tally.add(member.tree, member.leaves, member.in_bag)
+            if tally is not None and member.leaves is not None and member.out_bits is not None:
+                tally.add(member.tree, member.leaves, member.out_bits)
     ensemble = Ensemble(concatenate(trees), np.ones(n_members), "mean")
     return Fit(ensemble, learner, details={"n_processes": len(process_ids)})
 
@@ -80,17 +80,17 @@ def _fit_members(
     members = []
     for done, number in enumerate(numbers, 1):
         counts = sample_counts(learner, number, len(rows))
-        in_bag = counts > 0
-        weight = np.zeros(n_rows)
-        weight[rows] = counts
-        weight *= data.fit_weight
-        seed = seed_for(learner.seed, Stream.TREE, number)
-        tree, found = _fit_tree(grower, targets, rows.compress(in_bag), weight, seed)
+        if len(rows) < n_rows:
+            counts, drawn = np.zeros(n_rows, np.int64), counts
+            counts[rows] = drawn
+        in_bag, weight = counts > 0, counts * data.fit_weight
+        seed = tree_seed(learner.seed, number)
+        tree, found = _fit_tree(grower, targets, rows_where(in_bag), weight, seed)
         member = _Member(tree, None, None, os.getpid())
         if scored:
-            unseen = rows.compress(~in_bag)
-            found[unseen] = find_leaves(tree, Inputs.from_bins(data.binned, unseen))[0]
-            member = member._replace(leaves=found, in_bag=in_bag)
+            unseen = rows_where(~in_bag)
+            found[unseen] = find_leaves(tree, data.binned, unseen)[0]
+            member = member._replace(leaves=found, out_bits=np.packbits(~in_bag, bitorder="little"))
         members.append(member)
         span.advance(done / len(numbers))
     return members
@@ -100,11 +100,9 @@ def _fit_tree(
     grower: Grower, targets: Targets, bag: Rows, weight: Floats, seed: int
 ) -> tuple[Trees, Rows]:
     """Return the tree and, for each row in the bag, its row of the tree's values."""
-    tree, leaf_of_row = grower.grow(targets.weighted(in_units(weight)), bag, seed)
-    n_leaves = count_leaves(tree)
+    tree, leaf_of_row, sums = grower.grow(targets.weighted(in_units(weight)), bag, seed)
     if not targets.n_classes:
-        values = leaves.means(leaf_of_row, n_leaves, bag, targets, weight)
+        values = leaves.means(leaf_of_row, len(sums), bag, targets, weight)
         return with_values(tree, values), leaf_of_row.copy()
-    sums = leaves.class_weights(leaf_of_row, n_leaves, bag, targets, weight)
-    tree, value_of_leaf = leaves.with_shares(tree, sums / sums.sum(axis=1, keepdims=True))
+    tree, value_of_leaf = leaves.with_shares(tree, sums / np.einsum("ij->i", sums)[:, None])
     return tree, value_of_leaf.take(leaf_of_row, mode="clip")

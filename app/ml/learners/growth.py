@@ -3,19 +3,20 @@
 import math
 
 from app.ml.preparation.data import TrainingData
-from app.ml.specs import BaggingSettings, RandomForest, TreeSettings
+from app.ml.specs import BaggingSettings, GradientBoosting, RandomForest, TreeSettings
 from app.ml.tree.criteria import CRITERIA
 from app.ml.tree.growing import UNLIMITED, Growth
 
 
 def growth_for(learner: TreeSettings, data: TrainingData) -> Growth:
-    n_columns = len(data.binned.codes)
+    n_columns = len(data.binned.bins.high)
     max_features = _max_features(learner, n_columns, data.n_classes)
+    splits_classes = data.n_classes and not isinstance(learner, GradientBoosting)
     return Growth(
-        criterion=CRITERIA[learner.criterion or "gini"],
+        criterion=CRITERIA[learner.criterion or ("gini" if splits_classes else "squared_error")],
         max_depth=learner.max_depth or UNLIMITED,
         max_leaf_nodes=learner.max_leaf_nodes or UNLIMITED,
-        min_samples_leaf=learner.min_samples_leaf,
+        min_samples_leaf=learner.min_samples_leaf or min(20, max(1, len(data.target) // 40)),
         max_features=max_features,
         shuffle_root=max_features < n_columns or isinstance(learner, BaggingSettings),
     )

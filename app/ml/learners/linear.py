@@ -23,7 +23,8 @@ def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> F
     from sklearn.linear_model import LogisticRegression, Ridge
 
     span.advance(0)
-    cells = data.inputs(rows).values()
+    assert data.values is not None
+    cells = data.values.take(rows, axis=1)
     terms = _fit_terms(cells, data)
     design = _design(terms, cells)
     target, weight = data.target[rows], data.fit_weight[rows]
@@ -55,8 +56,8 @@ def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> F
 
 
 def _fit_terms(cells: Floats, data: TrainingData) -> LinearTerms:
-    categorical = np.array(data.binned.categorical)
-    n_terms = np.where(categorical, np.diff(data.binned.offsets), 2)
+    categorical = np.array(data.binned.bins.categorical)
+    n_terms = np.where(categorical, np.diff(data.binned.bins.offsets), 2)
     centre, spread = np.zeros(len(cells)), np.ones(len(cells))
     for column in np.flatnonzero(~categorical):
         finite = cells[column][np.abs(cells[column]) < LARGEST]

@@ -1,17 +1,17 @@
 """Fit any learner to some rows."""
 
 from app.ml.arrays import Rows
-from app.ml.learners.adaboost.fitting import fit_quietly
 from app.ml.learners.bagging import fit_bagging
+from app.ml.learners.boosting.fitting import fit_quietly
 from app.ml.learners.linear import fit_linear
 from app.ml.learners.stacking import fit_stacking
 from app.ml.learners.study import Fit, Study
 from app.ml.progress import Span
-from app.ml.specs import AdaBoost, Learner, Linear, Stacking
+from app.ml.specs import Boosting, Learner, Linear, Stacking
 
 
 def fit_learner(study: Study, learner: Learner, rows: Rows, span: Span) -> Fit:
-    if isinstance(learner, AdaBoost):
+    if isinstance(learner, Boosting):
         return study.run(fit_quietly, learner, rows, span)
     if isinstance(learner, Linear):
         return study.run(fit_linear, learner, rows, span)

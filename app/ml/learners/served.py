@@ -6,8 +6,9 @@ import numpy as np
 
 from app.errors import InvalidInputError, Notice
 from app.ml.arrays import all_rows
-from app.ml.learners.adaboost.fitting import Watched, fit_recording
 from app.ml.learners.bagging import fit_bagging
+from app.ml.learners.boosting.booster import Watched
+from app.ml.learners.boosting.fitting import fit_recording
 from app.ml.learners.out_of_bag import BagTally
 from app.ml.learners.study import Fit, Study
 from app.ml.learners.validation import Validated, only_choice, score_parts, validate
@@ -23,6 +24,7 @@ from app.ml.scoring.metrics import Scored
 from app.ml.specs import (
     AdaBoost,
     Bagging,
+    Boosting,
     Learner,
     RandomForest,
     Spec,
@@ -63,8 +65,8 @@ def develop(
         learner = validated.learner
 
     observer.entered("fitting")
-    if isinstance(learner, AdaBoost):
-        fit = _serve_adaboost(study, learner, validated, test, earlier, fitting, observer)
+    if isinstance(learner, Boosting):
+        fit = _serve_boosting(study, learner, validated, test, earlier, fitting, observer)
         return fit, validated
     if isinstance(learner, Bagging | RandomForest):
         return _serve_bagging(study, learner, plan, validated, fitting)
@@ -74,9 +76,9 @@ def develop(
     return fit, validated
 
 
-def _serve_adaboost(
+def _serve_boosting(
     study: Study,
-    learner: AdaBoost,
+    learner: Boosting,
     validated: Validated | None,
     test: Watched | None,
     earlier: Model | None,

@@ -9,12 +9,12 @@ import numpy as np
 
 from app.ml.arrays import Floats, Rows
 from app.ml.learners import calibration
-from app.ml.learners.adaboost.tuning import BoostingTrials, Choice
+from app.ml.learners.boosting.tuning import BoostingTrials, Choice
 from app.ml.learners.study import Part, Study
 from app.ml.predictors import Calibrator, Estimator, Predictor, Stack, evidence
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
-from app.ml.specs import AdaBoost, Learner
+from app.ml.specs import Boosting, Learner
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Validated:
 
 
 def validate(study: Study, learner: Learner, splits: list[Split], span: Span) -> Validated:
-    if isinstance(learner, AdaBoost):
+    if isinstance(learner, Boosting):
         trials = BoostingTrials(study, learner, splits, span)
         choice = trials.choose(None)
         validated = score_parts(

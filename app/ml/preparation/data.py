@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.ml.arrays import Floats, Rows
-from app.ml.preparation.encoding import Encoder, derive, fit_feature, rows_of
+from app.ml.inputs import Inputs
+from app.ml.preparation.encoding import Encoder, Feature, derive, fit_feature, rows_of
 from app.ml.preparation.selection import Examples
 from app.ml.specs import Learner, Linear, learners_in
-from app.ml.tree.binning import Binned, bin_table
-from app.ml.tree.predictor import Inputs
+from app.ml.threads import map_threads
+from app.ml.tree.binning import Binned, Bins, bin_table
 from app.reading.table import Column, Table
+
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,19 @@ class TrainingData:
     fit_weight: Floats  # the same, times class weights
 
     def inputs(self, rows: Rows) -> Inputs:
-        if self.values is None:
-            return Inputs.from_bins(self.binned, rows)
-        return Inputs(self.values, rows)
+        return Inputs(self.binned, self.values).take(rows)._replace(origins=rows)
+
+
+def at_rows(values: Floats, rows: Rows) -> Floats:
+    """For rows in ascending order. If they are all the rows, there is no copy."""
+    return values if len(rows) == len(values) else values[rows]
 
 
 def fit_encoder(table: Table, features: list[Column], rows: Rows) -> Encoder:
-    return Encoder(
-        [fit_feature(column, rows_of(table.series(column.name), rows)) for column in features]
-    )
+    def fit(column: Column) -> Feature:
+        return fit_feature(column, rows_of(table.series(column.name), rows))
+
+    return Encoder(map_threads(fit, features, len(rows) > _ROWS_FOR_THREADS))
 
 
 def training_data(
@@ -41,16 +48,10 @@ def training_data(
     examples: Examples,
     class_costs: Floats,
     learners: Sequence[Learner],
-    threads: int,
 ) -> TrainingData:
-    def column_at(column: int) -> Floats:
-        index, part = encoder.layout[column]
-        feature = encoder.features[index]
-        return derive(feature.encode(table.series(feature.name), examples.rows), part)
-
     keep_values = any(isinstance(part, Linear) for of in learners for part in learners_in(of))
     return TrainingData(
-        binned=bin_table(column_at, encoder.n_categories, len(examples.rows), threads),
+        binned=bin_rows(encoder, table, examples.rows),
         values=encode_rows(encoder, table, examples.rows) if keep_values else None,
         target=examples.target,
         n_classes=len(class_costs),
@@ -59,8 +60,17 @@ def training_data(
     )
 
 
+def bin_rows(encoder: Encoder, table: Table, rows: Rows, bins: Bins | None = None) -> Binned:
+    def column_at(column: int) -> Floats:
+        index, part = encoder.layout[column]
+        feature = encoder.features[index]
+        return derive(feature.encode(table.series(feature.name), rows), part)
+
+    return bin_table(column_at, encoder.n_categories, len(rows), bins)
+
+
 def fit_weight(examples: Examples, class_costs: Floats) -> Floats:
-    if not len(class_costs):
+    if (class_costs == 1).all():
         return examples.weight
     weight: Floats = examples.weight * class_costs[examples.target.astype(np.int64)]
     return weight / float(weight.mean())

@@ -159,7 +159,8 @@ class Encoder:
         return lowest, highest, np.array([[not feature.had_missing] for feature in self.features])
 
     def columns_of(self, feature: int) -> list[int]:
-        return [column for column, (index, _) in enumerate(self.layout) if index == feature]
+        parts = enumerate(self.layout[len(self.features) :], len(self.features))
+        return [feature, *(column for column, (index, _) in parts if index == feature)]
 
     def matrix(self, encoded: Floats) -> Floats:
         """From a row per feature to a row per column."""

@@ -12,6 +12,8 @@ from app.ml.preparation.target import Target, class_costs
 from app.ml.specs import (
     AdaBoost,
     BaggingSettings,
+    Boosting,
+    GradientBoosting,
     Learner,
     Spec,
     Stacking,
@@ -53,8 +55,8 @@ def make_plan(spec: Spec, table: Table, test_table: Table | None = None) -> Plan
     )
     _check_class_keys(spec, target)
     scheme = settle_scheme(spec, table, target, train, warnings)
-    check_learner(spec, target, len(train.rows), len(features), warnings)
-    if isinstance(spec, AdaBoost) and spec.early_stopping and scheme.shape == "none":
+    check_learner(spec, target, train.target, len(train.rows), len(features), warnings)
+    if isinstance(spec, Boosting) and spec.early_stopping and scheme.shape == "none":
         raise _invalid(
             f"early_stopping needs validation, which needs {MIN_ROWS_TO_SPLIT} rows and a kind "
             "other than 'none'."
@@ -76,7 +78,12 @@ def training_examples(spec: Spec, table: Table, warnings: list[Notice]) -> tuple
 
 
 def check_learner(
-    learner: Learner, target: Target, n_rows: int, n_features: int, warnings: list[Notice]
+    learner: Learner,
+    target: Target,
+    values: Floats,
+    n_rows: int,
+    n_features: int,
+    warnings: list[Notice],
 ) -> None:
     for part in learners_in(learner):
         if isinstance(part, TreeSettings):
@@ -103,8 +110,20 @@ def check_learner(
                     "the bound cannot fall. Use 1 or less."
                 )
                 warnings.append(Notice(code="high_learning_rate", message=message))
+        if isinstance(part, GradientBoosting):
+            _check_loss(part, target, values)
         if isinstance(part, Stacking) and n_rows < MIN_ROWS_TO_SPLIT:
             raise _invalid(f"Stacking needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
+
+
+def _check_loss(learner: GradientBoosting, target: Target, values: Floats) -> None:
+    if learner.loss and (learner.loss == "log_loss") != bool(target.classes):
+        raise _invalid(f"loss {learner.loss!r} does not suit {target.task}. Omit it, or set task.")
+    if learner.loss == "poisson" and (values.min() < 0 or values.max() == 0):
+        raise _invalid(
+            "loss 'poisson' needs a target of zero or more, and not all zero. "
+            f"{quoted(target.name)} runs from {values.min():g} to {values.max():g}."
+        )
 
 
 def _check_class_keys(spec: Spec, target: Target) -> None:

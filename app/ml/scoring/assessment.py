@@ -7,7 +7,8 @@ import numpy as np
 
 from app.errors import Notice
 from app.ml.arrays import Floats, Ints, Rows, all_rows
-from app.ml.learners.adaboost.fitting import Watched
+from app.ml.inputs import Inputs
+from app.ml.learners.boosting.booster import Watched
 from app.ml.learners.study import Part, Study
 from app.ml.predictors import Estimator
 from app.ml.preparation.data import TrainingData
@@ -20,7 +21,6 @@ from app.ml.scoring import breakdown, metrics, pitfalls
 from app.ml.scoring.importance import permutation_importance
 from app.ml.scoring.metrics import Scored
 from app.ml.specs import Spec
-from app.ml.tree.predictor import Inputs
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def from_parts(study: Study, plan: Plan, parts: list[Part]) -> Unseen:
 
 def from_test_set(study: Study, spec: Spec, estimator: Estimator, test: Watched) -> Unseen:
     outputs = estimator.predict(test.inputs)
-    part = Part(test.inputs.rows, estimator, outputs, all_rows(len(study.data.target)))
+    part = Part(all_rows(len(outputs)), estimator, outputs, all_rows(len(study.data.target)))
     scored = Scored(outputs, test.target, test.weight)
     groups = np.arange(len(outputs))
     return Unseen(

@@ -1,71 +1,121 @@
-"""Turn encoded columns into small integer bins, once per job."""
+"""Turn encoded columns into small integer bins. Trees only ever see bins."""
 
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints, Mask, Rows
-from app.ml.tree.compiling import kernel
+from app.ml.threads import map_threads, over_rows
+from app.ml.tree.compiling import kernel, step
 
 MISSING_BIN = 0
 MAX_VALUE_BINS = 255
 MAX_CATEGORIES = 65_535
 LARGEST = sys.float_info.max
+NARROW = -1
+_BLOCK = 512
+_CELLS_PER_THREAD = 50_000
+
+
+class Bins(NamedTuple):
+    """Column c owns the slots offsets[c]:offsets[c + 1], one for each bin."""
+
+    offsets: Ints
+    categorical: Mask
+    high: Ints  # for a column of over 255 categories, the row of codes with its high byte
+    edges: Floats  # (n_columns, 256): for a number, the largest value of bin 1, 2, ...
+
+    @classmethod
+    def of(cls, n_categories: Sequence[int], edges: Floats) -> "Bins":
+        sizes = np.array(n_categories, np.int64)
+        wide = sizes > MAX_VALUE_BINS
+        high = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
+        n_bins = np.where(sizes, sizes, (edges < LARGEST).sum(axis=1) + 1) + 1
+        return cls(np.r_[0, n_bins.cumsum()], sizes > 0, high, edges)
+
+    def empty_codes(self, n_rows: int) -> Array:
+        return np.empty((max(len(self.high), self.high.max() + 1), n_rows), np.uint8)
+
+    def rows_of(self, column: int) -> list[int]:
+        """The rows of codes that hold a column."""
+        return [column] if self.high[column] == NARROW else [column, int(self.high[column])]
 
 
 class Binned(NamedTuple):
-    """A binned table. Column c owns the slots offsets[c]:offsets[c + 1], one for each bin."""
-
-    codes: Array  # (n_columns, n_rows); uint8, or uint16 if a column has over 255 categories
-    offsets: Ints
-    categorical: Mask
-    upper: Floats  # per slot, the largest value in the bin: NaN if missing, a category's code
+    codes: Array  # uint8: a row for each column, and then the high bytes
+    bins: Bins
 
     def take(self, rows: Rows) -> "Binned":
-        return self._replace(codes=self.codes.take(rows, axis=1))
+        return Binned(self.codes.take(rows, axis=1), self.bins)
 
 
 def bin_table(
-    column_at: Callable[[int], Floats], n_categories: Sequence[int], n_rows: int, threads: int = 1
+    column_at: Callable[[int], Floats],
+    n_categories: Sequence[int],
+    n_rows: int,
+    known: Bins | None = None,
 ) -> Binned:
     """Bin the columns one at a time, so that the table is never held as floats.
 
     column_at(c) gives finite values or NaN. Where n_categories[c] is not zero, the values are
-    category codes from 1 to that number.
+    category codes from 1 to that number. The edges are placed afresh unless `known`.
     """
-    dtype = np.uint8 if max(n_categories) <= MAX_VALUE_BINS else np.uint16
-    codes = np.empty((len(n_categories), n_rows), dtype)
+    edges = known.edges if known else np.full((len(n_categories), MAX_VALUE_BINS + 1), LARGEST)
+    bins = Bins.of(n_categories, edges)
+    codes = bins.empty_codes(n_rows)
 
-    def bin_column(column: int) -> Floats:
+    def bin_column(column: int) -> None:
         values = column_at(column)
-        if n_categories[column]:
-            codes[column] = np.nan_to_num(values, nan=MISSING_BIN)
-            return np.append(np.nan, np.arange(1.0, n_categories[column] + 1))
-        ordered = np.sort(values)
-        edges = np.full(MAX_VALUE_BINS + 1, LARGEST)
-        n_bins = _place_edges(ordered[: np.searchsorted(ordered, np.nan)], edges)
-        _assign_bins(values, edges, codes[column])
-        return np.append(np.nan, edges[:n_bins])
+        if not n_categories[column] and not known:
+            ordered = np.sort(values)
+            _place_edges(ordered[: np.searchsorted(ordered, np.nan)], edges[column])
+        _assign_bins(values[None], column, 0, n_rows, Binned(codes, bins))
 
-    with ThreadPoolExecutor(threads) as pool:
-        uppers = list(pool.map(bin_column, range(len(n_categories))))
-    offsets = np.cumsum([0, *map(len, uppers)], dtype=np.int64)
-    return Binned(codes, offsets, np.array(n_categories) > 0, np.concatenate(uppers))
+    map_threads(bin_column, range(len(n_categories)), n_rows * len(edges) > _CELLS_PER_THREAD)
+    return Binned(codes, Bins.of(n_categories, edges))
+
+
+def apply_bins(bins: Bins, values: Floats) -> Binned:
+    """Bin new rows. values has shape (n_columns, n_rows)."""
+    binned = Binned(bins.empty_codes(values.shape[1]), bins)
+    values = np.ascontiguousarray(values)
+    over_rows(
+        lambda start, end: _assign_bins(values, 0, start, end, binned),
+        values.shape[1],
+        _CELLS_PER_THREAD // len(values),
+    )
+    return binned
+
+
+@step
+def read_codes(binned: Binned, column: int, rows: Rows, codes: Rows) -> None:
+    """Write each row's bin to the start of `codes`."""
+    low = binned.codes[column]
+    for i in range(len(rows)):
+        codes[i] = low[rows[i]]
+    if binned.bins.high[column] != NARROW:
+        high = binned.codes[binned.bins.high[column]]
+        for i in range(len(rows)):
+            codes[i] += high[rows[i]] << 8
+
+
+@step
+def slots_of(bins: Bins, column: int) -> slice:
+    return slice(bins.offsets[column], bins.offsets[column + 1])
 
 
 @kernel
-def _place_edges(ordered: Floats, edges: Floats) -> int:
-    """Write the edges between bins of about equal size, and return the number of bins.
+def _place_edges(ordered: Floats, edges: Floats) -> None:
+    """Write the edges between bins of about equal size.
 
     ordered is sorted and has no NaN. With few distinct values, each gets a bin of its own.
     """
     n_rows = len(ordered)
     gaps_left = 0
-    for row in range(1, n_rows):
-        gaps_left += ordered[row] != ordered[row - 1]
+    for row in range(n_rows - 1):
+        gaps_left += ordered[row] != ordered[row + 1]
     n_edges = 0
     bin_start = 0
     bin_size = n_rows // MAX_VALUE_BINS
@@ -85,16 +135,42 @@ def _place_edges(ordered: Floats, edges: Floats) -> int:
             n_edges += 1
             bin_start = row
         gaps_left -= 1
-    return n_edges + 1
 
 
 @kernel
-def _assign_bins(values: Floats, edges: Floats, codes: Array) -> None:
-    """Binary search without branches. edges has 256 entries, padded with LARGEST."""
-    for row in range(len(values)):
-        value = values[row]
-        below = np.uint64(0)
-        for power in range(7, -1, -1):
-            stride = np.uint64(1 << power)
-            below += stride * np.uint64(edges[below + stride - np.uint64(1)] < value)
-        codes[row] = below + np.uint64(1) if value == value else np.uint64(MISSING_BIN)
+def _assign_bins(values: Floats, first_column: int, start: int, end: int, binned: Binned) -> None:
+    """Bin the rows from start to end. Row r of values is column first_column + r."""
+    for column in range(first_column, first_column + len(values)):
+        cells, codes = values[column - first_column, start:end], binned.codes[column, start:end]
+        if not binned.bins.categorical[column]:
+            _search_edges(cells, binned.bins.edges[column], codes)
+            continue
+        for row in range(len(cells)):
+            code = int(cells[row]) if cells[row] > 0 else MISSING_BIN
+            codes[row] = code
+            if binned.bins.high[column] != NARROW:
+                binned.codes[binned.bins.high[column], start + row] = code >> 8
+
+
+@step
+def _search_edges(values: Floats, edges: Floats, codes: Array) -> None:
+    """Binary search without branches, two halvings at a time for a whole block of rows.
+
+    A row's next read waits for its last, but the processor overlaps those of different rows.
+    """
+    for start in range(0, len(values), _BLOCK):
+        block, below = values[start : start + _BLOCK], codes[start : start + _BLOCK]
+        first, second, third = edges[63], edges[127], edges[191]
+        for i in range(len(block)):
+            below[i] = 64 * ((first < block[i]) + (second < block[i]) + (third < block[i]))
+        for stride in (np.uint64(32), np.uint64(8), np.uint64(2)):
+            upper, lower = (
+                edges[stride - np.uint64(1) :],
+                edges[stride // np.uint64(2) - np.uint64(1) :],
+            )
+            for i in range(len(block)):
+                at = np.uint64(below[i])
+                at += stride * np.uint64(upper[at] < block[i])
+                below[i] = at + stride // np.uint64(2) * np.uint64(lower[at] < block[i])
+        for i in range(len(block)):
+            below[i] = (below[i] + 1) * (block[i] == block[i])

@@ -5,29 +5,30 @@ reference counts, which otherwise cost more than the work in a small node.
 """
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+from llvmlite.binding import set_option
+from numba import njit, prange
 from numba.extending import register_jitable
+
+from app.ml.tree.machine import bind, call_bound
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_ENGINE_DIGEST = hashlib.sha256(
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Unrolled further, the loops are much slower to compile and no faster to run.
+set_option("stumpwork", "--unroll-max-count=4")
+_ENGINE = hashlib.sha256(
     b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:12]
+)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return _cached(function, parallel=False)
-
-
-def parallel_kernel(function: Function) -> Function:
-    """Compile a function whose `prange` loop runs on the process's numba threads."""
-    return _cached(function, parallel=True)
+    return _cached(function, function)
 
 
 def step(function: Function) -> Function:
@@ -36,9 +37,51 @@ def step(function: Function) -> Function:
     return registered
 
 
-def _cached(function: Function, parallel: bool) -> Function:
+def glue(function: Function) -> Function:
+    """A step that mostly calls others. Compiled apart, it would have them all compiled again."""
+    inlined: Function = njit(inline="always", **_OPTIONS)(function)
+    return inlined
+
+
+def routine(function: Function) -> Function:
+    """A step that is called and not copied in.
+
+    Copies are slow to compile, and a hot loop in a long function loses its registers.
+    """
+    registered: Function = register_jitable(**_OPTIONS)(function)
+    return registered
+
+
+def in_parts(task: Callable[..., None]) -> Callable[..., None]:
+    """From the routine task(part, n_parts, ...), make a kernel(n_parts, threaded, ...).
+
+    It does every part, on the process's numba threads if `threaded`. A part keeps to one thread,
+    so that what it wrote last time is still in that core's cache.
+    """
+
+    def run(n_parts: int, threaded: bool, *arguments: Any) -> None:
+        entry, address = bind(task, arguments)
+        _run_parts(entry, n_parts, address, threaded and n_parts > 1)
+
+    return _cached(run, task)
+
+
+@njit(parallel=True, **_OPTIONS)  # type: ignore[untyped-decorator]
+def _run_parts(entry: int, n_parts: int, address: int, threaded: bool) -> None:
+    """The one parallel loop. numba's cannot take tuples of arrays, and each is slow to compile."""
+    if threaded:
+        for part in prange(n_parts):
+            call_bound(entry, part, n_parts, address)
+    else:
+        for each in range(n_parts):
+            call_bound(entry, each, n_parts, address)
+
+
+def _cached(function: Function, source: Callable[..., Any]) -> Function:
     # numba only watches a kernel's own file, so after an upgrade it would run stale copies of
-    # steps from other files. It names cache files by qualified name: put the digest there.
-    function.__qualname__ += f"_{_ENGINE_DIGEST}"
-    compiled: Function = njit(cache=True, nogil=True, parallel=parallel, **_OPTIONS)(function)
+    # steps from other files. It names cache files by qualified name: put a digest there.
+    digest = _ENGINE.copy()
+    digest.update(Path(inspect.getfile(source)).read_bytes())
+    function.__qualname__ = f"{source.__qualname__}_{digest.hexdigest()[:12]}"
+    compiled: Function = njit(cache=True, nogil=True, **_OPTIONS)(function)
     return compiled

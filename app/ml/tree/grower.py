@@ -1,97 +1,116 @@
 """Set up the memory that trees grow in, and turn what grew into flat arrays."""
 
-import numba
+from typing import NamedTuple
+
 import numpy as np
 
-from app.ml.arrays import Rows
+from app.ml.arrays import Ints, Rows
 from app.ml.tree.binning import Binned
-from app.ml.tree.growing import NODE, OUT_OF_ROOM, Growth, Space, grow_nodes
-from app.ml.tree.histogram import empty_batch
-from app.ml.tree.root import RootHistogram
+from app.ml.tree.chunks import usable_threads
+from app.ml.tree.filling import Filling, RootHistogram
+from app.ml.tree.growing import OUT_OF_ROOM, Growth, grow_nodes
+from app.ml.tree.histogram import empty_batch, pack
+from app.ml.tree.nodes import NODE, Layout, Space
 from app.ml.tree.sample import Sample
+from app.ml.tree.sides import empty_marks
 from app.ml.tree.splitting import split_space
 from app.ml.tree.trees import Trees
 
 _HISTOGRAM_BYTES = 256 * 2**20
-_MAX_HISTOGRAMS = 64
+_MAX_HISTOGRAMS = 256
+_CELLS_PER_THREAD = 20_000
+_NO_VALUES = np.empty((0, 0))
+
+
+class Grown(NamedTuple):
+    """The arrays are overwritten by the next tree."""
+
+    tree: Trees  # with numbered leaves but no values
+    leaf_of_row: Rows  # by row number; only set for the rows that it grew on
+    leaf_sums: Ints  # the sample's sums, shape (n_leaves, n_channels)
 
 
 class Grower:
     """Grows trees on one table, reusing its memory from tree to tree."""
 
-    def __init__(self, binned: Binned, n_classes: int, growth: Growth, threads: int = 1) -> None:
-        self._binned = binned
-        self._growth = growth
-        self._n_classes = n_classes
-        self._threads = min(threads, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        numba.set_num_threads(self._threads)
+    def __init__(
+        self,
+        binned: Binned,
+        n_classes: int,
+        growth: Growth,
+        threads: int = 1,
+        sample_counts_rows: bool = False,
+    ) -> None:
+        self._binned, self._growth, self._n_classes = binned, growth, n_classes
         self._root: RootHistogram | None = None
-
-        n_columns, n_rows = binned.codes.shape
-        counting = growth.min_samples_leaf > 1
-        n_channels = (n_classes or 2) + counting
-        n_slots = int(binned.offsets[-1])
+        n_columns, n_rows = len(binned.bins.high), binned.codes.shape[1]
+        n_parts = usable_threads(min(threads, n_rows * n_columns // _CELLS_PER_THREAD))
+        counting = growth.min_samples_leaf > 1 and not sample_counts_rows
+        shape = int(binned.bins.offsets[-1]), (n_classes or 2) + counting
         max_leaves = min(n_rows, growth.max_leaf_nodes, 2 ** min(growth.max_depth, 31))
-        # Subtracting a sibling needs every column, so it only pays when every column is tried.
+        # Subtracting a sibling needs every column, so it only pays when many of them are tried.
         n_histograms = 0
-        if growth.max_features >= n_columns:
-            affordable = _HISTOGRAM_BYTES // (8 * n_slots * n_channels)
+        if 4 * growth.max_features > n_columns or (sample_counts_rows and n_rows > shape[0]):
+            affordable = _HISTOGRAM_BYTES // (8 * shape[0] * shape[1])
             n_histograms = min(max_leaves, affordable, _MAX_HISTOGRAMS)
-        split = split_space(binned, n_channels)
-        self._space = Space(
+        split = split_space(binned, shape[1], n_parts)
+        layout = Layout(
             nodes=np.empty(2 * max_leaves, NODE),
-            waiting=np.empty(max_leaves, np.int64),
-            rows=np.empty(n_rows, np.uint32),
-            batch=empty_batch(n_rows, not n_classes, counting, self._threads),
-            histograms=np.empty((n_histograms, n_slots, n_channels), np.int64),
-            in_use=np.empty(n_histograms, np.bool_),
-            totals=np.empty((1, n_channels), np.int64),
-            channels=np.empty(n_channels, np.uint16),
-            goes_right=np.empty(len(split.sums), np.uint8),
             categories=np.empty(1024, np.uint16),
+            rows=np.empty(n_rows, np.uint32),
+            shares=np.empty((2 * max_leaves, n_parts, 2), np.int64),
+            spare=np.empty(n_rows, np.uint32),
+            sides=split.scratch.codes,
+            marks=empty_marks(n_parts),
             leaf_of_row=np.empty(n_rows, np.uint32),
+        )
+        packed = pack(binned, n_rows if n_histograms else 0, not n_classes, counting, n_parts)
+        self._columns = split.columns.copy()
+        self._space = Space(
+            layout=layout,
+            waiting=np.empty(max_leaves, np.int64),
+            batch=empty_batch((n_rows,), not n_classes, counting),
+            histograms=np.empty((n_histograms, *shape), np.int64),
+            in_use=np.empty(n_histograms, np.bool_),
+            channels=np.arange(shape[1], dtype=np.uint16),
+            leaf_sums=np.empty((max_leaves + 1, shape[1]), np.int64),
+            filling=Filling(packed, np.empty((n_parts * bool(n_histograms), *shape), np.int64)),
             split=split,
         )
 
-    def grow(self, sample: Sample, rows: Rows, seed: int) -> tuple[Trees, Rows]:
-        """Return a tree with numbered leaves but no values, and the leaf of each of `rows`.
-
-        The leaves are indexed by row number, and are overwritten by the next call.
-        """
+    def grow(self, sample: Sample, rows: Rows, seed: int) -> Grown:
         while True:
             space = self._space
-            space.rows[: len(rows)] = rows
-            space.in_use[:] = False
-            space.split.columns[:] = np.arange(len(space.split.columns))
+            space.split.columns[:] = self._columns
             space.split.random_state[0] = seed
             root_is_filled = self._reuse_root(sample, len(rows))
             n_nodes, n_categories = grow_nodes(
-                self._binned, sample, len(rows), root_is_filled, self._growth, space
+                self._binned, sample, rows, root_is_filled, self._growth, space
             )
             if n_nodes != OUT_OF_ROOM:
-                return self._freeze(n_nodes, n_categories), space.leaf_of_row
-            self._space = space._replace(categories=np.empty(8 * n_categories, np.uint16))
+                sums = space.leaf_sums[: (n_nodes + 1) // 2, : self._n_classes or 2]
+                return Grown(self._freeze(n_nodes, n_categories), space.layout.leaf_of_row, sums)
+            roomier = space.layout._replace(categories=np.empty(8 * n_categories, np.uint16))
+            self._space = space._replace(layout=roomier)
 
     def _reuse_root(self, sample: Sample, n_rows: int) -> bool:
         space = self._space
-        if not (self._n_classes and len(space.histograms) and n_rows == len(space.rows)):
+        if not (self._n_classes and len(space.histograms) and n_rows == len(space.layout.rows)):
             return False
-        if self._root is None:
-            n_channels = space.histograms.shape[2]
-            counting = space.batch.counting
-            self._root = RootHistogram(self._binned, n_channels, counting, self._threads)
+        self._root = self._root or RootHistogram(self._binned, space.filling)
         self._root.write(sample, space.histograms[0])
         return True
 
     def _freeze(self, n_nodes: int, n_categories: int) -> Trees:
-        nodes = self._space.nodes[:n_nodes]
+        nodes = self._space.layout.nodes[:n_nodes]
+        weight = nodes["weight"]
         return Trees(
-            starts=np.array([[0, 0, 0], [n_nodes, 0, n_categories]]),
-            column=nodes["column"].copy(),
-            child=nodes["child"].copy(),
-            threshold=nodes["threshold"].copy(),
-            flags=nodes["flags"].copy(),
-            cover=(nodes["weight"] / nodes["weight"][0]).astype(np.float32),
-            values=np.empty((0, 0)),
-            categories=self._space.categories[:n_categories].copy(),
+            np.array([[0, 0, 0], [n_nodes, 0, n_categories]]),
+            nodes["column"].copy(),
+            nodes["child"].copy(),
+            nodes["cut"].copy(),
+            nodes["flags"].copy(),
+            (weight / weight[0]).astype(np.float32),
+            _NO_VALUES,
+            self._space.layout.categories[:n_categories].copy(),
         )

@@ -1,44 +1,29 @@
 """The compiled loop that grows one tree.
 
-Each node owns a range of one array of row numbers, which is partitioned in place as it splits.
-Nodes are split depth first, or best first when the number of leaves is limited.
+Nodes are split depth first, or best first when the number of leaves is limited. A large node keeps
+a histogram of every column, so that only its smaller child need be summed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from app.ml.arrays import Array, Ints, Rows
-from app.ml.tree.binning import Binned
-from app.ml.tree.compiling import kernel, step
-from app.ml.tree.criteria import Node
-from app.ml.tree.histogram import Batch, fill, gather, sum_channels
-from app.ml.tree.partitioning import partition, route_bins
+from app.ml.tree.binning import Binned, slots_of
+from app.ml.tree.compiling import glue, kernel, step
+from app.ml.tree.criteria import SQUARED_ERROR, Node
+from app.ml.tree.filling import fill_node
+from app.ml.tree.histogram import Batch, gather, sum_channels
+from app.ml.tree.nodes import NO_HISTOGRAM, Layout, Space
+from app.ml.tree.partitioning import deal_rows, label_rows, partition
 from app.ml.tree.sample import Sample
-from app.ml.tree.splitting import Split, SplitSpace, best_split
+from app.ml.tree.sides import to_sides
+from app.ml.tree.splitting import Split, best_split
 from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT
 
 UNLIMITED = 2**31 - 1
-_NO_HISTOGRAM = -1
 OUT_OF_ROOM = -1
-
-NODE = np.dtype(
-    [
-        ("threshold", "f8"),
-        ("gain", "f8"),
-        ("weight", "f8"),
-        ("left_weight", "f8"),
-        ("start", "i8"),
-        ("end", "i8"),
-        ("column", "i4"),
-        ("child", "u4"),
-        ("last_left_bin", "i4"),
-        ("depth", "i4"),
-        ("histogram", "i2"),
-        ("flags", "u1"),
-    ],
-    align=True,
-)
+_ROWS_FOR_THREADS = 2_000
 
 
 class Growth(NamedTuple):
@@ -53,47 +38,32 @@ class Growth(NamedTuple):
     shuffle_root: bool
 
 
-class Space(NamedTuple):
-    nodes: Array
-    waiting: Array  # nodes with a split that is yet to be made
-    rows: Rows
-    batch: Batch
-    histograms: Ints
-    in_use: Array
-    totals: Ints
-    channels: Array
-    goes_right: Array
-    categories: Array
-    leaf_of_row: Rows
-    split: SplitSpace
-
-
 @kernel
 def grow_nodes(
-    binned: Binned,
-    sample: Sample,
-    n_rows: int,
-    root_is_filled: bool,
-    growth: Growth,
-    space: Space,
+    binned: Binned, sample: Sample, rows: Rows, root_is_filled: bool, growth: Growth, space: Space
 ) -> tuple[int, int]:
     """Return how many nodes and category entries were used, or OUT_OF_ROOM and the need."""
-    nodes = space.nodes
-    _start_node(nodes, 0, 0, n_rows, 0, 1.0)
+    layout, nodes = space.layout, space.layout.nodes
+    n_parts, threaded = len(layout.sides), len(rows) > _ROWS_FOR_THREADS
+    deal_rows(n_parts, threaded, rows, layout)
+    _start_node(layout, 0, 0, 1.0)
+    for index in range(len(space.in_use)):
+        space.in_use[index] = False
     if len(space.histograms):
         nodes[0]["histogram"] = _take_histogram(space.in_use)
         if not root_is_filled:
-            _fill_node(binned, sample, 0, space)
+            _fill(binned, sample, 0, space.histograms[0, :0], space)
 
     n_nodes, n_examined, n_waiting, n_leaves, n_categories = 1, 0, 0, 0, 0
     while n_examined < n_nodes or n_waiting:
         if n_examined < n_nodes:
             node = n_examined
             n_examined += 1
-            split = _examine(binned, sample, node, growth, space)
+            # The next leaf's sums serve as working memory, and are right if this is that leaf.
+            split = _examine(binned, sample, node, space.leaf_sums[n_leaves], growth, space)
             if split.column >= 0:
-                needed = n_categories + 1 + split.n_listed
-                if needed > len(space.categories):
+                needed = n_categories + 1 + split.cut
+                if binned.bins.categorical[split.column] and needed > len(layout.categories):
                     return OUT_OF_ROOM, needed
                 n_categories += _record(binned, node, split, n_categories, space)
                 space.waiting[n_waiting] = node
@@ -102,117 +72,147 @@ def grow_nodes(
         else:
             node = _next_to_split(nodes, space.waiting[:n_waiting], growth)
             n_waiting -= 1
-            if n_leaves + n_waiting + 1 < growth.max_leaf_nodes:
-                last_level = nodes[node]["depth"] + 1 >= growth.max_depth
-                _make_children(binned, node, n_nodes, n_leaves, last_level, space)
+            room = growth.max_leaf_nodes - (n_leaves + n_waiting + 1)
+            if room > 0:
+                nodes[node]["child"] = n_nodes
                 n_nodes += 2
-                if last_level:
+                is_last = room == 1 or nodes[node]["depth"] + 1 >= growth.max_depth
+                if is_last and nodes[node]["histogram"] != NO_HISTOGRAM:
+                    _split_into_leaves(binned, node, n_leaves, space)
                     n_examined += 2
                     n_leaves += 2
                 else:
-                    _pass_histogram_on(binned, sample, node, space)
+                    partition(
+                        n_parts, nodes[node]["n_rows"] > _ROWS_FOR_THREADS, binned, node, layout
+                    )
+                    _start_children(layout, node)
+                    _pass_histogram_on(binned, sample, node, growth, space)
                 continue
+            _sum_node(binned, sample, node, space.leaf_sums[n_leaves], space)
         _make_leaf(node, n_leaves, space)
-        for row in space.rows[_range(space.nodes[node])]:
-            space.leaf_of_row[row] = n_leaves
+        nodes[node]["holds_rows"] = True
         n_leaves += 1
+    label_rows(n_parts, threaded, binned, n_nodes, layout)
     return n_nodes, n_categories
 
 
 @step
-def _start_node(nodes: Array, node: int, start: int, end: int, depth: int, weight: float) -> None:
-    nodes[node]["start"] = start
-    nodes[node]["end"] = end
-    nodes[node]["depth"] = depth
-    nodes[node]["weight"] = weight
-    nodes[node]["histogram"] = _NO_HISTOGRAM
+def _start_node(layout: Layout, node: int, depth: int, weight: float) -> None:
+    record = layout.nodes[node]
+    record["depth"], record["weight"], record["n_rows"] = depth, weight, 0
+    record["histogram"], record["holds_rows"] = NO_HISTOGRAM, False
+    for part in range(len(layout.sides)):
+        record["n_rows"] += layout.shares[node, part, 1] - layout.shares[node, part, 0]
 
 
 @step
-def _range(record: Any) -> slice:
-    return slice(record["start"], record["end"])
-
-
-@step
-def _size(record: Any) -> Any:
-    return record["end"] - record["start"]
+def _start_children(layout: Layout, node: int) -> None:
+    record = layout.nodes[node]
+    depth, left_weight = record["depth"] + 1, record["left_weight"]
+    _start_node(layout, record["child"], depth, left_weight)
+    _start_node(layout, record["child"] + 1, depth, record["weight"] - left_weight)
 
 
 @step
 def _make_leaf(node: int, leaf: int, space: Space) -> None:
-    space.nodes[node]["column"] = LEAF
-    space.nodes[node]["child"] = leaf
-    space.nodes[node]["threshold"] = 0.0
-    space.nodes[node]["flags"] = 0
+    record = space.layout.nodes[node]
+    record["column"], record["child"], record["cut"], record["flags"] = LEAF, leaf, 0, 0
     _release_histogram(node, space)
 
 
 @step
-def _examine(binned: Binned, sample: Sample, node: int, growth: Growth, space: Space) -> Split:
+def _sum_node(binned: Binned, sample: Sample, node: int, totals: Ints, space: Space) -> Batch:
+    """Write its totals by channel. Without a histogram, that takes a batch of its rows."""
+    layout = space.layout
+    for each in range(len(totals)):
+        totals[each] = 0
+    kept = layout.nodes[node]["histogram"]
+    if kept != NO_HISTOGRAM:
+        for slot in range(binned.bins.offsets[1]):
+            for each in range(len(totals)):
+                totals[each] += space.histograms[kept, slot, each]
+        return space.batch
+    batch = _batch_of(node, layout, space.batch)
+    gather(sample, batch)
+    sum_channels(totals, batch)
+    return batch
+
+
+@step
+def _batch_of(node: int, layout: Layout, idle: Batch) -> Batch:
+    spare, channel, amount, moment, counting = idle
+    shares, n_rows = layout.shares[node], 0
+    if len(shares) == 1:
+        return Batch(layout.rows[shares[0, 0] : shares[0, 1]], channel, amount, moment, counting)
+    for part in range(len(shares)):
+        for row in layout.rows[shares[part, 0] : shares[part, 1]]:
+            spare[n_rows] = row
+            n_rows += 1
+    return Batch(spare[:n_rows], channel, amount, moment, counting)
+
+
+@glue
+def _examine(
+    binned: Binned, sample: Sample, node: int, totals: Ints, growth: Growth, space: Space
+) -> Split:
     """Find the node's best split, if it is impure and large enough to have one."""
-    rows = space.rows[_range(space.nodes[node])]
-    if len(rows) < 2 * growth.min_samples_leaf or _is_pure(sample, rows):
-        return Split(-1, 0.0, 0, False, 0, 0)
-
-    totals = space.totals[0]
-    for channel in range(len(totals)):
-        totals[channel] = 0
-    kept = space.nodes[node]["histogram"]
-    if kept == _NO_HISTOGRAM:
-        histogram = space.totals[:0]
-        batch = gather(sample, rows, space.batch)
-        sum_channels(totals, batch, len(totals) - batch.counting)
-    else:
-        histogram = space.histograms[kept]
-        batch = space.batch
-        for slot in range(binned.offsets[1]):
-            for channel in range(len(totals)):
-                totals[channel] += histogram[slot, channel]
-
+    record = space.layout.nodes[node]
+    batch = _sum_node(binned, sample, node, totals, space)
     weight = n_channels = 0
-    for channel in range(len(totals) - batch.counting):
-        space.channels[n_channels] = channel
-        n_channels += totals[channel] != 0 or len(sample.moment) > 0
-        weight += totals[channel]
-    space.nodes[node]["weight"] = weight
+    if growth.criterion == SQUARED_ERROR:
+        weight, n_channels = totals[0], 2
+    else:
+        for channel in range(len(totals) - batch.counting):
+            space.channels[n_channels] = channel
+            n_channels += totals[channel] != 0
+            weight += totals[channel]
+    record["weight"] = weight
+    is_final = record["n_rows"] < 2 * growth.min_samples_leaf or record["depth"] >= growth.max_depth
+    if is_final or n_channels < 2 or (len(sample.moment) and _is_pure(sample, node, space.layout)):
+        return Split(-1, 0.0, 0, False, 0)
+
     summary = Node(
         totals,
         space.channels[:n_channels],
         weight,
-        len(rows),
+        record["n_rows"],
         growth.criterion,
         growth.min_samples_leaf,
+        sample.restraint,
     )
+    kept = record["histogram"]
+    histogram = space.leaf_sums[:0] if kept == NO_HISTOGRAM else space.histograms[kept]
     shuffle = node > 0 or growth.shuffle_root
     return best_split(binned, histogram, batch, summary, growth.max_features, shuffle, space.split)
 
 
 @step
-def _is_pure(sample: Sample, rows: Rows) -> bool:
-    for row in rows:  # noqa: SIM110 (a generator would allocate)
-        if sample.target[row] != sample.target[rows[0]]:
-            return False
+def _is_pure(sample: Sample, node: int, layout: Layout) -> bool:
+    if not len(sample.target):
+        return False
+    value = np.nan
+    for part in range(len(layout.sides)):
+        for row in layout.rows[layout.shares[node, part, 0] : layout.shares[node, part, 1]]:
+            if sample.target[row] != value and value == value:
+                return False
+            value = sample.target[row]
     return True
 
 
 @step
 def _record(binned: Binned, node: int, split: Split, n_categories: int, space: Space) -> int:
     """Write a split into its node, and return the number of category entries that it took."""
-    record = space.nodes[node]
-    record["column"] = split.column
-    record["gain"] = split.gain
-    record["left_weight"] = split.left_weight
-    record["flags"] = MISSING_RIGHT * split.missing_right
-    if not binned.categorical[split.column]:
-        record["last_left_bin"] = split.last_left_bin
-        record["threshold"] = binned.upper[binned.offsets[split.column] + split.last_left_bin]
+    record, categories = space.layout.nodes[node], space.layout.categories
+    record["column"], record["cut"], record["gain"] = split.column, split.cut, split.gain
+    record["left_weight"], record["flags"] = split.left_weight, MISSING_RIGHT * split.missing_right
+    if not binned.bins.categorical[split.column]:
         return 0
     record["flags"] |= CATEGORICAL
-    record["threshold"] = n_categories
-    space.categories[n_categories] = split.n_listed
-    for i in range(split.n_listed):
-        space.categories[n_categories + 1 + i] = space.split.listed[i]
-    return 1 + split.n_listed
+    record["cut"] = n_categories
+    categories[n_categories] = split.cut
+    for i in range(split.cut):
+        categories[n_categories + 1 + i] = space.split.scratch.listed[0, i]
+    return 1 + split.cut
 
 
 @step
@@ -229,61 +229,54 @@ def _next_to_split(nodes: Array, waiting: Array, growth: Growth) -> int:
 
 
 @step
-def _make_children(
-    binned: Binned, node: int, left: int, n_leaves: int, last_level: bool, space: Space
+def _split_into_leaves(binned: Binned, node: int, left_leaf: int, space: Space) -> None:
+    """Their sums come from the histogram, so the rows need no partition."""
+    layout, record = space.layout, space.layout.nodes[node]
+    sums = space.histograms[record["histogram"]][slots_of(binned.bins, record["column"])]
+    sides, leaf_sums = layout.sides[0, : len(sums)], space.leaf_sums[left_leaf : left_leaf + 2]
+    for slot in range(len(sums)):
+        sides[slot] = slot
+    to_sides(sides, record["cut"], record["flags"], layout.categories, layout.marks[0])
+    for cell in range(leaf_sums.size):
+        leaf_sums.flat[cell] = 0
+    for slot in range(len(sums)):
+        for channel in range(sums.shape[1]):
+            leaf_sums[sides[slot], channel] += sums[slot, channel]
+    record["holds_rows"] = True
+    _release_histogram(node, space)
+    _start_children(layout, node)
+    _make_leaf(record["child"], left_leaf, space)
+    _make_leaf(record["child"] + 1, left_leaf + 1, space)
+
+
+@glue
+def _pass_histogram_on(
+    binned: Binned, sample: Sample, node: int, growth: Growth, space: Space
 ) -> None:
-    record = space.nodes[node]
-    rows = space.rows[_range(space.nodes[node])]
-    codes = binned.codes[record["column"]]
-    goes_right = space.goes_right
-    route_bins(binned, record, space.categories, goes_right)
-    middle = record["start"]
-    if last_level:
-        # Leaves need no rows of their own, so the partition is skipped.
-        for row in rows:
-            space.leaf_of_row[row] = n_leaves + goes_right[codes[row]]
-    else:
-        middle += partition(rows, codes, goes_right, space.batch)
-    record["child"] = left
-    depth, right_weight = record["depth"] + 1, record["weight"] - record["left_weight"]
-    _start_node(space.nodes, left, record["start"], middle, depth, record["left_weight"])
-    _start_node(space.nodes, left + 1, middle, record["end"], depth, right_weight)
-    if last_level:
-        _release_histogram(node, space)
-        _make_leaf(left, n_leaves, space)
-        _make_leaf(left + 1, n_leaves + 1, space)
-
-
-@step
-def _pass_histogram_on(binned: Binned, sample: Sample, node: int, space: Space) -> None:
     """Sum the smaller child, and leave the parent's histogram less that to the larger."""
-    kept = space.nodes[node]["histogram"]
-    if kept == _NO_HISTOGRAM:
+    nodes = space.layout.nodes
+    kept = nodes[node]["histogram"]
+    if kept == NO_HISTOGRAM:
         return
-    smaller = np.int64(space.nodes[node]["child"])
+    smaller = np.int64(nodes[node]["child"])
     larger = smaller + 1
-    if _size(space.nodes[smaller]) > _size(space.nodes[larger]):
+    if nodes[smaller]["n_rows"] > nodes[larger]["n_rows"]:
         smaller, larger = larger, smaller
-    parent = space.histograms[kept]
-    pays = _size(space.nodes[larger]) * len(binned.codes) >= parent.size // 2
-    taken = _take_histogram(space.in_use) if pays else _NO_HISTOGRAM
-    if taken == _NO_HISTOGRAM:
+    n_tried = min(growth.max_features, len(binned.bins.high))
+    pays = nodes[larger]["n_rows"] * n_tried >= space.histograms[kept].size // 2
+    taken = _take_histogram(space.in_use) if pays else NO_HISTOGRAM
+    if taken == NO_HISTOGRAM:
         _release_histogram(node, space)
         return
-    space.nodes[smaller]["histogram"] = taken
-    space.nodes[larger]["histogram"] = kept
-    _fill_node(binned, sample, int(smaller), space)
-    sibling = space.histograms[taken]
-    for cell in range(parent.size):
-        parent.flat[cell] -= sibling.flat[cell]
+    nodes[smaller]["histogram"], nodes[larger]["histogram"] = taken, kept
+    _fill(binned, sample, int(smaller), space.histograms[kept], space)
 
 
 @step
-def _fill_node(binned: Binned, sample: Sample, node: int, space: Space) -> None:
-    histogram = space.histograms[space.nodes[node]["histogram"]]
-    for cell in range(histogram.size):
-        histogram.flat[cell] = 0
-    fill(histogram, binned, gather(sample, space.rows[_range(space.nodes[node])], space.batch))
+def _fill(binned: Binned, sample: Sample, node: int, parent: Ints, space: Space) -> None:
+    layout = space.layout
+    histogram = space.histograms[layout.nodes[node]["histogram"]]
+    fill_node(histogram, parent, binned, sample, layout.rows, layout.shares[node], space.filling)
 
 
 @step
@@ -292,10 +285,10 @@ def _take_histogram(in_use: Array) -> int:
         if not in_use[index]:
             in_use[index] = True
             return index
-    return _NO_HISTOGRAM
+    return NO_HISTOGRAM
 
 
 @step
 def _release_histogram(node: int, space: Space) -> None:
-    if space.nodes[node]["histogram"] != _NO_HISTOGRAM:
-        space.in_use[space.nodes[node]["histogram"]] = False
+    if space.layout.nodes[node]["histogram"] != NO_HISTOGRAM:
+        space.in_use[space.layout.nodes[node]["histogram"]] = False

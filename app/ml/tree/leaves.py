@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from app.ml.arrays import Array, Floats, Rows
+from app.ml.arrays import Array, Floats, Ints, Rows
+from app.ml.tree.arithmetic import weighted_quantile
 from app.ml.tree.compiling import kernel
 from app.ml.tree.sample import Targets
 from app.ml.tree.trees import Trees, with_values
@@ -19,15 +20,13 @@ def class_weights(
 
 def means(leaf_of_row: Rows, n_leaves: int, rows: Rows, targets: Targets, weight: Floats) -> Floats:
     """The weighted mean in each leaf, shape (n_leaves, 1). Equal targets give just that value."""
-    mean = np.zeros(n_leaves)
-    leaves, target, weight = leaf_of_row[rows], targets.values[rows], weight[rows]
-    mean[leaves] = target
-    offsets = np.bincount(leaves, weight * (target - mean[leaves]), n_leaves)
-    mean += offsets / np.bincount(leaves, weight, n_leaves)
+    anchors, offsets, weights = np.zeros((3, n_leaves))
+    _sum_offsets(leaf_of_row, rows, targets.values, weight, anchors, offsets, weights)
+    mean: Floats = anchors + offsets / weights
     return mean[:, None]
 
 
-def heaviest_class(sums: Floats) -> Array:
+def heaviest_class(sums: Array) -> Array:
     """Each leaf's class. A tie, to within rounding, goes to the first."""
     heaviest: Array = (sums >= sums.max(axis=1, keepdims=True) * (1 - 1e-10)).argmax(axis=1)
     return heaviest
@@ -40,10 +39,13 @@ def with_shares(tree: Trees, shares: Floats) -> tuple[Trees, Rows]:
     """
     n_leaves, n_classes = shares.shape
     heaviest = shares.argmax(axis=1)
-    pure = shares[np.arange(n_leaves), heaviest] == 1
-    keys = np.where(pure, heaviest, n_classes + np.arange(n_leaves))
-    _, kept, value_of_leaf = np.unique(keys, return_index=True, return_inverse=True)
-    return with_values(tree, shares[kept], value_of_leaf), value_of_leaf.astype(np.uint32)
+    mixed = np.flatnonzero(shares[np.arange(n_leaves), heaviest] != 1)
+    is_used = np.bincount(heaviest, minlength=n_classes) > 0
+    value_of_leaf = (is_used.cumsum() - 1).astype(np.uint32)[heaviest]
+    pure = np.zeros((is_used.sum(), n_classes))
+    pure[np.arange(len(pure)), is_used] = 1
+    value_of_leaf[mixed] = len(pure) + np.arange(len(mixed))
+    return with_values(tree, np.vstack([pure, shares[mixed]]), value_of_leaf), value_of_leaf
 
 
 @kernel
@@ -52,3 +54,59 @@ def _sum_by_leaf(
 ) -> None:
     for row in rows:
         sums[leaf_of_row[row], channel[row]] += weight[row]
+
+
+@kernel
+def _sum_offsets(
+    leaf_of_row: Rows,
+    rows: Rows,
+    target: Floats,
+    weight: Floats,
+    anchors: Floats,
+    offsets: Floats,
+    weights: Floats,
+) -> None:
+    """Sum each leaf's distances from one of its own targets."""
+    for row in rows:
+        anchors[leaf_of_row[row]] = target[row]
+    for row in rows:
+        leaf = leaf_of_row[row]
+        offsets[leaf] += weight[row] * (target[row] - anchors[leaf])
+        weights[leaf] += weight[row]
+
+
+def quantiles(
+    leaf_of_row: Rows, n_leaves: int, rows: Rows, values: Floats, weight: Floats, level: float
+) -> Floats:
+    """The weighted quantile of the values in each leaf."""
+    found, spare = np.empty(n_leaves), np.empty((2, len(rows)))
+    _find_quantiles(
+        leaf_of_row, rows, values, weight, level, np.zeros(n_leaves + 1, np.int64), spare, found
+    )
+    return found
+
+
+@kernel
+def _find_quantiles(
+    leaf_of_row: Rows,
+    rows: Rows,
+    values: Floats,
+    weight: Floats,
+    level: float,
+    ends: Ints,
+    spare: Floats,
+    found: Floats,
+) -> None:
+    for row in rows:
+        ends[leaf_of_row[row] + 1] += 1
+    for leaf in range(len(found)):
+        ends[leaf + 1] += ends[leaf]
+    for row in rows:
+        at = np.uint64(ends[leaf_of_row[row]])
+        spare[0, at], spare[1, at] = values[row], weight[row]
+        ends[leaf_of_row[row]] += 1
+    for leaf in range(len(found)):
+        part, total = slice(ends[leaf - 1] if leaf else 0, ends[leaf]), 0.0
+        for each in spare[1, part]:
+            total += each
+        found[leaf] = weighted_quantile(spare[0, part], spare[1, part], level * total)

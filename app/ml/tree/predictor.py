@@ -1,139 +1,140 @@
-"""Send rows down trees. One predictor serves every method, on raw and on binned rows."""
+"""Send binned rows down trees. One predictor serves every method."""
 
-from typing import Any, NamedTuple
+import threading
 
 import numpy as np
 
-from app.ml.arrays import Array, Floats, Ints, Rows, all_rows
+from app.ml.arrays import Floats, Rows
+from app.ml.threads import over_rows
 from app.ml.tree.binning import Binned
 from app.ml.tree.compiling import kernel, step
-from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees
+from app.ml.tree.routing import (
+    BLOCK,
+    LEAF_BIT,
+    STEP,
+    Nodes,
+    Scratch,
+    descend,
+    is_small,
+    sweep,
+    walk,
+)
+from app.ml.tree.sides import empty_marks
+from app.ml.tree.trees import Trees
 
-_BLOCK = 512
-_NO_OFFSETS, _NO_UPPER = np.empty(0, np.int64), np.empty(0)
-
-
-class Inputs(NamedTuple):
-    """Some rows of a table. A bin stands for the largest value in it, so trees need one form."""
-
-    matrix: Array  # (n_columns, n_rows): float64 values with NaN for missing, or bins
-    rows: Rows
-    offsets: Ints = _NO_OFFSETS
-    upper: Floats = _NO_UPPER
-    origins: Rows | None = None  # where the matrix is a changed copy: the training row of each
-
-    @classmethod
-    def from_values(cls, values: Floats) -> "Inputs":
-        return cls(values, all_rows(values.shape[1]))
-
-    @classmethod
-    def from_bins(cls, binned: Binned, rows: Rows) -> "Inputs":
-        return cls(binned.codes, rows, binned.offsets, binned.upper)
-
-    def values(self) -> Floats:
-        """A copy of the rows as values, shape (n_columns, n_rows)."""
-        cells = self.matrix.take(self.rows, axis=1)
-        return self.upper[self.offsets[:-1, None] + cells] if len(self.upper) else cells
-
-    def part(self, positions: slice | Array) -> "Inputs":
-        return self._replace(rows=self.rows[positions])
+# Rows to a large tree before the next takes over: it needs many to repay being fetched.
+_STRETCH = 32 * BLOCK
+_FEWEST_ROWS = 8
+# A walk first lays the tree out, which has to pay, and in memory that is only touched as needed.
+_NODES_PER_ROW = 40
+_MOST_STEPS = 2**23
+_STEPS_PER_THREAD = 200_000
+_ALL_ROWS = np.empty(0, np.uint32)
+_of_thread = threading.local()
 
 
-def find_leaves(trees: Trees, inputs: Inputs) -> Rows:
+def find_leaves(trees: Trees, binned: Binned, rows: Rows = _ALL_ROWS) -> Rows:
     """Return the row of trees.values that each tree gives each row, shape (n_trees, n_rows)."""
-    leaves = np.empty((trees.n_trees, len(inputs.rows)), np.uint32)
-    _find_leaves(trees, inputs._replace(origins=None), np.empty((3, _BLOCK), np.uint32), leaves)
+    n_rows = binned.codes.shape[1] if rows is _ALL_ROWS else len(rows)
+    leaves = np.empty((trees.n_trees, n_rows), np.uint32)
+    _find_leaves(trees, binned, rows, _scratch(), leaves)
     return leaves
 
 
-@kernel
-def add_leaf_values(leaves: Rows, values: Floats, weights: Floats, sums: Floats) -> None:
-    """Add each tree's weighted values to sums, shape (n_rows, n_outputs), in the trees' order."""
-    # A constant width lets the compiler unroll the commonest cases.
-    if sums.shape[1] == 1:
-        _add_leaf_values(leaves, values, weights, sums, 1)
-    elif sums.shape[1] == 2:
-        _add_leaf_values(leaves, values, weights, sums, 2)
-    else:
-        _add_leaf_values(leaves, values, weights, sums, sums.shape[1])
+def sum_leaf_values(trees: Trees, weights: Floats, binned: Binned) -> Floats:
+    """Each row's weighted sum, in the trees' order, shape (n_turns, n_rows, n_outputs).
 
-
-@step
-def _add_leaf_values(
-    leaves: Rows, values: Floats, weights: Floats, sums: Floats, width: int
-) -> None:
-    for tree in range(len(leaves)):
-        weight, found = weights[tree], leaves[tree]
-        for row in range(len(sums)):
-            for output in range(width):
-                value = values.flat[np.uint64(found[row] * width + output)]
-                sums.flat[np.uint64(row * width + output)] += weight * value
-
-
-@kernel
-def _find_leaves(trees: Trees, inputs: Inputs, space: Rows, leaves: Rows) -> None:
-    """Move a block of rows down one level at a time.
-
-    Different rows do not wait for each other's memory reads, and no branch depends on the path.
+    There is a weight for each round. A round's trees take turns, each adding to its own sums.
     """
-    pending, at, is_split = space[0], space[1], space[2]
+    n_rows = binned.codes.shape[1]
+    sums = np.zeros((trees.n_trees // len(weights), n_rows, trees.values.shape[1]))
+    over_rows(
+        lambda start, end: _sum_leaf_values(trees, weights, binned, start, end, _scratch(), sums),
+        n_rows,
+        _STEPS_PER_THREAD // trees.n_trees,
+    )
+    return sums
+
+
+def _scratch() -> Scratch:
+    if not hasattr(_of_thread, "scratch"):
+        pending, rows, at = np.empty((3, BLOCK), np.uint32)
+        steps, found = np.empty(_MOST_STEPS, STEP), np.empty(_STRETCH, np.uint32)
+        places = np.empty(BLOCK, np.uint8)
+        _of_thread.scratch = Scratch(steps, pending, rows, at, found, places, empty_marks())
+    scratch: Scratch = _of_thread.scratch
+    return scratch
+
+
+@kernel
+def _find_leaves(trees: Trees, binned: Binned, rows: Rows, scratch: Scratch, leaves: Rows) -> None:
     for tree in range(len(leaves)):
-        first_node, first_value = trees.starts[tree, 0], trees.starts[tree, 1]
-        column, child = trees.column[first_node:], trees.child[first_node:]
-        threshold, flags = trees.threshold[first_node:], trees.flags[first_node:]
-        categories = trees.categories[trees.starts[tree, 2] :]
-        for start in range(0, len(inputs.rows), _BLOCK):
-            rows = inputs.rows[start : start + _BLOCK]
-            found = leaves[tree, start : start + _BLOCK]
-            for i in range(len(rows)):
-                pending[i], at[i], found[i] = i, 0, 0
-            n_pending = len(rows) if column[0] != LEAF else 0
-            while n_pending:
-                n_split = 0
-                for i in range(n_pending):
-                    node = at[i]
-                    value = _value(inputs, np.uint32(column[node]), rows[pending[i]])
-                    right = _goes_right(value, threshold[node], flags[node], categories)
-                    node = np.uint32(child[node] + right)
-                    at[i] = node
-                    is_split[i] = column[node] != LEAF
-                    n_split += column[node] != LEAF
-                if n_split < n_pending:
-                    _retire(pending[:n_pending], at, is_split, found)
-                n_pending = n_split
-            for i in range(len(rows)):
-                found[i] = first_value + child[found[i]]
+        found, first_value = leaves[tree], trees.starts[tree, 1]
+        _route(trees, tree, binned, 0, rows, scratch, found)
+        for i in range(len(found)):
+            found[i] += first_value
+
+
+@kernel
+def _sum_leaf_values(
+    trees: Trees,
+    weights: Floats,
+    binned: Binned,
+    first: int,
+    end: int,
+    scratch: Scratch,
+    sums: Floats,
+) -> None:
+    stretch = _STRETCH if len(trees.column) > LEAF_BIT * (len(trees.starts) - 1) else BLOCK
+    for start in range(first, end, stretch):
+        found = scratch.found[: min(stretch, end - start)]
+        for number in range(len(weights)):
+            for turn in range(len(sums)):
+                tree = number * len(sums) + turn
+                _route(trees, tree, binned, start, found[:0], scratch, found)
+                values = trees.values[trees.starts[tree, 1] :]
+                add_values(found, values, weights[number], sums[turn, start:])
 
 
 @step
-def _retire(pending: Rows, at: Rows, is_split: Rows, found: Rows) -> None:
-    """Note where each pending row is, and close up the ones that are not yet at a leaf."""
-    n_kept = np.uint64(0)
-    for i in range(len(pending)):
-        row, node, stays = pending[i], at[i], is_split[i]
-        found[row] = node
-        pending[n_kept], at[n_kept] = row, node
-        n_kept += stays
+def add_values(leaves: Rows, values: Floats, weight: float, sums: Floats) -> None:
+    """Add weight * values[leaves[i]] to sums[i]. The commonest widths have loops of their own."""
+    if sums.shape[1] == 1:
+        for i in range(len(leaves)):
+            sums.flat[i] += weight * values.flat[leaves[i]]
+    elif sums.shape[1] == 2:
+        for i in range(len(leaves)):
+            at = np.uint64(2) * leaves[i]
+            first, second = values.flat[at], values.flat[at + np.uint64(1)]
+            sums.flat[2 * i] += weight * first
+            sums.flat[2 * i + 1] += weight * second
+    else:
+        for i in range(len(leaves)):
+            added, row = values[leaves[i]], sums[i]
+            for output in range(len(row)):
+                row[output] += weight * added[output]
 
 
 @step
-def _value(inputs: Inputs, column: Any, row: int) -> Any:
-    cell = inputs.matrix[column, row]
-    if isinstance(cell, float):  # settled at compile time
-        return cell
-    return inputs.upper[np.uint64(inputs.offsets[column] + cell)]
-
-
-@step
-def _goes_right(value: float, threshold: float, flags: int, categories: Array) -> bool:
-    missing_right = (flags & MISSING_RIGHT) != 0
-    if not flags & CATEGORICAL:
-        return (value > threshold) | ((value != value) & missing_right)
-    at = np.uint64(threshold)
-    remaining = np.uint64(categories[at])
-    at += np.uint64(1)
-    while remaining > 1:
-        half = remaining >> np.uint64(1)
-        at += half * np.uint64(categories[at + half] <= value)
-        remaining -= half
-    return bool(categories[at] == value) != missing_right
+def _route(
+    trees: Trees, tree: int, binned: Binned, start: int, rows: Rows, scratch: Scratch, found: Rows
+) -> None:
+    """Write the tree's own row of values for `rows`, or else for the rows from `start`."""
+    nodes = slice(trees.starts[tree, 0], trees.starts[tree + 1, 0])
+    one = Nodes(
+        trees.column[nodes],
+        trees.child[nodes],
+        trees.cut[nodes],
+        trees.flags[nodes],
+        trees.categories[trees.starts[tree, 2] : trees.starts[tree + 1, 2]],
+    )
+    n_values = trees.starts[tree + 1, 1] - trees.starts[tree, 1]
+    can_walk = len(one.column) <= _MOST_STEPS and len(binned.codes) < 2**16
+    if len(found) < _FEWEST_ROWS or len(one.column) > _NODES_PER_ROW * len(found) or not can_walk:
+        for i in range(len(found)):
+            found[i] = descend(one, binned, rows[i] if len(rows) else np.uint32(start + i))
+    elif not len(rows) and n_values <= LEAF_BIT and is_small(one):
+        for first in range(0, len(found), BLOCK):
+            sweep(one, binned, start + first, scratch, found[first : first + BLOCK])
+    else:
+        walk(one, binned, start, rows, scratch, found)

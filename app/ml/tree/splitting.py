@@ -3,57 +3,74 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from app.ml.arrays import Array, Floats, Ints
-from app.ml.tree.binning import MISSING_BIN, Binned
-from app.ml.tree.compiling import step
-from app.ml.tree.criteria import Cut, Node, bar_above, best_cut
-from app.ml.tree.histogram import Batch, fill_column, slots_of
+from app.ml.arrays import Array, Floats, Ints, Rows
+from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
+from app.ml.tree.compiling import glue, in_parts, routine, step
+from app.ml.tree.criteria import Cut, Node, bar_above, best_cut, has_two_sums, lowest_bar, weight_in
+from app.ml.tree.histogram import Batch, columns_of, fill_column
+from app.ml.tree.ordering import list_all, list_distinct, list_occupied, sort_by_share
 
 # With many classes, categories are ordered by the share of each of the commoner ones.
 _MAX_CATEGORY_ORDERS = 8
 # Zeroing a run of cells is about this much faster than zeroing scattered ones.
 _CLEARED_WHOLE = 12
+_BINS_FOR_THREADS = 2_500
+_NOT_TRIED = -np.inf
 
 
 class Split(NamedTuple):
-    column: int  # -1 if the node cannot be split
+    column: int  # -1 if there is no split
     gain: float
     left_weight: int
     missing_right: bool
-    last_left_bin: int  # numbers only
-    n_listed: int  # categories only: how many go the other way than missing values
+    cut: int  # the last bin on the left, or how many categories go the other way than missing ones
+
+
+class Scratch(NamedTuple):
+    """Working memory for one column. `sums` and `seen` are all zero between uses."""
+
+    sums: Ints  # its histogram
+    codes: Rows
+    seen: Array
+    order: Array
+    keys: Array
+    counts: Ints
+    listed: Array  # the categories of the last split that was found, ascending
 
 
 class SplitSpace(NamedTuple):
-    """Working memory. `sums` and `seen` are all zero between uses."""
-
     columns: Array  # the order in which columns are tried
-    sums: Ints  # one column's histogram
-    seen: Array  # a bit per bin
-    order: Array
-    shares: Floats
-    left: Ints
-    listed: Array  # the best split's categories, ascending
+    gains: Floats
     random_state: Array
+    scratch: Scratch  # with a row of each array for each part
 
 
-def split_space(binned: Binned, n_channels: int) -> SplitSpace:
-    most_bins = int(np.diff(binned.offsets).max())
-    return SplitSpace(
-        columns=np.empty(len(binned.codes), np.int64),
-        sums=np.zeros((most_bins, n_channels), np.int64),
-        seen=np.zeros(most_bins // 64 + 1, np.uint64),
-        order=np.empty(most_bins + 1, np.uint16),
-        shares=np.empty(most_bins),
-        left=np.empty(n_channels, np.int64),
-        listed=np.empty(most_bins, np.uint16),
-        random_state=np.empty(1, np.uint64),
+def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
+    # With room to spare, so that no two parts write to one cache line.
+    n_bins = int(np.diff(binned.bins.offsets).max()) + 64
+    scratch = Scratch(
+        sums=np.zeros((n_parts, n_bins, n_channels), np.int64),
+        codes=np.empty((n_parts, max(binned.codes.shape[1], n_bins)), np.uint32),
+        seen=np.zeros((n_parts, n_bins // 64 + 16), np.uint64),
+        order=np.empty((n_parts, n_bins), np.uint16),
+        keys=np.empty((n_parts, 2, n_bins), np.uint64),
+        counts=np.empty((n_parts, max(n_channels, 256) + 16), np.int64),
+        listed=np.empty((n_parts, n_bins), np.uint16),
     )
+    n_columns = len(binned.bins.high)
+    return SplitSpace(np.arange(n_columns), np.empty(n_columns), np.empty(1, np.uint64), scratch)
 
 
 @step
+def scratch_of(space: SplitSpace, part: int) -> Scratch:
+    sums, codes, seen, order, keys, counts, listed = space.scratch
+    return Scratch(
+        sums[part], codes[part], seen[part], order[part], keys[part], counts[part], listed[part]
+    )
+
+
+@glue
 def best_split(
     binned: Binned,
     histogram: Ints,
@@ -66,28 +83,27 @@ def best_split(
     """Try max_features columns, and more if none of them can be split.
 
     histogram holds the node's sums for every column, or is empty: then each column that is
-    tried is summed from the batch.
+    tried is summed from the batch. Threads only rule columns out, so they change no choice.
     """
-    best = Split(-1, 0.0, 0, False, 0, 0)
-    for tried in range(len(space.columns)):
-        if tried >= max_features and best.column >= 0:
-            break
-        if shuffle:
-            _draw_next(space.columns, tried, space.random_state)
-        column = space.columns[tried]
-        n_bins = binned.offsets[column + 1] - binned.offsets[column]
-        sums = histogram[slots_of(binned, column)] if len(histogram) else space.sums[:n_bins]
-        if not len(histogram):
-            fill_column(sums, binned.codes[column], batch, batch.cells[0])
-        if not len(histogram) and 2 * node.n_rows < n_bins:
-            n_occupied = _list_from_rows(binned.codes[column], batch.rows, n_bins, space)
-        else:
-            n_occupied = _list_occupied(sums, node, space.order)
-        if n_occupied > 1:
-            categorical = binned.categorical[column]
-            best = _improve(best, column, categorical, sums, n_occupied, node, space)
-        if not len(histogram):
-            _clear(sums, space.order[:n_occupied], node)
+    columns, n_parts, scratch = space.columns, len(space.scratch.sums), scratch_of(space, 0)
+    n_drawn = min(max_features, len(columns))
+    for position in range(n_drawn * shuffle):
+        _draw_next(columns, position, space.random_state)
+    n_bins = min(len(histogram) or node.n_rows * len(columns), binned.bins.offsets[-1])
+    is_screened = n_parts > 1 and n_bins * n_drawn > _BINS_FOR_THREADS * len(columns)
+    floor = _screen(binned, histogram, batch, node, n_drawn, space) if is_screened else 0.0
+
+    best, bar = Split(-1, 0.0, 0, False, 0), lowest_bar(node)
+    for position in range(len(columns)):
+        if position >= n_drawn:
+            if best.column >= 0 or node.restraint.count_mask:
+                break
+            _draw_next(columns, position, space.random_state)
+        elif is_screened and space.gains[columns[position]] < floor:
+            continue
+        found = _try_column(binned, columns[position], histogram, batch, node, bar, scratch)
+        if found.column >= 0:
+            best, bar = found, bar_above(found.gain, node)
     return best
 
 
@@ -100,44 +116,76 @@ def _draw_next(columns: Array, position: int, state: Array) -> None:
     columns[position], columns[other] = columns[other], columns[position]
 
 
-@step
-def _list_from_rows(codes: Array, rows: Array, n_bins: int, space: SplitSpace) -> int:
-    """List the non-empty bins of a small node, without looking at the empty ones."""
-    for i in range(len(rows)):
-        space.order[i] = codes[rows[i]]
-    for code in space.order[: len(rows)]:
-        space.seen[np.uint64(code >> 6)] |= np.uint64(1) << np.uint64(code & 63)
-    n_occupied = 0
-    for word in range((n_bins + 63) // 64):
-        bits = space.seen[word]
-        space.seen[word] = 0
-        while bits:
-            bit: int = trailing_zeros(bits)  # type: ignore[call-arg]
-            space.order[np.uint64(n_occupied)] = word * 64 + np.int64(bit)
-            n_occupied += 1
-            bits &= bits - np.uint64(1)
-    return n_occupied
+@glue
+def _screen(
+    binned: Binned, histogram: Ints, batch: Batch, node: Node, n_drawn: int, space: SplitSpace
+) -> float:
+    """Note the gain of each drawn column that comes near the best. Return what counts as near."""
+    for position in range(len(space.columns)):
+        space.gains[space.columns[position]] = 0.0 if position < n_drawn else _NOT_TRIED
+    _screen_parts(
+        len(space.scratch.sums), len(space.gains) > 0, binned, histogram, batch, node, space
+    )
+    best = 0.0
+    for gain in space.gains:
+        best = max(best, gain)
+    return _well_below(best, node)
+
+
+@routine
+def _screen_part(
+    part: int,
+    n_parts: int,
+    binned: Binned,
+    histogram: Ints,
+    batch: Batch,
+    node: Node,
+    space: SplitSpace,
+) -> None:
+    bar, scratch = lowest_bar(node), scratch_of(space, part)
+    for column in columns_of(part, n_parts, len(space.gains)):
+        if space.gains[column] != _NOT_TRIED:
+            found = _try_column(binned, column, histogram, batch, node, bar, scratch)
+            space.gains[column] = found.gain if found.column >= 0 else _NOT_TRIED
+            if found.column >= 0:
+                bar = max(bar, _well_below(found.gain, node))
+
+
+_screen_parts = in_parts(_screen_part)
 
 
 @step
-def _list_occupied(sums: Ints, node: Node, order: Array) -> int:
-    # Flags first and the list second, for the reason given in fill_column.
-    for slot in range(len(sums)):
-        order[slot] = _weight_in(sums, slot, node) > 0
-    n_occupied = np.uint64(0)
-    for slot in range(len(sums)):
-        is_occupied = order[slot]
-        order[n_occupied] = slot
-        n_occupied += is_occupied
-    return int(np.int64(n_occupied))
+def _well_below(gain: float, node: Node) -> float:
+    return gain - 1_000 * (bar_above(gain, node) - gain)
 
 
-@step
-def _weight_in(sums: Ints, slot: int, node: Node) -> int:
-    weight: int = sums[slot, node.channels[0]] + sums[slot, node.channels[1]]
-    for i in range(2, len(node.channels)):
-        weight += sums[slot, node.channels[i]]
-    return weight
+@routine
+def _try_column(
+    binned: Binned,
+    column: int,
+    histogram: Ints,
+    batch: Batch,
+    node: Node,
+    bar: float,
+    scratch: Scratch,
+) -> Split:
+    categorical = binned.bins.categorical[column]
+    n_bins = binned.bins.offsets[column + 1] - binned.bins.offsets[column]
+    sums = histogram[slots_of(binned.bins, column)] if len(histogram) else scratch.sums[:n_bins]
+    if not len(histogram):
+        fill_column(sums, binned, column, batch, scratch.codes)
+    if not len(histogram) and 2 * node.n_rows < n_bins:
+        n_listed = list_distinct(scratch.codes[: node.n_rows], n_bins, scratch.seen, scratch.order)
+    elif has_two_sums(node) and not categorical:
+        n_listed = list_all(sums, node, scratch.order)
+    else:
+        n_listed = list_occupied(sums, node, scratch.order)
+    found = Split(-1, 0.0, 0, False, 0)
+    if n_listed > 1:
+        found = _cut_column(column, categorical, sums, n_listed, node, bar, scratch)
+    if not len(histogram):
+        _clear(sums, scratch.order[:n_listed], node)
+    return found
 
 
 @step
@@ -153,52 +201,60 @@ def _clear(sums: Ints, occupied: Array, node: Node) -> None:
 
 
 @step
-def _improve(
-    best: Split,
+def _cut_column(
     column: int,
     categorical: bool,
     sums: Ints,
-    n_occupied: int,
+    n_listed: int,
     node: Node,
-    space: SplitSpace,
+    bar: float,
+    scratch: Scratch,
 ) -> Split:
-    """Cut each useful ordering of the column's bins, which space.order lists in ascending order.
+    """Cut each useful ordering of the column's bins, which scratch.order lists in ascending order.
 
     Numbers with missing values have two orderings: missing first and missing last. Categories
     are ordered by a channel's share, which is exact for two classes and for regression.
     """
-    has_missing = space.order[0] == MISSING_BIN
-    space.order[n_occupied] = MISSING_BIN
+    best = Split(-1, 0.0, 0, False, 0)
+    has_missing = scratch.order[0] == MISSING_BIN
+    scratch.order[n_listed] = MISSING_BIN
     n_channels = len(node.channels)
     n_orderings = (1 if n_channels == 2 else n_channels) if categorical else 1 + has_missing
+    l2 = node.restraint.l2 + categorical * node.restraint.category_l2
     n_tried = 0
     for ordering in range(n_orderings):
-        order = space.order[:n_occupied]
+        order = scratch.order[:n_listed]
         if categorical:
             channel = node.channels[n_channels - 1 - ordering]
             rare = node.totals[channel] < node.weight // n_channels
             if n_channels > _MAX_CATEGORY_ORDERS and (rare or n_tried == _MAX_CATEGORY_ORDERS):
                 continue
             n_tried += 1
-            for slot in order:
-                space.shares[slot] = sums[slot, channel] / _weight_in(sums, slot, node)
-            _sort_by(order, space.shares)
+            sort_by_share(order, sums, channel, node, scratch.keys, scratch.counts)
         elif has_missing and ordering == 0:
-            order = space.order[1 : n_occupied + 1]
-        bar = bar_above(best.gain, node) if best.column >= 0 else -1.0
-        cut = best_cut(sums, order, node, bar, space.left)
+            order = scratch.order[1 : n_listed + 1]
+        cut = best_cut(sums, order, node, l2, bar, scratch.counts)
         if cut.n_left == 0:
             continue
         missing_right = _missing_goes_right(order, cut, has_missing, node)
-        last_left_bin = n_listed = 0
         if categorical:
-            n_listed = _list(order[: cut.n_left] if missing_right else order[cut.n_left :], space)
+            others = order[: cut.n_left] if missing_right else order[cut.n_left :]
+            where = list_distinct(others, len(sums), scratch.seen, scratch.listed)
         else:
-            below, above = np.int64(order[cut.n_left - 1]), np.int64(order[cut.n_left])
-            # Values that the node never saw go to the nearer side of the gap.
-            last_left_bin = len(sums) - 1 if above == MISSING_BIN else int(below + above - 1) // 2
-        best = Split(column, cut.gain, cut.left_weight, missing_right, last_left_bin, n_listed)
+            where = _last_left_bin(sums, order, cut.n_left, node)
+        best = Split(column, cut.gain, cut.left_weight, missing_right, where)
+        bar = bar_above(cut.gain, node)
     return best
+
+
+@step
+def _last_left_bin(sums: Ints, order: Array, n_left: int, node: Node) -> int:
+    """Values that the node never saw go to the nearer side of the gap."""
+    first_right = n_left
+    while weight_in(sums, order[first_right], node) == 0:
+        first_right += 1
+    below, above = np.int64(order[n_left - 1]), np.int64(order[first_right])
+    return len(sums) - 1 if above == MISSING_BIN else int(below + above - 1) // 2
 
 
 @step
@@ -209,27 +265,3 @@ def _missing_goes_right(order: Array, cut: Cut, has_missing: bool, node: Node) -
     for slot in order[: cut.n_left]:
         on_left |= slot == MISSING_BIN
     return not on_left
-
-
-@step
-def _list(categories: Array, space: SplitSpace) -> int:
-    for i in range(len(categories)):
-        space.listed[i] = categories[i]
-        space.shares[categories[i]] = 0.0
-    _sort_by(space.listed[: len(categories)], space.shares)
-    return len(categories)
-
-
-@step
-def _sort_by(slots: Array, keys: Floats) -> None:
-    """Shell sort by (key, slot). numba's own sorts allocate."""
-    gap = len(slots)
-    while gap > 1:
-        gap = gap * 5 // 11 if gap > 4 else 1
-        for i in range(gap, len(slots)):
-            slot = slots[i]
-            hole = i
-            while hole >= gap and (keys[slots[hole - gap]], slots[hole - gap]) > (keys[slot], slot):
-                slots[hole] = slots[hole - gap]
-                hole -= gap
-            slots[hole] = slot

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints
+from app.ml.tree.binning import Bins
 
 LEAF = -1
 MISSING_RIGHT, CATEGORICAL = 1, 2
@@ -15,7 +16,7 @@ class Trees(NamedTuple):
     """Trees laid end to end. Indices count from the start of their own tree.
 
     At a split, `child` is the left child and the right one follows it. A number goes left when
-    it is at most `threshold`. At a categorical split, `threshold` is an index into `categories`,
+    its bin is at most `cut`. At a categorical split, `cut` is an index into `categories`,
     where a count is followed by the ascending codes that go the other way than missing values.
     At a leaf, `child` is a row of `values`.
     """
@@ -23,7 +24,7 @@ class Trees(NamedTuple):
     starts: Ints  # (n_trees + 1, 3): where each tree's nodes, values and categories begin
     column: Array  # int32, or LEAF
     child: Array  # uint32
-    threshold: Floats
+    cut: Array  # uint32
     flags: Array  # uint8
     cover: Array  # float32: the node's share of the training weight
     values: Floats  # (n_values, n_outputs)
@@ -39,7 +40,7 @@ class Trees(NamedTuple):
             self.starts[first : last + 1] - self.starts[first],
             self.column[nodes],
             self.child[nodes],
-            self.threshold[nodes],
+            self.cut[nodes],
             self.flags[nodes],
             self.cover[nodes],
             self.values[values],
@@ -55,26 +56,25 @@ def count_leaves(tree: Trees) -> int:
 
 
 def concatenate(parts: Sequence[Trees]) -> Trees:
-    sizes = np.concatenate([[[0, 0, 0]], *(part.starts[1:] - part.starts[:-1] for part in parts)])
-    _, *arrays = zip(*parts, strict=True)
-    return Trees(sizes.cumsum(axis=0), *map(np.concatenate, arrays))
+    starts, *arrays = zip(*parts, strict=True)
+    # Each part's starts begin at zero, and are the only ones that do.
+    ends = np.concatenate(starts)
+    sizes = np.diff(ends, axis=0, prepend=0)[ends[:, 0] > 0]
+    return Trees(np.r_[[[0, 0, 0]], sizes.cumsum(axis=0)], *map(np.concatenate, arrays))
 
 
 def with_values(tree: Trees, values: Floats, value_of_leaf: Array | None = None) -> Trees:
     """Give a newly grown tree its values: a row per leaf, unless leaves share rows."""
-    child = tree.child
     if value_of_leaf is not None:
-        child = child.copy()
         leaves = np.flatnonzero(tree.column == LEAF)
-        child[leaves] = value_of_leaf[child[leaves]]
-    starts = tree.starts.copy()
-    starts[1, 1] = len(values)
-    return tree._replace(starts=starts, child=child, values=values)
+        tree.child[leaves] = value_of_leaf[tree.child[leaves]]
+    tree.starts[1, 1] = len(values)
+    return tree._replace(values=values)
 
 
-def check(trees: Trees, n_columns: int) -> None:
+def check(trees: Trees, bins: Bins) -> None:
     """Raise ValueError unless every path ends at a leaf without leaving the arrays."""
-    dtypes = ("int64", "int32", "uint32", "float64", "uint8", "float32", "float64", "uint16")
+    dtypes = ("int64", "int32", "uint32", "uint32", "uint8", "float32", "float64", "uint16")
     dimensions = (2, 1, 1, 1, 1, 1, 2, 1)
     require(tuple(array.dtype.name for array in trees) == dtypes, "array types")
     require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
@@ -90,15 +90,20 @@ def check(trees: Trees, n_columns: int) -> None:
     position = np.arange(n_nodes) - trees.starts[tree, 0]
     follows = (trees.child > position) & (trees.child < sizes[tree, 0] - 1)
     has_value = trees.child < sizes[tree, 1]
-    require(((trees.column >= LEAF) & (trees.column < n_columns)).all(), "columns")
+    require(((trees.column >= LEAF) & (trees.column < len(bins.high))).all(), "columns")
     require(np.where(trees.column == LEAF, has_value, follows).all(), "children")
     require(np.isfinite(trees.values).all(), "values")
 
-    listing = np.flatnonzero(trees.flags & CATEGORICAL)
-    at, size = trees.threshold[listing], sizes[tree[listing], 2]
-    require(((at >= 0) & (at < size)).all(), "category lists")
-    count = trees.categories[trees.starts[tree[listing], 2] + at.astype(np.int64)]
-    require((at + count < size).all(), "category lists")
+    splits = np.flatnonzero(trees.column != LEAF)
+    column, flags = trees.column[splits], trees.flags[splits]
+    require(np.array_equal(flags >> 1, bins.categorical[column]), "flags")
+    is_listed = bins.categorical[column]
+    require((is_listed | (trees.cut[splits] < np.diff(bins.offsets)[column])).all(), "cuts")
+    listing = splits[is_listed]
+    at, size = trees.cut[listing].astype(np.int64), sizes[tree[listing], 2]
+    require((at < size).all(), "category lists")
+    count = trees.categories[trees.starts[tree[listing], 2] + at]
+    require(((count > 0) & (at + count < size)).all(), "category lists")
 
 
 def require(holds: object, what: str) -> None:

@@ -1,1 +1,1 @@
-"""AdaBoost: its rounds, its tuning, and looking inside it afterwards."""
+"""AdaBoost: its rounds, and the weights that they move."""

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from app.ml.arrays import Array, Floats, Ints, Rows, all_rows
-from app.ml.tree.compiling import kernel
+from app.ml.arrays import Array, Floats, Ints, Rows
+from app.ml.tree.arithmetic import exp
+from app.ml.tree.chunks import Chunks, chunks_of, dot, rows_in, total
+from app.ml.tree.compiling import in_parts, routine, step
 from app.ml.tree.sample import MAX_TOTAL, UNITS, Targets
 
 # No weight falls below this, so a row can always come back and no error underflows to zero.
@@ -21,52 +23,163 @@ class Distribution:
     histogram be updated from the mistakes alone. Training and replay both use this class.
     """
 
-    def __init__(self, targets: Targets, start: Floats) -> None:
+    def __init__(self, targets: Targets, start: Floats, threads: int = 1) -> None:
         self._targets = targets
+        self._chunks = Chunks.of(len(start), threads)
         self.weight: Floats = start / start.sum()
         self.units: Ints = np.empty(len(start), np.int64)
-        self.total = 1.0
-        self._everywhere = np.zeros(len(start), np.uint32)
-        self._multiply(self._everywhere, self._uniform(1.0))
+        self._settle(*self._chunks.run(_scale, 1.0, self.weight, self.units))
 
     def normalised(self) -> Floats:
         return self.weight / self.total
 
-    def effective_size(self) -> float:
-        """Kish's effective sample size, 1 / sum of D_t(i) squared."""
-        return self.total**2 / float(np.einsum("i,i", self.weight, self.weight))
+    def error(self, leaves: Rows, values: Floats) -> float:
+        """A tree's weighted error, given each row's row of its `values`.
+
+        In AdaBoost.R2, a row's error is its miss as a share of the largest (Drucker, 1997).
+        """
+        if not self._targets.n_classes:
+            missed, largest = self._misses(leaves, values)
+            return missed / largest / self.total
+        wrong = np.ones(values.shape)
+        wrong[np.arange(len(values)), values.argmax(axis=1)] = 0
+        missed, _ = self._chunks.run(_weigh, leaves, self._targets.channel, wrong, self.weight)
+        return missed / self.total
 
     def update(self, leaves: Rows, values: Floats, alpha: float, real: bool) -> None:
-        """Move to the next round, given each row's row of `values` in this round's tree."""
-        if not self._targets.n_classes:
-            exponents = 2 * alpha * linear_losses(leaves, values, self._targets.values)[:, None]
-            leaves = all_rows(len(leaves))
-        else:
+        """Move to the next round."""
+        weights = self.weight, self.units
+        if self._targets.n_classes:
             exponents = -2 * alpha * values if real else 2 * alpha * (1 - values)
-        self._multiply(leaves, np.exp(np.minimum(exponents, _LARGEST_EXPONENT)))
+            factors = np.exp(np.minimum(exponents, _LARGEST_EXPONENT))
+            sums = self._chunks.run(_reweight, leaves, self._targets.channel, factors, *weights)
+        else:
+            rate = 2 * alpha / self._misses(leaves, values)[1]
+            sums = self._chunks.run(_grow, leaves, values, self._targets.values, rate, *weights)
+        self._settle(*sums)
 
-    def _uniform(self, factor: float) -> Floats:
-        return np.full((1, self._targets.n_classes or 1), factor)
+    def _misses(self, leaves: Rows, values: Floats) -> tuple[float, float]:
+        """Their weighted sum, and the largest."""
+        missed, _ = self._chunks.run(_measure, leaves, values, self._targets.values, self.weight)
+        return missed, float(self._chunks.sums[1].max()) or 1.0
 
-    def _multiply(self, leaves: Rows, factors: Floats) -> None:
-        _reweight(leaves, self._targets.channel, factors, self.weight, self.units)
-        self.total = float(self.weight.sum())
-        if not 1 <= self.total < MAX_TOTAL:
+    def _settle(self, weights: float, squares: float) -> None:
+        if not 1 <= weights < MAX_TOTAL:
             # By a power of two, which is exact, to a total between 2 and 4.
-            _, exponent = math.frexp(self.total)
-            self._multiply(self._everywhere, self._uniform(math.ldexp(1.0, 2 - exponent)))
+            factor = math.ldexp(1.0, 2 - math.frexp(weights)[1])
+            weights, squares = self._chunks.run(_scale, factor, self.weight, self.units)
+        self.total = weights
+        self.effective_size = weights**2 / squares  # Kish's: 1 / sum of D_t(i) squared
 
 
-def linear_losses(leaves: Rows, values: Floats, target: Floats) -> Floats:
-    """AdaBoost.R2's loss: each row's miss as a share of the largest (Drucker, 1997)."""
-    misses = np.abs(values[:, 0].take(leaves) - target)
-    losses: Floats = misses / (misses.max() or 1.0)
-    return losses
+@routine
+def _weigh_part(
+    part: int,
+    n_parts: int,
+    chunks: Chunks,
+    leaves: Rows,
+    channel: Array,
+    table: Floats,
+    weight: Floats,
+) -> None:
+    for chunk in chunks_of(part, n_parts, chunks):
+        at = rows_in(chunk)
+        _look_up(table, leaves[at], channel[at], chunks.scratch[part, 0])
+        chunks.sums[0, chunk] = dot(chunks.scratch[part, 0], weight[at])
 
 
-@kernel
-def _reweight(leaves: Rows, channel: Array, factors: Floats, weight: Floats, units: Ints) -> None:
-    for row in range(len(weight)):
-        weight[row] = max(weight[row] * factors[leaves[row], channel[row]], _FLOOR)
-    for row in range(len(weight)):
-        units[row] = max(int(min(weight[row], MAX_TOTAL) * UNITS), 1)
+@routine
+def _reweight_part(
+    part: int,
+    n_parts: int,
+    chunks: Chunks,
+    leaves: Rows,
+    channel: Array,
+    table: Floats,
+    weight: Floats,
+    units: Ints,
+) -> None:
+    for chunk in chunks_of(part, n_parts, chunks):
+        at = rows_in(chunk)
+        _look_up(table, leaves[at], channel[at], chunks.scratch[part, 0])
+        _multiply(chunks, chunk, chunks.scratch[part, 0], weight[at], units[at])
+
+
+@routine
+def _scale_part(
+    part: int, n_parts: int, chunks: Chunks, factor: float, weight: Floats, units: Ints
+) -> None:
+    factors = chunks.scratch[part, 0]
+    for i in range(len(factors)):
+        factors[i] = factor
+    for chunk in chunks_of(part, n_parts, chunks):
+        _multiply(chunks, chunk, factors, weight[rows_in(chunk)], units[rows_in(chunk)])
+
+
+@routine
+def _measure_part(
+    part: int,
+    n_parts: int,
+    chunks: Chunks,
+    leaves: Rows,
+    values: Floats,
+    target: Floats,
+    weight: Floats,
+) -> None:
+    for chunk in chunks_of(part, n_parts, chunks):
+        at = rows_in(chunk)
+        misses = chunks.scratch[part, 0, : len(leaves[at])]
+        _miss(leaves[at], values, target[at], misses)
+        largest = 0.0
+        for miss in misses:
+            largest = max(largest, miss)
+        chunks.sums[0, chunk], chunks.sums[1, chunk] = dot(misses, weight[at]), largest
+
+
+@routine
+def _grow_part(
+    part: int,
+    n_parts: int,
+    chunks: Chunks,
+    leaves: Rows,
+    values: Floats,
+    target: Floats,
+    rate: float,
+    weight: Floats,
+    units: Ints,
+) -> None:
+    for chunk in chunks_of(part, n_parts, chunks):
+        at = rows_in(chunk)
+        factors = chunks.scratch[part, 0, : len(leaves[at])]
+        _miss(leaves[at], values, target[at], factors)
+        for i in range(len(factors)):
+            factors[i] = exp(rate * factors[i])
+        _multiply(chunks, chunk, factors, weight[at], units[at])
+
+
+@step
+def _look_up(table: Floats, leaves: Rows, channel: Array, found: Floats) -> None:
+    width = np.uint64(table.shape[1])
+    for i in range(len(leaves)):
+        found[i] = table.flat[leaves[i] * width + channel[i]]
+
+
+@step
+def _miss(leaves: Rows, values: Floats, target: Floats, misses: Floats) -> None:
+    for i in range(len(leaves)):
+        misses[i] = abs(values.flat[leaves[i]] - target[i])
+
+
+@step
+def _multiply(chunks: Chunks, chunk: int, factors: Floats, weight: Floats, units: Ints) -> None:
+    for i in range(len(weight)):
+        weight[i] = max(weight[i] * factors[i], _FLOOR)
+        units[i] = max(int(min(weight[i], MAX_TOTAL) * UNITS), 1)
+    chunks.sums[0, chunk], chunks.sums[1, chunk] = total(weight), dot(weight, weight)
+
+
+_weigh = in_parts(_weigh_part)
+_reweight = in_parts(_reweight_part)
+_scale = in_parts(_scale_part)
+_measure = in_parts(_measure_part)
+_grow = in_parts(_grow_part)

@@ -97,13 +97,15 @@ def upgrade() -> None:
     _create_model_parts(
         "rounds",
         "round",
-        _required("error", sa.Double),
+        sa.Column("error", sa.Double),
         _required("alpha", sa.Double),
         sa.Column("z", sa.Double),
         sa.Column("bound", sa.Double),
         _required("train_error", sa.Double),
         sa.Column("validation_error", sa.Double),
-        _required("effective_sample_size", sa.Double),
+        sa.Column("effective_sample_size", sa.Double),
+        sa.Column("train_loss", sa.Double),
+        sa.Column("validation_loss", sa.Double),
     )
     _create_records(
         "keys",

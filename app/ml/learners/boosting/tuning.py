@@ -1,4 +1,4 @@
-"""Let validation pick AdaBoost's depth and rounds.
+"""Let validation pick boosting's depth and rounds.
 
 Every depth on the ladder runs for a while on every split; only the promising ones run further.
 That search is made once for the served model, and once for each part of the scored rows without
@@ -11,19 +11,19 @@ import numpy as np
 
 from app.ml.arrays import Array, Floats
 from app.ml.checkpoints import resumable
-from app.ml.learners.adaboost.fitting import Follower, Watched
-from app.ml.learners.adaboost.rounds import Booster
+from app.ml.learners.boosting.booster import Follower, Watched
+from app.ml.learners.boosting.fitting import settled, start_booster
 from app.ml.learners.calibration import fit_calibrator
 from app.ml.learners.study import Study
 from app.ml.predictors import Calibrator, Ensemble, evidence
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
-from app.ml.specs import AdaBoost, planned_size
+from app.ml.specs import AdaBoost, Boosting, planned_size
 
 DEPTH_LADDER = (1, 3, 6, 10, 16)
 _FIRST_HORIZON = 100
-_HORIZON_GROWTH = 4
+_HORIZON_GROWTH = {"adaboost": 4, "gradient_boosting": 2}
 _DEPTHS_CARRIED = 2
 _CHECKPOINT_SPACING = 1.3
 
@@ -38,13 +38,13 @@ class _Run(NamedTuple):
     """One depth on one split. After a run stops, its last error and losses carry forward."""
 
     ensemble: Ensemble
-    errors: Floats  # by round
+    errors: Floats  # (n_rounds, 2): the error and the method's own loss
     losses: Floats  # (n_checkpoints, n_parts): summed over each part's weight
     finished: bool
 
 
 class BoostingTrials:
-    def __init__(self, study: Study, learner: AdaBoost, splits: list[Split], span: Span) -> None:
+    def __init__(self, study: Study, learner: Boosting, splits: list[Split], span: Span) -> None:
         self._study, self._splits = study, splits
         self._stops_early = (
             learner.n_estimators is None
@@ -82,7 +82,7 @@ class BoostingTrials:
     def predictor(self, choice: Choice, split: int) -> Ensemble:
         return self._runs[choice.rung][split].ensemble.head(choice.n_rounds)
 
-    def learner(self, choice: Choice) -> AdaBoost:
+    def learner(self, choice: Choice) -> Boosting:
         settings = {"n_estimators": choice.n_rounds, "early_stopping": False}
         return self._rungs[choice.rung].model_copy(update=settings)
 
@@ -90,7 +90,7 @@ class BoostingTrials:
         return choice.n_rounds < self._most
 
     def errors(self, choice: Choice) -> Floats:
-        """The splits' mean error by round."""
+        """The splits' mean error and loss by round."""
         errors: Floats = np.mean([run.errors for run in self._runs[choice.rung]], axis=0)
         return errors
 
@@ -115,7 +115,7 @@ class BoostingTrials:
             return [self._most]
         horizons = [min(_FIRST_HORIZON, self._most)]
         while horizons[-1] < self._most:
-            horizons.append(min(horizons[-1] * _HORIZON_GROWTH, self._most))
+            horizons.append(min(horizons[-1] * _HORIZON_GROWTH[self._rungs[0].method], self._most))
         return horizons
 
     def _worth_more(self, without: int | None, reached: int) -> list[int]:
@@ -162,9 +162,11 @@ class BoostingTrials:
         span.advance()
 
 
-def _ladder(learner: AdaBoost, n_rows: int) -> list[AdaBoost]:
+def _ladder(learner: Boosting, n_rows: int) -> list[Boosting]:
     if not learner.tree_size_is_open:
         return [learner]
+    if not isinstance(learner, AdaBoost):
+        return [settled(learner, 0)]
     # Past a depth with a leaf for every row, a deeper tree has nothing to add.
     previous = (0, *DEPTH_LADDER)
     depths = [
@@ -181,7 +183,7 @@ def _checkpoints(horizons: list[int], stops_early: bool) -> Array:
 
 def _run_on_split(
     data: TrainingData,
-    learner: AdaBoost,
+    learner: Boosting,
     split: Split,
     checkpoints: Array,
     before: _Run | None,
@@ -192,28 +194,23 @@ def _run_on_split(
     horizon = int(checkpoints[-1])
     if before is not None and before.finished:
         return _carried_forward(before, horizon, len(checkpoints))
-    booster = Booster(data, learner, split.train, threads, before and before.ensemble)
+    booster = start_booster(data, learner, split.train, threads, before and before.ensemble)
     followers = [
-        Follower(
-            Watched(data.inputs(rows), data.target[rows], data.weight[rows]),
-            data.n_classes,
-            horizon,
-        )
+        booster.follower(Watched(data.inputs(rows), data.target[rows], data.weight[rows]))
         for rows in split.parts
     ]
     weights = np.array([data.weight[rows].sum() for rows in split.parts])
     scorers = [_PartLoss(follower, data.n_classes) for follower in followers]
     errors, losses = [], [] if before is None else list(before.losses)
-    total_vote = 0.0
     for number, played in enumerate(booster.rounds(horizon), 1):
-        total_vote += played.alpha
-        by_part = [follower.add_tree(played.tree, played.alpha) for follower in followers]
-        errors.append(float(weights @ by_part / weights.sum()))
+        for follower in followers:
+            follower.add(played)
+        errors.append(weights @ [(each.error, each.loss) for each in followers] / weights.sum())
         if number == checkpoints[len(losses)]:
-            losses.append(weights * [scorer.measure(total_vote) for scorer in scorers])
+            losses.append(weights * [scorer.measure() for scorer in scorers])
         span.advance(number / horizon)
     if len(losses) < len(checkpoints):
-        losses.append(weights * [scorer.measure(total_vote) for scorer in scorers])
+        losses.append(weights * [scorer.measure() for scorer in scorers])
     span.advance()
     run = _Run(
         booster.ensemble(), np.array(errors), np.array(losses), booster.stop_reason != "completed"
@@ -223,13 +220,13 @@ def _run_on_split(
 
 def _carried_forward(run: _Run, horizon: int, n_checkpoints: int) -> _Run:
     return run._replace(
-        errors=np.pad(run.errors, (0, horizon - len(run.errors)), "edge"),
+        errors=np.pad(run.errors, [(0, horizon - len(run.errors)), (0, 0)], "edge"),
         losses=np.pad(run.losses, [(0, n_checkpoints - len(run.losses)), (0, 0)], "edge"),
     )
 
 
 class _PartLoss:
-    """The loss that tuning lowers: squared error, or log loss once the vote is calibrated.
+    """The loss that tuning lowers: the method's own or squared error, or calibrated log loss.
 
     The raw vote grows overconfident long before it stops improving, and a count of mistakes is
     too coarse to compare by.
@@ -239,15 +236,12 @@ class _PartLoss:
         self._follower, self._n_classes = follower, n_classes
         self._calibrator: Calibrator | None = None
 
-    def measure(self, total_vote: float) -> float:
-        scores, target, weight = (
-            self._follower.tally.scores,
-            self._follower.target,
-            self._follower.weight,
-        )
+    def measure(self) -> float:
+        follower = self._follower
         if not self._n_classes:
-            return float(np.average((scores[:, 0] - target) ** 2, weights=weight))
+            return follower.error if np.isnan(follower.loss) else follower.loss
+        terms = evidence(follower.scores, follower.total_vote)
         self._calibrator, loss = fit_calibrator(
-            evidence(scores, total_vote), target, weight, self._calibrator
+            terms, follower.target, follower.weight, self._calibrator
         )
         return loss

@@ -1,0 +1,52 @@
+"""AdaBoost's ensemble on a fixed set of rows, a round at a time."""
+
+import math
+
+import numpy as np
+
+from app.ml.arrays import Floats, Rows
+from app.ml.learners.boosting.booster import Follower, Round, Watched
+from app.ml.medians import RunningMedian
+from app.ml.tally import add_and_judge
+from app.ml.tree.chunks import Chunks
+from app.ml.tree.predictor import find_leaves
+
+# A running median costs some forty times as much as a vote, so it follows evenly spaced rows.
+_MOST_MEDIAN_ROWS = 5_000
+
+
+class AdaFollower(Follower):
+    def __init__(self, watched: Watched, n_classes: int, threads: int) -> None:
+        n_rows = len(watched.target)
+        self._spacing = 1 if n_classes else math.ceil(n_rows / _MOST_MEDIAN_ROWS)
+        self.is_whole = self._spacing == 1
+        rows = np.arange(0, n_rows, self._spacing, dtype=np.uint32)
+        self._binned = watched.inputs.binned if self.is_whole else watched.inputs.binned.take(rows)
+        self.target = np.ascontiguousarray(watched.target[:: self._spacing])
+        self.weight = np.ascontiguousarray(watched.weight[:: self._spacing])
+        self._total_weight = float(self.weight.sum())
+        self._chunks = Chunks.of(len(rows), threads)
+        self._votes = np.zeros((len(rows), n_classes))
+        self._median = None if n_classes else RunningMedian(len(rows), threads)
+
+    def add(self, played: Round) -> None:
+        [tree] = played.trees
+        self._add(find_leaves(tree, self._binned)[0], tree.values, played.alpha)
+
+    def add_leaves(self, leaves: Rows, values: Floats, alpha: float) -> None:
+        """For the training rows, whose leaves are known."""
+        self._add(np.ascontiguousarray(leaves[:: self._spacing]), values, alpha)
+
+    @property
+    def scores(self) -> Floats:
+        return self._votes if self._median is None else self._median.scores
+
+    def _add(self, leaves: Rows, values: Floats, alpha: float) -> None:
+        self.total_vote += alpha
+        if self._median is None:
+            judged = self._votes, self.target, self.weight
+            missed, _ = self._chunks.run(add_and_judge, leaves, values, alpha, *judged)
+        else:
+            self._median.add(leaves, values, alpha)
+            missed = float((self.scores[:, 0] - self.target) ** 2 @ self.weight)
+        self.error = missed / self._total_weight

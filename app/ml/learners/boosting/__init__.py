@@ -1,0 +1,1 @@
+"""What the boosting methods share: fitting round by round, tuning and resuming."""

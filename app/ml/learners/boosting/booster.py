@@ -1,0 +1,75 @@
+"""What a boosting method provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from app.ml.arrays import Floats, Rows
+from app.ml.inputs import Inputs
+from app.ml.predictors import Combine, Ensemble
+from app.ml.tree.binning import Binned
+from app.ml.tree.trees import Trees, concatenate
+
+
+class Watched(NamedTuple):
+    """Rows on which to follow a run round by round."""
+
+    inputs: Inputs
+    target: Floats
+    weight: Floats
+
+
+class Round(NamedTuple):
+    trees: list[Trees]  # one, or in gradient boosting one for each of over two classes
+    alpha: float
+    figures: dict[str, Any]  # fields of its report
+
+
+class Follower(ABC):
+    """The ensemble on some rows, as rounds are added."""
+
+    target: Floats
+    weight: Floats
+    error = np.nan  # the share of mistakes, or the mean squared error
+    loss = np.nan  # the method's own, if it has one
+    total_vote = 0.0
+
+    @abstractmethod
+    def add(self, played: Round) -> None: ...
+
+    @property
+    @abstractmethod
+    def scores(self) -> Floats: ...
+
+
+class Booster(ABC):
+    """Boosts on some rows. Given an earlier run's ensemble, it replays that and carries on."""
+
+    def __init__(self, binned: Binned, rows: Rows, combine: Combine, earlier: Ensemble | None):
+        self.binned = binned if len(rows) == binned.codes.shape[1] else binned.take(rows)
+        self.stop_reason = "completed"
+        self.played: list[Round] = []
+        self._combine, self._earlier = combine, earlier
+
+    @abstractmethod
+    def rounds(self, n_rounds: int) -> Iterator[Round]:
+        """Each is added to `played` before it is yielded."""
+
+    @abstractmethod
+    def follower(self, watched: Watched) -> Follower: ...
+
+    @abstractmethod
+    def train_scores(self) -> Floats | None:
+        """The ensemble's scores for its own rows, where they are to hand."""
+
+    def ensemble(self, first: int = 0) -> Ensemble:
+        rounds = self.played[first:]
+        trees = concatenate([tree for each in rounds for tree in each.trees])
+        return Ensemble(trees, np.array([each.alpha for each in rounds]), self._combine)
+
+    def earlier_tree(self, index: int) -> Trees | None:
+        if self._earlier is None or index >= self._earlier.trees.n_trees:
+            return None
+        return self._earlier.trees.tree(index)

@@ -1,0 +1,1 @@
+"""Gradient boosting: its rounds, and the losses that they lower."""

@@ -1,0 +1,83 @@
+"""What kernels need and numba has no words for. LLVM has these for every processor."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_PAIR = ir.VectorType(_INT64, 2)
+_BOUND = (types.int64, types.int64, types.int64)
+
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
+
+
+@_intrinsic
+def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
+    """Add to array.flat[index] and the int64 after it, with one read and one write."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        cell = _element(context, builder, array, *values[:2])
+        cells = builder.bitcast(cell, _PAIR.as_pointer())
+        pair = builder.insert_element(_PAIR(None), values[2], _INT32(0))
+        pair = builder.insert_element(pair, values[3], _INT32(1))
+        builder.store(builder.add(builder.load(cells, align=8), pair), cells, align=8)
+
+    return types.void(array, types.uint64, types.int64, types.int64), build
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring array.flat[index] into the cache."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        cell = builder.bitcast(_element(context, builder, array, *values), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [cell.type, _INT32, _INT32, _INT32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cell.type], signature)
+        to_read, keep_close, as_data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [cell, to_read, keep_close, as_data])
+
+    return types.void(array, types.uint64), build
+
+
+@_intrinsic
+def bind(typing: Any, task: Any, arguments: Any) -> Any:
+    """Two addresses from which `call_bound` makes the call task(part, n_parts, *arguments).
+
+    They are valid until the calling function returns.
+    """
+    called = typing.resolve_function_type(task, (types.int64, types.int64, *arguments), {})
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convention, stored = context.call_conv, cgutils.alloca_once_value(builder, values[1])
+        kind = convention.get_function_type(types.void, _BOUND)
+        entry = ir.Function(builder.module, kind, builder.module.get_unique_name("bound"))
+        entry.linkage = "internal"
+        inside = ir.IRBuilder(entry.append_basic_block())
+        part, n_parts, address = convention.decode_arguments(inside, _BOUND, entry)
+        given = cgutils.unpack_tuple(inside, inside.load(inside.inttoptr(address, stored.type)))
+        casts = zip(given, arguments, called.args[2:], strict=True)
+        cast = [context.cast(inside, *each) for each in casts]
+        context.get_function(task, called)(inside, [part, n_parts, *cast])
+        convention.return_native_none(inside)
+        addresses = [builder.ptrtoint(each, _INT64) for each in (entry, stored)]
+        return context.make_tuple(builder, signature.return_type, addresses)
+
+    return types.UniTuple(types.int64, 2)(task, arguments), build
+
+
+@_intrinsic
+def call_bound(_: Any, entry: Any, part: Any, n_parts: Any, arguments: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        kind = context.call_conv.get_function_type(types.void, _BOUND)
+        function = builder.inttoptr(values[0], kind.as_pointer())
+        context.call_conv.call_function(builder, function, types.void, _BOUND, values[1:])
+
+    return types.void(types.int64, *_BOUND), build
+
+
+def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])

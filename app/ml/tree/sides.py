@@ -1,0 +1,48 @@
+"""Which side of a split a bin goes to: 0 for left, 1 for right."""
+
+from typing import Any
+
+import numpy as np
+
+from app.ml.arrays import Array, Rows
+from app.ml.tree.binning import MAX_CATEGORIES
+from app.ml.tree.compiling import step
+from app.ml.tree.trees import CATEGORICAL, MISSING_RIGHT
+
+
+def empty_marks(*shape: int) -> Array:
+    """Working memory for `to_sides`: a byte for any category, all zero between uses."""
+    return np.zeros((*shape, MAX_CATEGORIES + 1), np.uint8)
+
+
+@step
+def number_side(code: Any, cut: Any, missing_right: Any) -> bool:
+    """Less one, the missing bin wraps round from lowest to highest."""
+    return bool(np.uint8(code - missing_right) > np.uint8(cut - missing_right))
+
+
+@step
+def category_side(code: Any, cut: Any, flags: int, categories: Array) -> bool:
+    at, remaining = np.uint64(cut + 1), np.uint64(categories[cut])
+    while remaining > 1:
+        half = remaining >> np.uint64(1)
+        at += half * np.uint64(categories[at + half] <= code)
+        remaining -= half
+    return bool(categories[at] == code) != bool(flags & MISSING_RIGHT)
+
+
+@step
+def to_sides(codes: Rows, cut: Any, flags: int, categories: Array, marks: Array) -> None:
+    """Replace each code with its side. For many codes, a table is quicker than a search."""
+    missing_right = np.uint8(flags & MISSING_RIGHT)
+    if not flags & CATEGORICAL:
+        for i in range(len(codes)):
+            codes[i] = number_side(codes[i], cut, missing_right)
+        return
+    listed = categories[cut + 1 : cut + 1 + categories[cut]]
+    for category in listed:
+        marks[category] = 1
+    for i in range(len(codes)):
+        codes[i] = marks[codes[i]] ^ missing_right
+    for category in listed:
+        marks[category] = 0
