@@ -16,7 +16,7 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-NAME ?= training
+NAME ?= speed
 benchmark: .venv/benchmarks.installed
 	$(BIN)/python benchmarks/$(NAME).py $(ARGS)
 

@@ -1,5 +1,6 @@
 """A real server for the benchmarks to call."""
 
+import io
 import os
 import platform
 import socket
@@ -14,13 +15,21 @@ from typing import Any
 
 import httpx
 import joblib
+import numpy as np
 import polars as pl
 import psutil
+from tables import Problem
+
+from app.ml import model_file
+from app.ml.model import Model
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.model_store import read_model
 
 
 class Service:
     def __init__(self, client: httpx.Client, settings: dict[str, Any]) -> None:
-        self.client = client
+        self.client, self.settings = client, settings
         given = {
             f"STUMPWORK_{name.upper()}": str(value)
             for name, value in settings.items()
@@ -50,7 +59,12 @@ class Service:
         return response.json() if response.content else None
 
     def upload(self, frame: pl.DataFrame) -> str:
-        return self.call("POST", "/v1/datasets", content=frame.write_csv())["id"]
+        return self.call("POST", "/v1/datasets", content=_parquet(frame))["id"]
+
+    def keys_for(self, problem: Problem) -> dict[str, Any]:
+        """Upload its training rows, and return what a spec with no validation needs."""
+        keys = {"target": "y", "task": problem.task, "validation": {"kind": "none"}}
+        return keys | {"dataset_id": self.upload(problem.train)}
 
     def train(self, **spec: Any) -> str:
         job = self.call("POST", "/v1/jobs?wait=3600", json=spec)
@@ -59,7 +73,20 @@ class Service:
         return job["model_id"]
 
     def predict(self, model_id: str, frame: pl.DataFrame) -> dict[str, Any]:
-        return self.call("POST", f"/v1/models/{model_id}/predict", content=frame.write_csv())
+        return self.call("POST", f"/v1/models/{model_id}/predict", content=_parquet(frame))
+
+    def outputs(self, model_id: str, frame: pl.DataFrame) -> np.ndarray:
+        answer = self.predict(model_id, frame)
+        return np.array(answer["probabilities"] or answer["predictions"])
+
+    def stored_model(self, model_id: str) -> Model:
+        with Database(Settings(**self.settings).database).transaction() as session:
+            return model_file.load(read_model(session, model_id))
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    frame.write_parquet(buffer := io.BytesIO(), compression="uncompressed")
+    return buffer.getvalue()
 
 
 @contextmanager

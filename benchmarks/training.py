@@ -1,97 +1,104 @@
-"""Training time beside scikit-learn and XGBoost, in one run on the same cores.
+"""Training time beside the fastest peers.
 
 Ours is timed over HTTP from POST to `succeeded`, with binning, diagnostics and storing. A peer's
-time is its `fit`. Runs are interleaved, and each time is a median.
+time is its `fit`.
 """
 
-import argparse
 import statistics
-import time
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-import numpy as np
-import polars as pl
-from service import Service, machine, running_service
-from sklearn.datasets import make_classification
-from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
-from xgboost import XGBClassifier
+from peers import CORES, Peers
+from service import Service
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import cross_val_score
+from tables import Problem, made_up
+from timing import heading, interleaved, row
 
-TEST_ROWS = 50_000
-# A peer that takes this long is run once: its noise is small beside the ratio.
-SLOW_SECONDS = 20
-
-WORK = {
-    "200 boosted stumps": (
-        {"method": "adaboost", "n_estimators": 200, "max_depth": 1},
-        {
-            "XGBoost": lambda: XGBClassifier(n_estimators=200, max_depth=1, tree_method="hist"),
-            "scikit-learn": lambda: AdaBoostClassifier(n_estimators=200),
-        },
-    ),
-    "200 boosted trees of depth 3": (
-        {"method": "adaboost", "n_estimators": 200, "max_depth": 3},
-        {"XGBoost": lambda: XGBClassifier(n_estimators=200, max_depth=3, tree_method="hist")},
-    ),
-    "Forest of 50": (
-        {"method": "random_forest", "n_estimators": 50},
-        {"scikit-learn": lambda: RandomForestClassifier(50, n_jobs=-1, random_state=0)},
-    ),
+OURS = "Stumpwork"
+GRADIENT = {"max_leaf_nodes": 31, "learning_rate": 0.1, "min_samples_leaf": 20}
+WORK: dict[str, dict[str, Any]] = {
+    "AdaBoost, stumps": {"method": "adaboost", "n_estimators": 200, "max_depth": 1},
+    "AdaBoost, depth 3": {"method": "adaboost", "n_estimators": 200, "max_depth": 3},
+    "AdaBoost, depth 6": {"method": "adaboost", "n_estimators": 200, "max_depth": 6},
+    "Gradient boosting": {"method": "gradient_boosting", "n_estimators": 200, **GRADIENT},
+    "Random forest": {"method": "random_forest", "n_estimators": 50},
+    "Bagging": {"method": "bagging", "n_estimators": 10},
 }
 
-Predict = Callable[[], np.ndarray]
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--columns", type=int, default=30)
-    parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    features, labels = make_classification(
-        options.rows + TEST_ROWS,
-        options.columns,
-        n_informative=options.columns // 2,
-        flip_y=0.05,
-        random_state=options.seed,
+def compare_shapes(
+    service: Service,
+    shapes: dict[str, Callable[[], Problem]],
+    work: list[str],
+    repeats: int,
+    slow_peer: bool,
+) -> None:
+    heading(
+        "Training",
+        "Table",
+        "Work",
+        "Seconds",
+        "Peer",
+        "Its seconds",
+        "Speed-up",
+        "Test loss: ours, its",
     )
-    with running_service() as service:
-        print(f"{options.rows:,} x {options.columns}; {machine()}")
-        print(f"The API answered {service.seconds_to_answer:.1f} s after its start.\n")
-        print("| Work | Library | Seconds | Test error | Its time over ours |")
-        print("| --- | --- | --- | --- | --- |")
-        compare(service, features, labels, options.repeats)
+    ratios: dict[str, dict[str, float]] = {name: {} for name in work}
+    for shape, make in shapes.items():
+        problem = make()
+        peers, keys = Peers(problem), service.keys_for(problem)
+        for name in work:
+            # AdaBoost may stop early, and then the peers get no more rounds than it took.
+            model = service.call("GET", f"/v1/models/{service.train(**keys, **WORK[name])}")
+            fits = peers.fits(WORK[name] | {"n_estimators": model["n_estimators"]}, slow_peer)
+            seconds, models = interleaved(
+                {OURS: partial(service.train, **keys, **WORK[name]), **fits}, repeats
+            )
+            loss = partial(problem.loss, probabilistic=WORK[name]["method"] == "gradient_boosting")
+            our_loss = loss(service.outputs(models[OURS], problem.test))
+            fastest = min(fits, key=seconds.__getitem__)
+            for peer in fits if slow_peer else [fastest]:
+                losses = f"{our_loss:.4g}, {loss(peers.outputs(models[peer])):.4g}"
+                row(
+                    shape,
+                    name,
+                    seconds[OURS],
+                    peer,
+                    seconds[peer],
+                    seconds[peer] / seconds[OURS],
+                    losses,
+                )
+            ratios[name][shape] = seconds[fastest] / seconds[OURS]
+    if len(shapes) > 1:
+        heading("Speed-up over the fastest peer", "Table", *work)
+        for shape in shapes:
+            row(shape, *(f"{ratios[name][shape]:.1f}" for name in work))
+        row(
+            "Geometric mean",
+            *(f"{statistics.geometric_mean(each.values()):.1f}" for each in ratios.values()),
+        )
 
 
-def compare(service: Service, features: np.ndarray, labels: np.ndarray, repeats: int) -> None:
-    train, test = slice(TEST_ROWS, None), slice(TEST_ROWS)
-    frame = pl.DataFrame(features).with_columns(label=labels)
-    common = {"dataset_id": service.upload(frame[train]), "target": "label"}
+def compare_small_job(service: Service, repeats: int) -> None:
+    heading(
+        "A forest of 100 on 1,000 x 20, with five folds", "Library", "Seconds", "Its time over ours"
+    )
+    problem = made_up(1_000, 20)
+    features, target = problem.matrix(problem.train), problem.train["y"].to_numpy()
+    spec = service.keys_for(problem) | {"method": "random_forest", "validation": {"kind": "kfold"}}
 
-    def ours(spec: dict) -> Predict:
-        model_id = service.train(**common, **spec, validation={"kind": "none"})
-        return lambda: np.array(service.predict(model_id, frame[test])["predictions"])
+    def theirs(over_folds: int, over_trees: int) -> None:
+        forest = RandomForestClassifier(100, n_jobs=over_trees, random_state=0)
+        cross_val_score(forest, features, target, cv=5, n_jobs=over_folds)
+        forest.fit(features, target)
 
-    def theirs(make: Callable) -> Predict:
-        model = make().fit(features[train], labels[train])
-        return lambda: model.predict(features[test])
-
-    for work, (spec, peers) in WORK.items():
-        fits = {"Stumpwork": (ours, spec)} | {name: (theirs, make) for name, make in peers.items()}
-        seconds: dict[str, list[float]] = {name: [] for name in fits}
-        predictors = {}
-        for _ in range(repeats):
-            for name, (fit, settings) in fits.items():
-                if not seconds[name] or seconds[name][0] < SLOW_SECONDS:
-                    time.sleep(0.5)  # lets the last run's threads stop spinning
-                    started = time.perf_counter()
-                    predictors[name] = fit(settings)
-                    seconds[name].append(time.perf_counter() - started)
-        for name, predict in predictors.items():
-            median, error = statistics.median(seconds[name]), np.mean(predict() != labels[test])
-            ratio = median / statistics.median(seconds["Stumpwork"])
-            print(f"| {work} | {name} | {median:.2f} | {error:.2%} | {ratio:.1f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    work = {
+        OURS: partial(service.train, **spec),
+        "scikit-learn, folds in parallel": partial(theirs, CORES, 1),
+        "scikit-learn, trees in parallel": partial(theirs, 1, CORES),
+    }
+    seconds, _ = interleaved(work, max(repeats, 5))
+    for name, taken in seconds.items():
+        row(name, taken, taken / seconds[OURS])
