@@ -13,6 +13,7 @@ from app.jobs import routes as jobs
 from app.models import routes as models
 from app.monitoring import routes as monitoring
 from app.predictions import routes as predictions
+from app.predictions.shortcut import OneRowShortcut
 from app.resources import Resources
 from app.web.access import KeyGate, document_access
 from app.web.body_limit import BodyLimit
@@ -46,6 +47,7 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.state.worker_is_ready = worker_is_ready
     add_handlers(app)
     # The last one added is the first to see a request.
+    app.add_middleware(OneRowShortcut, resources)
     app.add_middleware(BodyLimit, resources.settings)
     app.add_middleware(KeyGate, resources)
     app.add_middleware(BrowserGuard, resources)

@@ -1,6 +1,7 @@
 """What the services share within one process."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import select
@@ -35,10 +36,15 @@ class Resources:
         self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
         # Spares a worker in this process the wait for its next look at the queue.
         self.job_submitted = threading.Event()
+        self.job_waiters: set[Callable[[], object]] = set()  # and those who wait, likewise
         self.stopping = threading.Event()
         self.n_streams = 0  # only changed on the event loop
         self._n_changes: int | None = None
         self._catching_up = threading.Lock()
+
+    def announce_job_ended(self) -> None:
+        for wake in self.job_waiters.copy():
+            wake()
 
     def catch_up(self) -> None:
         """Bring what is held in memory up to date with changes that any process has made."""

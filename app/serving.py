@@ -1,5 +1,6 @@
 """Run the API and the worker until a signal comes, and then drain them."""
 
+import gc
 import ipaddress
 import signal
 import socket
@@ -44,6 +45,7 @@ def serve(resources: Resources) -> None:
         ws="none",
         timeout_graceful_shutdown=settings.drain_seconds,
     )
+    gc.freeze()  # a full collection of the libraries' objects would hold up requests for 50 ms
     _stop_on_signals(resources)
     worker = threading.Thread(target=supervisor.run if settings.workers else None)
     worker.start()

@@ -44,6 +44,12 @@ class Service:
         self.wait_for("status", "ok")
         self.seconds_to_answer = time.perf_counter() - started
 
+    def restart(self) -> None:
+        self.process.terminate()
+        self.process.wait()
+        self.start()
+        self.wait_for("worker", "ready")
+
     def wait_for(self, key: str, value: str) -> None:
         for _ in range(12_000):
             with suppress(httpx.TransportError):

@@ -1,4 +1,4 @@
-"""Stumpwork and its peers in one run, on the same cores. Runs are interleaved; times are medians."""
+"""Stumpwork and its peers in one run on the same cores, interleaved. Times are medians."""
 
 import argparse
 from pathlib import Path

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
@@ -18,6 +19,7 @@ from app.resources import Resources
 from app.storage.failures import is_outage
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
+_OWN_WORKER_PAUSE = 0.3
 # Shared among all followers, so that many of them cannot crowd out other requests.
 _LOOKS_PER_SECOND = 200
 
@@ -41,15 +43,24 @@ async def wait_for(
     resources: Resources, job: Job, seconds: float, is_gone: Callable[[], Awaitable[bool]]
 ) -> Job:
     """Return the job when it ends, or as it stands when the time is up or the service stops."""
-    started = time.monotonic()
-    while not job.has_ended and (waited := time.monotonic() - started) < seconds:
-        if resources.stopping.is_set() or await is_gone():
-            break
-        # Looking less often as time passes adds at most 3% to any job that is not tiny.
-        pause = min(max(waited / 30, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-        await asyncio.sleep(min(_fair(resources, pause), seconds - waited))
-        with _riding_out_outages():
-            job = await run_in_threadpool(service.get, resources, job.id)
+    started, ended = time.monotonic(), asyncio.Event()
+    # A worker in this process says when its job ends. Others are only seen by looking.
+    shortest = _OWN_WORKER_PAUSE if resources.settings.workers else _SHORTEST_PAUSE
+    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, ended.set)
+    resources.job_waiters.add(wake)
+    try:
+        while not job.has_ended and (waited := time.monotonic() - started) < seconds:
+            if resources.stopping.is_set() or await is_gone():
+                break
+            # Looking less often as time passes adds at most 3% to any job that is not tiny.
+            pause = max(min(waited / 30, _LONGEST_PAUSE), shortest)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), min(_fair(resources, pause), seconds - waited))
+            ended.clear()
+            with _riding_out_outages():
+                job = await run_in_threadpool(service.get, resources, job.id)
+    finally:
+        resources.job_waiters.discard(wake)
     return job
 
 

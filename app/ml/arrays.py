@@ -19,3 +19,8 @@ def all_rows(n_rows: int) -> Rows:
 
 def rows_where(mask: Mask) -> Rows:
     return np.flatnonzero(mask).astype(np.uint32)
+
+
+def at_rows(values: Floats, rows: Rows) -> Floats:
+    """For rows in ascending order. If they are all the rows, there is no copy."""
+    return values if len(rows) == len(values) else values.take(rows)

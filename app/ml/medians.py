@@ -13,8 +13,9 @@ from app.ml.tree.compiling import in_parts, kernel, routine, step
 from app.ml.tree.predictor import find_leaves
 from app.ml.tree.trees import Trees
 
-_LEAVES_PER_BLOCK = 2**18
+_LEAVES_PER_BLOCK = 2**17
 _ROWS_PER_THREAD = 250
+_BUCKETS = 48
 
 
 def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
@@ -23,7 +24,7 @@ def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
     half = float(weights.cumsum()[-1]) / 2
 
     def find(first: int, end: int) -> None:
-        spare = np.empty((2, trees.n_trees))
+        spare = np.empty((3, trees.n_trees))
         for start in range(first, end, block_size):
             block = slice(start, min(start + block_size, end))
             leaves = find_leaves(trees, Binned(binned.codes[:, block].copy(), binned.bins))
@@ -40,7 +41,7 @@ def _find_medians(
     for row in range(len(leaves)):
         for tree in range(len(weights)):
             spare[0, tree], spare[1, tree] = values.flat[leaves[row, tree]], weights[tree]
-        medians[row, 0] = weighted_quantile(spare[0], spare[1], half)
+        medians[row, 0] = weighted_quantile(spare[0], spare[1], half, spare[2, :_BUCKETS])
 
 
 class _Heaps(NamedTuple):

@@ -1,5 +1,6 @@
 """A job's progress, and the signal that stops it."""
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from app.ml.arrays import Array
-
-_CELLS = 2**18
+_CELLS = 2**15
 
 
 class StoppedError(Exception):
@@ -36,8 +35,9 @@ class Span:
         return cls(path)
 
     @cached_property
-    def _cells(self) -> Array:
-        return np.asarray(np.memmap(self.path, np.uint8, "r+"))
+    def _cells(self) -> mmap.mmap:
+        with self.path.open("r+b") as file:
+            return mmap.mmap(file.fileno(), 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Span, (self.path, self.start, self.end)
@@ -55,10 +55,11 @@ class Span:
         """Mark progress. This is also where work notices that it has been stopped."""
         if self.is_stopped:
             raise StoppedError
-        self._cells[self.start : self.start + round(fraction * (self.end - self.start))] = 1
+        n_marked = round(fraction * (self.end - self.start))
+        self._cells[self.start : self.start + n_marked] = b"\1" * n_marked
 
     def fraction(self) -> float:
-        return int(np.count_nonzero(self._cells[self.start : self.end])) / (self.end - self.start)
+        return self._cells[self.start : self.end].count(1) / (self.end - self.start)
 
     def stop(self) -> None:
         self._cells[-1] = 1

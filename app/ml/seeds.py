@@ -15,6 +15,7 @@ class Stream(IntEnum):
     MEMBER = 6
     REPEAT = 7
     CHECKS = 8
+    BINS = 9
 
 
 def seed_for(seed: int, stream: Stream, number: int = 0) -> int:

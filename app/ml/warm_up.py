@@ -26,6 +26,7 @@ _SPECS: list[dict[str, Any]] = [
         "n_estimators": 2,
         "loss": "absolute_error",
     },
+    {"target": "label", "method": "adaboost", "n_estimators": 2, "max_depth": 1},
     {"target": "label", "method": "random_forest", "n_estimators": 3},
     {"target": "amount", "method": "bagging", "n_estimators": 3},
 ]

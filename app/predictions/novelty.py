@@ -19,8 +19,10 @@ def novelty_warnings(
     lowest, highest, never_missing = encoder.usual_values
     outside = (encoded < lowest) | (encoded > highest)
     newly_missing = np.isnan(encoded) & never_missing
-    warnings = []
-    for index in np.flatnonzero((outside | newly_missing).any(axis=1)):
+    warnings: list[Notice] = []
+    if not np.count_nonzero(unusual := outside | newly_missing):
+        return warnings
+    for index in np.flatnonzero(unusual.any(axis=1)):
         feature = encoder.features[index]
         for odd in (outside, newly_missing):
             if len(rows := np.flatnonzero(odd[index])):

@@ -1,6 +1,7 @@
 """HTTP routes for predictions. They read their own parameters, since a model's columns vary."""
 
 import re
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -17,6 +18,9 @@ from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
 
+ONE_ROW = router.prefix + "/{model_id}/predict"
+
+_NO_OPTIONS = Options()
 # About a row or two. Handing so little to a thread would cost more than the work.
 _INLINE_BYTES = 2_048
 _RECORDS_FILE = re.compile(rb"\s*\[")
@@ -44,15 +48,20 @@ _BODY = {
 )
 async def predict_one_row(model_id: ModelId, request: Request) -> Response:
     """Predict for one row, given as `?column=value&...` in any order."""
-    model = await _model(request, model_id)
-    given = single_values(request.query_params.multi_items())
-    columns = {feature.name for feature in model.encoder.features}
-    options = [
-        (name, given.pop(name)) for name in list(given) if name[:1] == "$" and name not in columns
-    ]
-    return _answer(
-        service.predict_records(model_id, model, [given], parse_options(Options, options))
-    )
+    return answer_query(model_id, await _model(request, model_id), request.scope["query_string"])
+
+
+def answer_query(model_id: str, model: Model, query: bytes) -> Response:
+    text = query.decode("latin-1")
+    if "%" in text or "+" in text:
+        pairs = parse_qsl(text, keep_blank_values=True)
+    else:  # nothing to unescape, which is most of the standard parser's time
+        pairs = [part.partition("=")[::2] for part in text.split("&") if part]
+    given, options = single_values(pairs), _NO_OPTIONS
+    if "$" in text or "%24" in text:
+        names = [name for name in given if name[:1] == "$" and name not in model.encoder.names]
+        options = parse_options(Options, [(name, given.pop(name)) for name in names])
+    return _answer(service.predict_records(model_id, model, [given], options))
 
 
 @router.post(

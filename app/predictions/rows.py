@@ -10,15 +10,15 @@ from app.ml.arrays import Floats
 from app.ml.model import Model
 from app.predictions.novelty import novelty_warnings
 from app.reading.cells import UnreadableError, clean
+from app.reading.numbers import is_plain
 from app.reading.reader import Read, matched_names
 
 Encoded = tuple[Floats, list[Notice]]
 
 
 def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
-    features = model.encoder.features
-    needed = {feature.name for feature in features}
-    encoded = np.empty((len(records), len(features)))
+    readers, needed = model.encoder.cell_readers, model.encoder.names
+    encoded = np.empty((len(records), len(readers)))
     extra: dict[str, None] = {}
     for row, record in enumerate(records):
         if record.keys() != needed:
@@ -30,14 +30,17 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
                 _require_features(model, record, row)
             extra.update(dict.fromkeys(name for name in record if name not in needed))
         values = []
-        for feature in features:
-            cell = record[feature.name]
+        for name, encode, takes_plain in readers:
+            cell = record[name]
+            if takes_plain and (type(cell) is float or (type(cell) is str and is_plain(cell))):
+                values.append(float(cell))
+                continue
             try:
                 if isinstance(cell, list | dict):
                     raise UnreadableError("is not a single value")
-                values.append(feature.encode_cell(cell))
+                values.append(encode(cell))
             except UnreadableError as error:
-                raise error.refusal(row, feature.name, cell) from None
+                raise error.refusal(row, name, cell) from None
         encoded[row] = values
     by_feature = np.ascontiguousarray(encoded.T)
     return _finish(model, by_feature, extra, lambda name, row: records[row][name])

@@ -14,6 +14,7 @@ EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _PLAIN = re.compile(
     r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE
 )
+is_plain = re.compile(r"-?[0-9]+\.?[0-9]*").fullmatch
 _EITHER_WAY = re.compile(EITHER_WAY)
 _CURRENCY = r"(?:US|R|A|C|HK|NZ)?[$€£¥₹₩₽₺₪฿₫₴₦]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|PLN)"
 _DECORATED = re.compile(
@@ -102,6 +103,11 @@ def to_number(cell: Cell, spelling: Spelling) -> float | None:
     """None for a missing value."""
     number = _to_number(cell, spelling)
     return None if spelling.missing_values and number in stand_ins(spelling) else number
+
+
+def takes_plain(spelling: Spelling) -> bool:
+    """Whether a float, or text that `is_plain`, is simply that number."""
+    return spelling.thousands != "." and not stand_ins(spelling)
 
 
 def stand_ins(spelling: Spelling) -> list[float]:

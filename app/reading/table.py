@@ -1,9 +1,10 @@
 """A typed table."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 from pydantic import BaseModel, Field
@@ -52,6 +53,13 @@ def typing_of(columns: list[Column]) -> list[Column]:
     return [column.model_copy(update={"warnings": []}) for column in columns]
 
 
+class Unread(NamedTuple):
+    """Columns that stay in their file, and are read each time that they are asked for."""
+
+    dtypes: Mapping[str, pl.DataType]
+    read: Callable[[str], pl.Series]
+
+
 @dataclass(frozen=True)
 class Table:
     """The frame's columns are named by position, since polars reads some names as patterns.
@@ -62,6 +70,7 @@ class Table:
 
     columns: list[Column]
     frame: pl.DataFrame
+    unread: Unread | None = None
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -71,7 +80,15 @@ class Table:
         return self.columns[self._position(name, role)]
 
     def series(self, name: str, role: str = "column") -> pl.Series:
-        return self.frame.get_column(str(self._position(name, role)))
+        key = str(self._position(name, role))
+        if self.unread is not None and key not in self.frame:
+            return self.unread.read(key)
+        return self.frame.get_column(key)
+
+    def dtype(self, name: str) -> pl.DataType:
+        if self.unread is None:
+            return self.series(name).dtype
+        return self.unread.dtypes[str(self._position(name, "column"))]
 
     def source(self, name: str) -> pl.Series:
         kept = source_name(self._position(name, "column"))

@@ -47,6 +47,13 @@ class Database:
             return (func.julianday("now", type_=Double) - _UNIX_EPOCH_JULIAN_DAY) * 86_400
         return cast(func.extract("epoch", func.clock_timestamp()), Double)
 
+    def leave_log_to_others(self) -> None:
+        """Copying SQLite's log into its file would double the wait for a large commit."""
+        if self.is_sqlite:
+            event.listen(
+                self.engine, "connect", lambda each, _: each.execute("PRAGMA wal_autocheckpoint=0")
+            )
+
     def erase_deleted(self) -> None:
         """SQLite zeroes deleted rows, but its log keeps old copies until it is emptied.
 

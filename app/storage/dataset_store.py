@@ -6,9 +6,9 @@ leaves nothing behind for long, and a file that this database never knew is neve
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 from sqlalchemy import ColumnElement, delete, insert, select, update
@@ -16,12 +16,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, UnavailableError, quoted
-from app.reading.table import Column, Table
+from app.reading.table import Column, Table, Unread
 from app.storage.database import Database
 from app.storage.files import Files
 from app.storage.tables import DatasetRow, LooseFileRow, new_id
 
 _SECONDS_TO_WRITE = 6 * 3_600
+_ROWS_LEFT_IN_FILE = 2_000_000
 
 
 def columns_of(dataset: DatasetRow) -> list[Column]:
@@ -92,6 +93,20 @@ class DatasetStore:
             return Table(columns, self._files.read_parquet(dataset.key, query))
         except FileNotFoundError:
             raise missing_file(dataset.id) from None
+
+    def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
+        """For training, which goes column by column. A large table is never all in memory."""
+        if dataset.n_rows < _ROWS_LEFT_IN_FILE:
+            table: Table = retrying(lambda: self.load(dataset))
+            return table
+        columns = columns_of(dataset)
+
+        def read(key: str) -> pl.Series:
+            only: Table = retrying(lambda: self.load(dataset, [columns[int(key)].name]))
+            return only.frame.to_series()
+
+        dtypes = retrying(lambda: self.load(dataset, rows=slice(0, 1))).frame.schema
+        return Table(columns, pl.DataFrame(height=dataset.n_rows), Unread(dtypes, read))
 
     def _is_due(self) -> ColumnElement[bool]:
         return LooseFileRow.remove_after < self._database.clock()

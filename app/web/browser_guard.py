@@ -2,12 +2,12 @@
 
 import re
 
-from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import quoted
 from app.resources import Resources
+from app.web.headers import header
 from app.web.problems import problem
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -35,11 +35,11 @@ class BrowserGuard:
                 message["headers"] = [*message["headers"], *_RESPONSE_HEADERS]
             await send(message)
 
-        app = self._refusal(scope["method"], Headers(scope=scope)) or self._app
+        app = self._refusal(scope) or self._app
         return await app(scope, receive, send_with_headers)
 
-    def _refusal(self, method: str, headers: Headers) -> Response | None:
-        host = headers.get("host", "").lower()
+    def _refusal(self, scope: Scope) -> Response | None:
+        host = (header(scope, b"host") or "").lower()
         parsed = _HOST.fullmatch(host)
         # A rebinding page has no key, so with keys any name will do unless some were listed.
         is_checked = self._has_names or not self._keys.is_locked
@@ -50,11 +50,11 @@ class BrowserGuard:
                 f"The Host {quoted(host)} is not one of this service's names. If it should be, add "
                 "it to STUMPWORK_ALLOWED_HOSTS.",
             )
-        if method in _READS:
+        if scope["method"] in _READS:
             return None
-        origin = headers.get("origin", f"http://{host}").lower()
+        origin = (header(scope, b"origin") or f"http://{host}").lower()
         own_origin = origin in (f"http://{host}", f"https://{host}")
-        if own_origin and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
+        if own_origin and (header(scope, b"sec-fetch-site") or "none") in ("none", "same-origin"):
             return None
         return problem(
             403,

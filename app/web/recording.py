@@ -1,19 +1,20 @@
 """Give each request an id, a line in the log and a place in the metrics."""
 
-import logging
 import random
 import re
 import time
+from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.logs import fields, request_id
+from app.logs import log_quickly, request_id
 from app.web.headers import header
 from app.web.problems import problem_for
 
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_METHODS = frozenset(HTTPMethod)
 _PROBES = ("/health", "/ready", "/metrics")
 _SECONDS = Histogram(
     "stumpwork_request_seconds",
@@ -21,8 +22,7 @@ _SECONDS = Histogram(
     ["method", "route", "status"],
     buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
 )
-
-logger = logging.getLogger(__name__)
+_seconds_of = cache(_SECONDS.labels)
 
 
 class Recording:
@@ -57,11 +57,12 @@ class Recording:
 def _record(scope: Scope, status: int, seconds: float) -> None:
     # The route's pattern stands for the URL, whose query can be a row of data.
     route = getattr(scope.get("route"), "path", "none")
-    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-    _SECONDS.labels(method, route, status).observe(seconds)
+    method = scope["method"] if scope["method"] in _METHODS else "other"
+    _seconds_of(method, route, status).observe(seconds)
     if route not in _PROBES or status != 200:
         ids = scope.get("path_params", {}) if 0 < status < 400 else {}
-        extra = fields(
+        log_quickly(
+            "Request answered.",
             method=method,
             route=route,
             status=status,
@@ -69,4 +70,3 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
             key_id=scope.get("key_id"),
             **ids,
         )
-        logger.info("Request answered.", extra=extra)

@@ -28,7 +28,7 @@ from app.worker.processes import pausing
 
 Result = TypeVar("Result")
 
-_INTERVAL_SECONDS = 0.1
+_INTERVAL_SECONDS = 0.2
 _RETRY_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)

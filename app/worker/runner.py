@@ -49,6 +49,7 @@ def set_up(given: dict[str, Any]) -> None:
     configure_logging(settings.log_format)
     code_digest()  # now, while the files are still those that were imported
     _resources = Resources(settings)
+    _resources.database.leave_log_to_others()
     _pool = start_pool(settings.workers)
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
     workers = range(0 if settings.dask_scheduler else settings.workers)
@@ -123,7 +124,7 @@ def _find(table: type[Row], record_id: str) -> Row:
 def _table(dataset_id: str | None) -> Table | None:
     if dataset_id is None:
         return None
-    return patiently(lambda: _resources.datasets.load(_find(DatasetRow, dataset_id)))
+    return _resources.datasets.open(patiently(lambda: _find(DatasetRow, dataset_id)), patiently)
 
 
 def _model(model_id: str | None) -> Model | None:

@@ -23,10 +23,14 @@ from app.upkeep import remove_working_files
 from app.worker.processes import CrashError, Runner
 
 _POLL_SECONDS = 0.1
+# Each look takes a core from the job, whose threads then all wait.
+_WATCH_SECONDS = 0.3
 _RETRY_SECONDS = 1.0
 # How long a runner has to stop by itself, and stay warm, before it is killed.
 _GRACE_SECONDS = 1.0
 _PAUSE_SECONDS = 5.0
+# Whoever waits for a job is answered first: tidying would compete with that for the interpreter.
+_ANSWER_SECONDS = 0.005
 
 # What to record about a job that did not end by itself.
 Verdict = Callable[[Session, Claim], object]
@@ -82,18 +86,21 @@ class Supervisor:
             return
         logger.info("Job started.", extra=fields(job_id=claim.job_id, attempt=claim.attempt))
         running = runner.call("run_job", claim)
+        running.add_done_callback(lambda _: self._resources.announce_job_ended())
         try:
             self._record(claim, self._watch(runner, claim, running))
         finally:
             if not wait([running], _GRACE_SECONDS).done or running.exception():
                 self._kill_runner()
+        self._stopping.wait(_ANSWER_SECONDS)
         remove_working_files(self._resources)
+        self._database.erase_deleted()
 
     def _watch(self, runner: Runner, claim: Claim, running: Future[Any]) -> Verdict:
         """Return when the job ends, breaks a limit, or is no longer this worker's."""
         started = renewed = time.monotonic()
         seconds_run = claim.seconds_run
-        while not wait([running], _POLL_SECONDS).done:
+        while not wait([running], _WATCH_SECONDS).done:
             seconds_run = claim.seconds_run + time.monotonic() - started
             if self._stopping.is_set():
                 runner.pause()

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from app.ml.arrays import all_rows
 from app.ml.medians import RunningMedian
-from app.ml.tree.arithmetic import exp, log
+from app.ml.tree.arithmetic import exp, log, to_float
 from app.ml.tree.binning import apply_bins, bin_table
 from app.ml.tree.criteria import GINI, SQUARED_ERROR
 from app.ml.tree.grower import Grower
@@ -226,6 +226,13 @@ def test_the_weighted_quantile_matches_sorting(seed):
     leaves, level = np.zeros(len(values), np.uint32), random.random()
     found = quantiles(leaves, 1, all_rows(len(values)), values, weights, level)
     assert found == np.quantile(values, level, weights=weights, method="inverted_cdf")
+
+
+def test_whole_numbers_become_the_nearest_float():
+    wholes = [0, 1, -1, 2**32, -(2**31), 2**61 + 257, -(2**62) + 12_345]
+    assert [to_float(np.int64(whole).view(np.uint64)) for whole in wholes] == list(
+        map(float, wholes)
+    )
 
 
 def test_exp_and_log_match_numpy():

@@ -86,9 +86,9 @@ class Replay:
         yield distribution
         for index, alpha in enumerate(self._ensemble.weights.tolist()):
             tree = self._ensemble.trees.tree(index)
-            distribution.update(
-                find_leaves(tree, self._inputs.binned)[0], tree.values, alpha, self._real
-            )
+            [leaves] = find_leaves(tree, self._inputs.binned)
+            distribution.error(leaves, tree.values)
+            distribution.update(leaves, tree.values, alpha, self._real)
             yield distribution
 
 

@@ -30,11 +30,6 @@ class TrainingData:
         return Inputs(self.binned, self.values).take(rows)._replace(origins=rows)
 
 
-def at_rows(values: Floats, rows: Rows) -> Floats:
-    """For rows in ascending order. If they are all the rows, there is no copy."""
-    return values if len(rows) == len(values) else values[rows]
-
-
 def fit_encoder(table: Table, features: list[Column], rows: Rows) -> Encoder:
     def fit(column: Column) -> Feature:
         return fit_feature(column, rows_of(table.series(column.name), rows))

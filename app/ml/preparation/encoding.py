@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from app.ml.arrays import Array, Floats, Mask, Rows
+from app.ml.arrays import Array, Floats, Mask, Rows, at_rows
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS
 from app.reading.cells import Cell, UnreadableError, clean, to_boolean
 from app.reading.dates import to_datetime
-from app.reading.numbers import to_number
+from app.reading.numbers import takes_plain, to_number
 from app.reading.profile import as_text
 from app.reading.table import Column, ColumnType, Spelling
 
@@ -77,9 +77,10 @@ class Feature(BaseModel):
 
     def encode(self, series: pl.Series, rows: Rows | None = None) -> Floats:
         """Encode a column, or some of its rows: in bulk if it has this type, else cell by cell."""
-        series = series if rows is None else rows_of(series, rows)
         if self.type == "number" and series.dtype.is_numeric():
-            return series.cast(pl.Float64).to_numpy()
+            numbers = series.to_numpy().astype(np.float64, copy=False)
+            return numbers if rows is None else at_rows(numbers, rows)
+        series = series if rows is None else rows_of(series, rows)
         if self.type == "datetime" and series.dtype.is_temporal():
             seconds: Floats = series.dt.epoch("us").to_numpy() / 1e6
             return seconds
@@ -99,8 +100,8 @@ class Feature(BaseModel):
 
 
 def rows_of(series: pl.Series, rows: Rows) -> pl.Series:
-    is_whole = len(rows) == len(series) and (rows[1:] > rows[:-1]).all()
-    return series if is_whole else series.gather(rows)
+    """For rows in ascending order."""
+    return series if len(rows) == len(series) else series.gather(rows)
 
 
 def fit_feature(column: Column, series: pl.Series) -> Feature:
@@ -115,8 +116,11 @@ def fit_feature(column: Column, series: pl.Series) -> Feature:
         feature.categories = sorted(commonest["value"])
     elif feature.type != "boolean":
         values = feature.encode(series)
-        values = values if np.isfinite(values).all() else values[np.isfinite(values)]
-        feature.seen_range = (float(values.min()), float(values.max())) if len(values) else None
+        ends = float(values.min()), float(values.max())
+        if not all(map(math.isfinite, ends)):
+            values = values[np.isfinite(values)]
+            ends = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
+        feature.seen_range = ends if len(values) else None
         if feature.type == "datetime":
             feature.date_parts = [
                 part for part, of in _DATE_PARTS.items() if len(np.unique(of(values))) > 1
@@ -133,6 +137,18 @@ class Encoder:
         self.layout: list[tuple[int, DatePart | None]] = [
             *((index, None) for index in range(len(features))),
             *((index, part) for index, of in enumerate(features) for part in of.date_parts),
+        ]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(feature.name for feature in self.features)
+
+    @cached_property
+    def cell_readers(self) -> list[tuple[str, Callable[[Cell], float], bool]]:
+        """By feature: its name, its `encode_cell`, and whether a plain number stands for itself."""
+        return [
+            (each.name, each.encode_cell, each.type == "number" and takes_plain(each.spelling))
+            for each in self.features
         ]
 
     @property
@@ -166,11 +182,11 @@ class Encoder:
         """From a row per feature to a row per column."""
         n_features = len(self.features)
         parts = [derive(encoded[index], part) for index, part in self.layout[n_features:]]
-        return np.vstack([derive(encoded, None), *parts])
+        return np.vstack([derive(encoded, None), *parts]) if parts else derive(encoded, None)
 
 
 def derive(encoded: Floats, part: DatePart | None) -> Floats:
     if part is None:
         # Infinities become the largest floats, so that every threshold is finite.
-        return np.minimum(np.maximum(encoded, -LARGEST), LARGEST)
+        return encoded.clip(-LARGEST, LARGEST)
     return np.where(np.isnan(encoded), np.nan, _DATE_PARTS[part](np.nan_to_num(encoded)))

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.errors import InvalidInputError, Notice, counted, listing, quoted
 from app.ml.arrays import Floats, Mask, Rows, rows_where
+from app.ml.preparation.encoding import rows_of
 from app.ml.preparation.target import Target, infer_target
 from app.ml.specs import DataKeys
 from app.reading.table import Column, Table
@@ -26,7 +27,7 @@ def select_examples(
 ) -> tuple[Target, Examples]:
     _heed([table.column(keys.target, "target")], warnings)
     rows, weight = usable_rows(keys, table, among, "training", warnings)
-    series = table.series(keys.target).gather(rows)
+    series = rows_of(table.series(keys.target), rows)
     target = infer_target(keys, series, warnings)
     return target, Examples(rows, target.encode(series), weight)
 

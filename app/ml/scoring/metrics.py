@@ -4,6 +4,7 @@ A score's error comes from each row's influence on it, summed within groups of r
 independent. For AUC that is DeLong's method.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints, Mask
 from app.ml.preparation.target import Decision
+from app.ml.threads import map_threads
+from app.ml.tree.compiling import kernel
 
 SMALLEST_PROBABILITY = 1e-15
 
@@ -30,7 +33,7 @@ class Scored:
 
 class _Score(NamedTuple):
     value: float
-    influence: Floats
+    influence: Callable[[], Floats]  # only worked out for a standard error
 
 
 def row_losses(outputs: Floats, target: Floats) -> Floats:
@@ -54,66 +57,91 @@ def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> dict[st
     def error(score: _Score | None) -> float | None:
         if score is None or n_groups < 2:
             return None
-        sums = np.bincount(group, share * score.influence)
+        sums = np.bincount(group, share * score.influence())
         return float(np.sqrt((sums**2).sum() * n_groups / (n_groups - 1)))
 
     return {name: error(score) for name, score in _scores(scored, decision).items()}
 
 
 def _scores(scored: Scored, decision: Decision) -> dict[str, _Score | None]:
-    outputs, target = scored.outputs, scored.target
-    share = scored.weight / scored.weight.sum()
+    outputs, target, total_weight = scored.outputs, scored.target, scored.weight.sum()
 
     def mean(values: Array) -> _Score:
-        value = float(np.average(values, weights=scored.weight))
-        return _Score(value, values - value)
+        value = float((values * scored.weight).sum() / total_weight)
+        return _Score(value, lambda: values - value)
 
     loss = mean(row_losses(outputs, target))
     if not scored.is_regression:
         mistakes = mean(decision.choose(outputs) != target)
-        return {"error": mistakes, "log_loss": loss, "auc": _mean_auc(outputs, target, share)}
+        return {"error": mistakes, "log_loss": loss, "auc": _mean_auc(scored)}
     rmse = loss.value**0.5
     r2 = None
     if target.min() < target.max() and (spread := mean((target - mean(target).value) ** 2)).value:
         unexplained = loss.value / spread.value
         r2 = _Score(
-            1 - unexplained, (unexplained * spread.influence - loss.influence) / spread.value
+            1 - unexplained,
+            lambda: (unexplained * spread.influence() - loss.influence()) / spread.value,
         )
     return {
         "mse": loss,
-        "rmse": _Score(rmse, loss.influence / (2 * rmse or 1.0)),
+        "rmse": _Score(rmse, lambda: loss.influence() / (2 * rmse or 1.0)),
         "mae": mean(np.abs(outputs[:, 0] - target)),
         "r2": r2,
     }
 
 
-def _mean_auc(outputs: Floats, target: Floats, share: Floats) -> _Score | None:
+def _mean_auc(scored: Scored) -> _Score | None:
     """With many classes, the mean of each class that is present against the rest."""
-    n_classes = outputs.shape[1]
-    value, influence, n_scored = 0.0, np.zeros(len(target)), 0
-    for k in [1] if n_classes == 2 else range(n_classes):
-        positive = target == k
-        if positive.any() and not positive.all():
-            score = _auc(outputs[:, k], positive, share)
-            value, influence, n_scored = (
-                value + score.value,
-                influence + score.influence,
-                n_scored + 1,
-            )
-    return _Score(value / n_scored, influence / n_scored) if n_scored else None
+    n_classes, target = scored.outputs.shape[1], scored.target
+    classes = [1] if n_classes == 2 else range(n_classes)
+    present = [k for k in classes if 0 < np.count_nonzero(target == k) < len(target)]
+    if not present:
+        return None
+
+    def auc_of(k: int) -> _Score:
+        return _auc(np.ascontiguousarray(scored.outputs[:, k]), target == k, scored.weight)
+
+    values = map_threads(lambda k: auc_of(k).value, present, len(present) > 1)
+    return _Score(
+        sum(values) / len(present),
+        lambda: sum((auc_of(k).influence() for k in present), np.zeros(len(target))) / len(present),
+    )
 
 
-def _auc(scores: Floats, positive: Mask, share: Floats) -> _Score:
-    _, level = np.unique(scores, return_inverse=True)
-    positives, negatives = (
-        np.bincount(level, share * positive),
-        np.bincount(level, share * ~positive),
-    )
-    n_positive, n_negative = positives.sum(), negatives.sum()
-    beats = (negatives.cumsum() - negatives / 2) / n_negative
-    beaten = 1 - (positives.cumsum() - positives / 2) / n_positive
-    auc = min(float((beats * positives).sum() / n_positive), 1.0)
-    influence = np.where(
-        positive, ((beats - auc) / n_positive)[level], ((beaten - auc) / n_negative)[level]
-    )
+def _auc(scores: Floats, positive: Mask, weight: Floats) -> _Score:
+    order = scores.argsort()
+    beaten = np.empty(len(scores))
+    won, n_positive, n_negative = _rank(order, scores, positive, weight, beaten)
+    auc, total = min(won / (n_positive * n_negative), 1.0), n_positive + n_negative
+
+    def influence() -> Floats:
+        of_positive = (beaten / n_negative - auc) * (total / n_positive)
+        return np.where(
+            positive, of_positive, (1 - beaten / n_positive - auc) * (total / n_negative)
+        )
+
     return _Score(auc, influence)
+
+
+@kernel
+def _rank(
+    order: Ints, scores: Floats, positive: Mask, weight: Floats, beaten: Floats
+) -> tuple[float, float, float]:
+    """Write the weight of the other class that scores below each row. Ties count for half.
+
+    Return its weighted sum over the positive rows, and the weights of the two classes.
+    """
+    won = positives = negatives = 0.0
+    start = 0
+    while start < len(order):
+        end, tied_positives, tied_negatives = start, 0.0, 0.0
+        while end == start or (end < len(order) and scores[order[end]] == scores[order[start]]):
+            tied_positives += weight[order[end]] * positive[order[end]]
+            tied_negatives += weight[order[end]] * (not positive[order[end]])
+            end += 1
+        of_positive, of_negative = negatives + tied_negatives / 2, positives + tied_positives / 2
+        for row in order[start:end]:
+            beaten[row] = of_positive if positive[row] else of_negative
+        won += tied_positives * of_positive
+        positives, negatives, start = positives + tied_positives, negatives + tied_negatives, end
+    return won, positives, negatives

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
 from app.errors import Notice, counted, listing, quoted
 from app.ml.arrays import Array, Floats, Mask
 from app.ml.learners.study import Part
-from app.ml.preparation.data import TrainingData, encode_rows
-from app.ml.preparation.encoding import Encoder
+from app.ml.preparation.data import TrainingData
+from app.ml.preparation.encoding import Encoder, derive
 from app.ml.preparation.plan import Plan
 from app.ml.report import Importance
 from app.ml.seeds import Stream, generator
+from app.ml.tree.binning import NARROW
 from app.reading.table import Column, Table
 
 _SAMPLE_ROWS = 2_000
@@ -36,11 +36,7 @@ def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: TrainingData
                 "rows by it, or read the file's order. Add it to ignore."
             )
             notices.append(Notice(code="id_as_feature", message=message))
-        picked = generator(0, Stream.CHECKS).choice(
-            n_rows, min(n_rows, _SAMPLE_ROWS), replace=False
-        )
-        values = encode_rows(encoder, table, plan.train.rows[picked])[: len(encoder.features)]
-        notices += _leaks(plan, encoder, values, data.target[picked])
+        notices += _leaks(plan, table, encoder, data)
     for column, feature in zip(plan.features, encoder.features, strict=True):
         if feature.is_categorical and _n_distinct(column, table, plan) > len(feature.categories):
             message = (
@@ -67,29 +63,45 @@ def _rare_classes(plan: Plan) -> Iterator[Notice]:
 
 
 def _is_id(column: Column, table: Table) -> bool:
-    series = table.series(column.name)
-    distinct_share = column.n_distinct / len(series)
+    distinct_share = column.n_distinct / len(table.frame)
     if column.type == "text":
         return True
-    if not series.dtype.is_integer() or distinct_share < 0.9:
+    if distinct_share < 0.9 or not table.dtype(column.name).is_integer():
         return False
+    series = table.series(column.name)
     values = series.drop_nulls().to_numpy()
     counts_up = distinct_share > 0.99 and int(values.max()) - int(values.min()) < 2 * len(values)
     return counts_up or bool(_ID_NAME.search(column.name))
 
 
-def _leaks(plan: Plan, encoder: Encoder, values: Floats, target: Floats) -> Iterator[Notice]:
-    names = np.array([feature.name for feature in encoder.features], object)
+def _leaks(plan: Plan, table: Table, encoder: Encoder, data: TrainingData) -> Iterator[Notice]:
+    n_rows, n_features = len(data.target), len(encoder.features)
+    picked = generator(0, Stream.CHECKS).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
+    target, classes = data.target[picked], bool(plan.target.classes)
     if target.min() == target.max():
         return
-    alone = np.array([_settles(column, target, bool(plan.target.classes)) for column in values])
+
+    def values_of(features: Mask) -> Floats:
+        """The others are left at zero."""
+        values, order = np.zeros((n_features, len(picked))), np.argsort(picked)
+        for index in np.flatnonzero(features):
+            feature, rows = encoder.features[index], plan.train.rows[picked[order]]
+            values[index, order] = derive(feature.encode(table.series(feature.name), rows), None)
+        return values
+
+    names = np.array([feature.name for feature in encoder.features], object)
+    alone = _are_telling(data.binned.codes[:n_features].take(picked, axis=1), target, classes)
+    alone |= data.binned.bins.high[:n_features] != NARROW
+    alone[alone] = [_settles(column, target, classes) for column in values_of(alone)[alone]]
     if alone.any():
         message = (
             f"{listing(names[alone])} alone gives {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
         )
         yield Notice(code="target_leak", message=message)
-    elif not plan.target.classes:
-        is_number = np.array([feature.type == "number" for feature in encoder.features])
+        return
+    is_number = np.array([feature.type == "number" for feature in encoder.features])
+    if not classes and is_number.sum() <= _MOST_COLUMNS_IN_A_FORMULA:
+        values = values_of(is_number)
         numbers = is_number & ((np.abs(values) < 1e100).mean(axis=1) > 0.95)
         together = _in_formula(values, target, numbers)
         if not together.any() and target.min() > 0:
@@ -104,6 +116,18 @@ def _leak_together(plan: Plan, names: list[str]) -> Notice:
     verb = "together give" if len(names) > 1 else "gives"
     message = f"{listing(names)} {verb} {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
     return Notice(code="target_leak", message=message)
+
+
+def _are_telling(codes: Array, target: Floats, classes: bool) -> Mask:
+    """A quick look at every column: whether rows with like bins have like targets at all."""
+    ranks = target if classes else target.argsort().argsort()
+
+    def disagreement(ordered: Array) -> Array:
+        steps = np.diff(ordered)
+        totals: Array = (steps != 0 if classes else np.abs(steps)).sum(axis=-1)
+        return totals
+
+    return disagreement(ranks.take(codes.argsort(kind="stable"))) < 0.9 * disagreement(ranks)
 
 
 def _settles(column: Floats, target: Floats, classes: bool) -> bool:
@@ -129,7 +153,7 @@ def _in_formula(values: Floats, target: Floats, candidates: Mask) -> Mask:
     found = np.zeros(len(values), bool)
     complete = (np.abs(values[candidates]) < 1e100).all(axis=0)
     n_candidates = int(candidates.sum())
-    if not 0 < n_candidates <= min(_MOST_COLUMNS_IN_A_FORMULA, complete.sum() // 3):
+    if not 0 < n_candidates <= complete.sum() // 3:
         return found
     terms, wanted = _standardised(values[candidates][:, complete]), _standardised(target[complete])
     slopes = np.linalg.lstsq(terms.T, wanted)[0]
@@ -187,8 +211,8 @@ def duplicates_across(
 
 
 def _hashes(names: list[str], table: Table, like: Table) -> Array:
-    columns = {
-        str(at): table.series(name).cast(like.series(name).dtype, strict=False)
-        for at, name in enumerate(names)
-    }
-    return pl.DataFrame(columns).hash_rows().to_numpy()
+    hashes = np.zeros(len(table.frame), np.uint64)
+    for name in names:
+        hashes *= np.uint64(1_000_003)
+        hashes += table.series(name).cast(like.dtype(name), strict=False).hash().to_numpy()
+    return hashes

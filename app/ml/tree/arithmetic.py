@@ -14,6 +14,9 @@ _LN2_TAIL = -4.2009150726810846e-11
 _ROUNDER = 1.5 * 2**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
+_HIGH_BITS = int(np.float64(2**84 + 2**63).view(np.int64))
+_LOW_BITS = int(np.float64(2**52).view(np.int64))
+_BOTH_HIGH_PARTS = float(2**84 + 2**63 + 2**52)
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _LOG_SERIES = tuple(2 / power for power in range(17, 0, -2))
 
@@ -43,36 +46,44 @@ def log(x: float) -> float:
     return (np.int64(power + _ROUNDER_BITS).view(np.float64) - _ROUNDER) * _LN2 + series * ratio
 
 
-@routine
-def weighted_quantile(values: Floats, weights: Floats, wanted: float) -> float:
-    """The lowest value with a weight of `wanted` at or below it. Reorders both arrays."""
-    start, end = 0, len(values)
-    while end - start > 1:
-        first, middle, last = values[start], values[(start + end) // 2], values[end - 1]
-        pivot = max(min(first, middle), min(max(first, middle), last))
-        n_below, below = _move_to_front(values[start:end], weights[start:end], pivot, False)
-        if n_below and below >= wanted:
-            end = start + n_below
-            continue
-        start += n_below
-        n_equal, equal = _move_to_front(values[start:end], weights[start:end], pivot, True)
-        start, wanted = start + n_equal, wanted - below - equal
-        if wanted <= 0 or start == end or not n_equal:
-            return float(pivot)
-    return float(values[start])
-
-
 @step
-def _move_to_front(
-    values: Floats, weights: Floats, pivot: float, or_equal: bool
-) -> tuple[int, float]:
-    """Of the values below the pivot: how many they are, and their weight."""
-    n_moved, moved = np.uint64(0), 0.0
-    for i in range(len(values)):
-        value, weight = values[i], weights[i]
-        moves = value <= pivot if or_equal else value < pivot
-        values[i], weights[i] = values[n_moved], weights[n_moved]
-        values[n_moved], weights[n_moved] = value, weight
-        n_moved += np.uint64(moves)
-        moved += weight * moves
-    return int(np.int64(n_moved)), moved
+def to_float(whole: int) -> float:
+    """The same as float(whole), which most processors have no vector instruction for.
+
+    Each half goes into the low bits of a float, whose known high part is then taken off.
+    """
+    bits = np.uint64(whole)
+    high = np.uint64((bits >> np.uint64(32)) ^ np.uint64(_HIGH_BITS)).view(np.float64)
+    low = np.uint64((bits & np.uint64(2**32 - 1)) | np.uint64(_LOW_BITS)).view(np.float64)
+    return float((high - _BOTH_HIGH_PARTS) + low)
+
+
+@routine
+def weighted_quantile(values: Floats, weights: Floats, wanted: float, buckets: Floats) -> float:
+    """The lowest value with a weight of `wanted` at or below it. Overwrites all three arrays.
+
+    Each pass weighs the values in equal ranges, and keeps those in the range with the answer.
+    """
+    n_values = len(values)
+    while True:
+        low = high = values[0]
+        for value in values[:n_values]:
+            low, high = min(low, value), max(high, value)
+        if not 1e-300 < high - low < np.inf:
+            return float(low)
+        n_buckets = min(len(buckets), n_values)
+        scale = (n_buckets - 0.5) / (high - low)
+        for bucket in range(n_buckets):
+            buckets[bucket] = 0
+        for i in range(n_values):
+            buckets[np.uint32((values[i] - low) * scale)] += weights[i]
+        chosen = 0
+        while chosen < n_buckets - 1 and buckets[chosen] < wanted:
+            wanted -= buckets[chosen]
+            chosen += 1
+        n_kept = np.uint64(0)
+        for i in range(n_values):
+            value, weight = values[i], weights[i]
+            values[n_kept], weights[n_kept] = value, weight
+            n_kept += np.uint64(np.uint32((value - low) * scale) == chosen)
+        n_values = int(np.int64(n_kept))

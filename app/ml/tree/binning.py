@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints, Mask, Rows
+from app.ml.seeds import Stream, generator
 from app.ml.threads import map_threads, over_rows
 from app.ml.tree.compiling import kernel, step
 
@@ -16,6 +17,7 @@ MAX_CATEGORIES = 65_535
 LARGEST = sys.float_info.max
 NARROW = -1
 _BLOCK = 512
+_SAMPLED_ROWS = 2**15
 _CELLS_PER_THREAD = 50_000
 
 
@@ -26,6 +28,7 @@ class Bins(NamedTuple):
     categorical: Mask
     high: Ints  # for a column of over 255 categories, the row of codes with its high byte
     edges: Floats  # (n_columns, 256): for a number, the largest value of bin 1, 2, ...
+    n_code_rows: int
 
     @classmethod
     def of(cls, n_categories: Sequence[int], edges: Floats) -> "Bins":
@@ -33,10 +36,10 @@ class Bins(NamedTuple):
         wide = sizes > MAX_VALUE_BINS
         high = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
         n_bins = np.where(sizes, sizes, (edges < LARGEST).sum(axis=1) + 1) + 1
-        return cls(np.r_[0, n_bins.cumsum()], sizes > 0, high, edges)
+        return cls(np.r_[0, n_bins.cumsum()], sizes > 0, high, edges, len(sizes) + int(wide.sum()))
 
     def empty_codes(self, n_rows: int) -> Array:
-        return np.empty((max(len(self.high), self.high.max() + 1), n_rows), np.uint8)
+        return np.empty((self.n_code_rows, n_rows), np.uint8)
 
     def rows_of(self, column: int) -> list[int]:
         """The rows of codes that hold a column."""
@@ -65,11 +68,19 @@ def bin_table(
     edges = known.edges if known else np.full((len(n_categories), MAX_VALUE_BINS + 1), LARGEST)
     bins = Bins.of(n_categories, edges)
     codes = bins.empty_codes(n_rows)
+    n_sampled = max(_SAMPLED_ROWS, n_rows // 20) if n_rows > 2 * _SAMPLED_ROWS else 0
+    # One row from each of as many equal stretches, so that no pattern in their order can mislead.
+    offsets = generator(0, Stream.BINS).random(n_sampled)
+    sampled = ((np.arange(n_sampled) + offsets) * ((n_rows - 1) / max(n_sampled, 1))).astype(
+        np.int64
+    )
 
     def bin_column(column: int) -> None:
         values = column_at(column)
         if not n_categories[column] and not known:
-            ordered = np.sort(values)
+            ordered = np.sort(values.take(sampled)) if len(sampled) else np.empty(0)
+            if np.count_nonzero(ordered[1:] > ordered[:-1]) < _SAMPLED_ROWS // 8:
+                ordered = np.sort(values)  # a rare value may need a bin of its own
             _place_edges(ordered[: np.searchsorted(ordered, np.nan)], edges[column])
         _assign_bins(values[None], column, 0, n_rows, Binned(codes, bins))
 

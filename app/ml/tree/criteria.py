@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Ints
+from app.ml.tree.arithmetic import to_float
 from app.ml.tree.compiling import routine, step
 from app.ml.tree.sample import Restraint
 
 GINI, ENTROPY, ERROR, SQUARED_ERROR = range(4)
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "error": ERROR, "squared_error": SQUARED_ERROR}
 _TIE = 1e-9
+_VECTOR = 4
 
 
 class Node(NamedTuple):
@@ -61,14 +63,14 @@ def weight_in(sums: Ints, slot: int, node: Node) -> int:
 
 
 @step
-def best_cut(histogram: Ints, order: Array, node: Node, l2: float, bar: float, left: Ints) -> Cut:
-    """Find the best prefix of `order`, a list of bins. `left` is working memory.
+def best_cut(histogram: Ints, order: Array, node: Node, l2: float, bar: float, work: Ints) -> Cut:
+    """Find the best prefix of `order`, a list of bins. `work` has three rows.
 
     Bins may only be empty where `has_two_sums`.
     """
     if has_two_sums(node):
-        return _best_cut_of_two(histogram, order, node, l2, bar)
-    return _best_cut_of_many(histogram, order, node, bar, left)
+        return _best_cut_of_two(histogram, order, node, l2, bar, work)
+    return _best_cut_of_many(histogram, order, node, bar, work[0])
 
 
 @routine
@@ -91,8 +93,10 @@ def _best_cut_of_many(histogram: Ints, order: Array, node: Node, bar: float, lef
 
 
 @step
-def _best_cut_of_two(histogram: Ints, order: Array, node: Node, l2: float, bar: float) -> Cut:
-    """The same for two classes or regression, with its sums in registers and no division.
+def _best_cut_of_two(
+    histogram: Ints, order: Array, node: Node, l2: float, bar: float, work: Ints
+) -> Cut:
+    """The same for two classes or regression, all cuts at once.
 
     Squared error is the Gini index of two classes, with the moment for the second's weight. With
     sums G and weights H, a side scores G^2 / (H + l2): that is the contrast, less a constant.
@@ -100,43 +104,52 @@ def _best_cut_of_two(histogram: Ints, order: Array, node: Node, l2: float, bar: 
     total, weight = node.totals[node.channels[1]], node.weight + 2 * l2
     constant = float(total) ** 2 * l2 / (weight * (weight - l2))
     first, last = _allowed_cuts(histogram, order, node)
-    bar, margin = (bar + constant) * weight, bar_above(0.0, node) * weight
-    one, other = np.uint64(node.channels[0]), np.uint64(node.channels[1])
+    if first >= last:
+        return Cut(0, 0.0, 0)
     is_weight = -np.int64(node.criterion != SQUARED_ERROR)
-    n_left, best, left_weight = _scan(
-        histogram, order, first, last, one, other, is_weight, total, node.weight, l2, bar, margin
+    weights, others, gains = work[0], work[1], work[2]
+    _accumulate(histogram, order[:last], node.channels, is_weight, weights, others)
+    # Rounded up, so that vector instructions do it all. What lies beyond `last` is never chosen.
+    n_scored = (last - first + _VECTOR - 1) // _VECTOR * _VECTOR
+    highest = _score(
+        weights[first:], others[first:], gains[:n_scored], last - first, node.weight, total, l2
     )
-    return Cut(n_left, best / weight - constant, left_weight)
+    best = np.int64(highest).view(np.float64)
+    if highest < 0 or best / weight - constant <= bar:
+        return Cut(0, 0.0, 0)
+    tied = np.float64(max(best * (1 - _TIE) - bar_above(0.0, node) * weight, 0.0)).view(np.int64)
+    position = 0
+    while gains[position] < tied:
+        position += 1
+    return Cut(first + position + 1, best / weight - constant, weights[first + position])
 
 
 @routine
-def _scan(
-    histogram: Ints,
-    order: Array,
-    first: int,
-    last: int,
-    one: np.uint64,
-    other: np.uint64,
-    is_weight: np.int64,
-    total: int,
-    weight: int,
-    l2: float,
-    bar: float,
-    margin: float,
-) -> tuple[int, float, int]:
-    width = np.uint64(histogram.shape[1])
-    n_left = best_weight = left_weight = left_other = 0
-    best = 0.0
-    for position in range(last):
+def _accumulate(
+    histogram: Ints, order: Array, channels: Array, is_weight: np.int64, weights: Ints, others: Ints
+) -> None:
+    width, one, other = np.uint64(histogram.shape[1]), channels[0], channels[1]
+    weight = of_other = 0
+    for position in range(len(order)):
         cell = order[position] * width
-        left_other += histogram.flat[cell + other]
-        left_weight += histogram.flat[cell + one] + (histogram.flat[cell + other] & is_weight)
-        on_left, on_right = left_weight + l2, (weight - left_weight) + l2
-        contrast, scale = _contrast(left_other, total, on_left, on_right), on_left * on_right
-        if contrast > bar * scale and position >= first:
-            n_left, best_weight, best = position + 1, left_weight, contrast / scale
-            bar = best * (1 + _TIE) + margin
-    return n_left, best, best_weight
+        of_other += histogram.flat[cell + other]
+        weight += histogram.flat[cell + one]
+        weights[position], others[position] = weight + (of_other & is_weight), of_other
+
+
+@routine
+def _score(
+    weights: Ints, others: Ints, gains: Ints, n_cuts: int, weight: int, total: int, l2: float
+) -> int:
+    """Write the bits of each cut's score, and return the highest. Bits rank as the scores do."""
+    highest = -1
+    for i in range(len(gains)):
+        on_left, on_right = to_float(weights[i]) + l2, to_float(weight - weights[i]) + l2
+        contrast = _contrast(to_float(others[i]), to_float(total - others[i]), on_left, on_right)
+        bits = np.float64(contrast / (on_left * on_right)).view(np.int64)
+        gains[i] = bits if (on_left * on_right > 0) & (i < n_cuts) else -1
+        highest = max(highest, gains[i])
+    return highest
 
 
 @step
@@ -164,9 +177,9 @@ def _bins_for_a_leaf(histogram: Ints, order: Array, node: Node) -> int:
 
 
 @step
-def _contrast(left: int, total: int, on_left: float, on_right: float) -> float:
+def _contrast(left: float, right: float, on_left: float, on_right: float) -> float:
     # A difference of means, unlike a difference of impurities, keeps its digits.
-    difference = left * on_right - (total - left) * on_left
+    difference = left * on_right - right * on_left
     return difference * difference
 
 
@@ -175,7 +188,8 @@ def _gain(left: Ints, on_left: float, on_right: float, node: Node) -> float:
     gain = 0.0
     if node.criterion == GINI:
         for channel in node.channels:
-            gain += _contrast(left[channel], node.totals[channel], on_left, on_right)
+            right = node.totals[channel] - left[channel]
+            gain += _contrast(float(left[channel]), float(right), on_left, on_right)
         return gain / (2 * on_left * on_right * node.weight)
     if node.criterion == ENTROPY:
         for channel in node.channels:

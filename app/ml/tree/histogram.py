@@ -23,7 +23,7 @@ LANES = 8  # columns in a word
 _STAGED_WORDS = 4
 _STAGED_ROWS = BLOCK + 8  # so that the words do not compete for the same cache sets
 _PREFETCH_ROWS = 12
-_CLASSES, _PAIRS, _COUNTS = range(3)
+_CLASSES, _TWO_CLASSES, _PAIRS, _COUNTS = range(4)
 
 
 class Batch(NamedTuple):
@@ -186,10 +186,12 @@ def _fill_word(histogram: Ints, offsets: Ints, lanes: int, staged: Array, batch:
     # Constant arguments let the compiler drop the tests from the commonest loops.
     if lanes == 255 and len(batch.moment):
         _fill_lanes(histogram, starts, 255, staged, batch, _PAIRS)
-    elif lanes == 255:
-        _fill_lanes(histogram, starts, 255, staged, batch, _CLASSES)
     elif len(batch.moment):
         _fill_lanes(histogram, starts, lanes, staged, batch, _PAIRS)
+    elif histogram.shape[1] == 2 and lanes == 255:
+        _fill_lanes(histogram, starts, 255, staged, batch, _TWO_CLASSES)
+    elif histogram.shape[1] == 2:
+        _fill_lanes(histogram, starts, lanes, staged, batch, _TWO_CLASSES)
     else:
         _fill_lanes(histogram, starts, lanes, staged, batch, _CLASSES)
     if batch.counting:
@@ -205,11 +207,14 @@ def _fill_lanes(
         word, upcoming = upcoming, staged[i + 1]
         amount = 1 if what == _COUNTS else batch.amount[i]
         moment = batch.moment[i] if what == _PAIRS else 0
+        if what == _TWO_CLASSES:  # adding a zero to the other class is quicker than choosing one
+            moment = amount & -np.int64(batch.channel[i])
+            amount -= moment
         channel = np.uint64(batch.channel[i] if what == _CLASSES else histogram.shape[1] - 1)
         for lane in range(LANES):
             if lanes >> lane & 1:
                 cell = starts[lane] + (word >> np.uint64(8 * lane) & np.uint64(255)) * width
-                if what == _PAIRS:
+                if what in (_PAIRS, _TWO_CLASSES):
                     add_pair(histogram, cell, amount, moment)
                 else:
                     histogram.flat[cell + channel] += amount

@@ -20,16 +20,30 @@ def class_weights(
 
 def means(leaf_of_row: Rows, n_leaves: int, rows: Rows, targets: Targets, weight: Floats) -> Floats:
     """The weighted mean in each leaf, shape (n_leaves, 1). Equal targets give just that value."""
-    anchors, offsets, weights = np.zeros((3, n_leaves))
-    _sum_offsets(leaf_of_row, rows, targets.values, weight, anchors, offsets, weights)
+    # Where leaves are few, rows take turns between copies of their sums, and so need not queue.
+    anchors, sums = np.full(n_leaves, np.nan), np.zeros((n_leaves, 4 if n_leaves < 128 else 1, 2))
+    _sum_offsets(leaf_of_row, rows, targets.values, weight, anchors, sums)
+    offsets, weights = np.einsum("ijk->ki", sums)
     mean: Floats = anchors + offsets / weights
     return mean[:, None]
 
 
-def heaviest_class(sums: Array) -> Array:
-    """Each leaf's class. A tie, to within rounding, goes to the first."""
-    heaviest: Array = (sums >= sums.max(axis=1, keepdims=True) * (1 - 1e-10)).argmax(axis=1)
-    return heaviest
+def votes(sums: Ints) -> Floats:
+    """A 1 for each leaf's heaviest class. A tie, to within rounding, goes to the first."""
+    values = np.zeros(sums.shape)
+    _vote(np.ascontiguousarray(sums), values)
+    return values
+
+
+@kernel
+def _vote(sums: Ints, values: Floats) -> None:
+    for leaf in range(len(sums)):
+        heaviest = voted = 0
+        for weight in sums[leaf]:
+            heaviest = max(heaviest, weight)
+        while sums[leaf, voted] < heaviest * (1 - 1e-10):
+            voted += 1
+        values[leaf, voted] = 1
 
 
 def with_shares(tree: Trees, shares: Floats) -> tuple[Trees, Rows]:
@@ -58,28 +72,27 @@ def _sum_by_leaf(
 
 @kernel
 def _sum_offsets(
-    leaf_of_row: Rows,
-    rows: Rows,
-    target: Floats,
-    weight: Floats,
-    anchors: Floats,
-    offsets: Floats,
-    weights: Floats,
+    leaf_of_row: Rows, rows: Rows, target: Floats, weight: Floats, anchors: Floats, sums: Floats
 ) -> None:
-    """Sum each leaf's distances from one of its own targets."""
+    """Sum each leaf's distances from one of its own targets, and its weights."""
+    n_unset = len(anchors)
     for row in rows:
+        n_unset -= np.isnan(anchors[leaf_of_row[row]])
         anchors[leaf_of_row[row]] = target[row]
+        if not n_unset:
+            break
+    last_copy = np.uint32(sums.shape[1] - 1)
     for row in rows:
         leaf = leaf_of_row[row]
-        offsets[leaf] += weight[row] * (target[row] - anchors[leaf])
-        weights[leaf] += weight[row]
+        offset, of_leaf = weight[row] * (target[row] - anchors[leaf]), sums[leaf, row & last_copy]
+        of_leaf[0], of_leaf[1] = of_leaf[0] + offset, of_leaf[1] + weight[row]
 
 
 def quantiles(
     leaf_of_row: Rows, n_leaves: int, rows: Rows, values: Floats, weight: Floats, level: float
 ) -> Floats:
     """The weighted quantile of the values in each leaf."""
-    found, spare = np.empty(n_leaves), np.empty((2, len(rows)))
+    found, spare = np.empty(n_leaves), np.empty((3, len(rows)))
     _find_quantiles(
         leaf_of_row, rows, values, weight, level, np.zeros(n_leaves + 1, np.int64), spare, found
     )
@@ -109,4 +122,6 @@ def _find_quantiles(
         part, total = slice(ends[leaf - 1] if leaf else 0, ends[leaf]), 0.0
         for each in spare[1, part]:
             total += each
-        found[leaf] = weighted_quantile(spare[0, part], spare[1, part], level * total)
+        found[leaf] = weighted_quantile(
+            spare[0, part], spare[1, part], level * total, spare[2, :256]
+        )

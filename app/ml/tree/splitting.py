@@ -15,7 +15,8 @@ from app.ml.tree.ordering import list_all, list_distinct, list_occupied, sort_by
 _MAX_CATEGORY_ORDERS = 8
 # Zeroing a run of cells is about this much faster than zeroing scattered ones.
 _CLEARED_WHOLE = 12
-_BINS_FOR_THREADS = 2_500
+_BINS_FOR_THREADS = 4_000
+_MOST_ROWS_FOR_A_CEILING = 10
 _NOT_TRIED = -np.inf
 
 
@@ -35,7 +36,7 @@ class Scratch(NamedTuple):
     seen: Array
     order: Array
     keys: Array
-    counts: Ints
+    work: Ints
     listed: Array  # the categories of the last split that was found, ascending
 
 
@@ -55,7 +56,7 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
         seen=np.zeros((n_parts, n_bins // 64 + 16), np.uint64),
         order=np.empty((n_parts, n_bins), np.uint16),
         keys=np.empty((n_parts, 2, n_bins), np.uint64),
-        counts=np.empty((n_parts, max(n_channels, 256) + 16), np.int64),
+        work=np.zeros((n_parts, 3, max(n_channels, n_bins, 256)), np.int64),
         listed=np.empty((n_parts, n_bins), np.uint16),
     )
     n_columns = len(binned.bins.high)
@@ -64,9 +65,9 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
 
 @step
 def scratch_of(space: SplitSpace, part: int) -> Scratch:
-    sums, codes, seen, order, keys, counts, listed = space.scratch
+    sums, codes, seen, order, keys, work, listed = space.scratch
     return Scratch(
-        sums[part], codes[part], seen[part], order[part], keys[part], counts[part], listed[part]
+        sums[part], codes[part], seen[part], order[part], keys[part], work[part], listed[part]
     )
 
 
@@ -94,7 +95,10 @@ def best_split(
     floor = _screen(binned, histogram, batch, node, n_drawn, space) if is_screened else 0.0
 
     best, bar = Split(-1, 0.0, 0, False, 0), lowest_bar(node)
+    ceiling = _highest_gain(len(histogram) == 0, batch, node, scratch)
     for position in range(len(columns)):
+        if bar > ceiling:
+            break
         if position >= n_drawn:
             if best.column >= 0 or node.restraint.count_mask:
                 break
@@ -105,6 +109,35 @@ def best_split(
         if found.column >= 0:
             best, bar = found, bar_above(found.gain, node)
     return best
+
+
+@step
+def _highest_gain(has_batch: bool, batch: Batch, node: Node, scratch: Scratch) -> float:
+    """What no split can beat, where that is quick to find. Small nodes often reach it at once."""
+    if not has_two_sums(node) or node.restraint.count_mask:
+        return np.inf
+    if not len(batch.moment):
+        return (
+            float(node.totals[node.channels[0]])
+            * float(node.totals[node.channels[1]])
+            / node.weight
+        )
+    if not has_batch or node.n_rows > _MOST_ROWS_FOR_A_CEILING or batch.counting:
+        return np.inf
+    return _gain_by_target(batch, node, scratch)
+
+
+@routine
+def _gain_by_target(batch: Batch, node: Node, scratch: Scratch) -> float:
+    """The gain of a column in which every row were a category of its own."""
+    sums, order = scratch.sums[: node.n_rows], scratch.order[: node.n_rows]
+    for i in range(node.n_rows):
+        sums[i, 0], sums[i, 1], order[i] = batch.amount[i], batch.moment[i], i
+    sort_by_share(order, sums, node.channels[1], node, scratch.keys, scratch.work[0])
+    cut = best_cut(sums, order, node, 0.0, -1.0, scratch.work)
+    for cell in range(sums.size):
+        sums.flat[cell] = 0
+    return cut.gain
 
 
 @step
@@ -230,10 +263,10 @@ def _cut_column(
             if n_channels > _MAX_CATEGORY_ORDERS and (rare or n_tried == _MAX_CATEGORY_ORDERS):
                 continue
             n_tried += 1
-            sort_by_share(order, sums, channel, node, scratch.keys, scratch.counts)
+            sort_by_share(order, sums, channel, node, scratch.keys, scratch.work[0])
         elif has_missing and ordering == 0:
             order = scratch.order[1 : n_listed + 1]
-        cut = best_cut(sums, order, node, l2, bar, scratch.counts)
+        cut = best_cut(sums, order, node, l2, bar, scratch.work)
         if cut.n_left == 0:
             continue
         missing_right = _missing_goes_right(order, cut, has_missing, node)

@@ -26,6 +26,8 @@ class Distribution:
     def __init__(self, targets: Targets, start: Floats, threads: int = 1) -> None:
         self._targets = targets
         self._chunks = Chunks.of(len(start), threads)
+        self._wrong_by_vote = 1 - np.eye(targets.n_classes)
+        self._largest_miss = 1.0
         self.weight: Floats = start / start.sum()
         self.units: Ints = np.empty(len(start), np.int64)
         self._settle(*self._chunks.run(_scale, 1.0, self.weight, self.units))
@@ -39,29 +41,26 @@ class Distribution:
         In AdaBoost.R2, a row's error is its miss as a share of the largest (Drucker, 1997).
         """
         if not self._targets.n_classes:
-            missed, largest = self._misses(leaves, values)
-            return missed / largest / self.total
-        wrong = np.ones(values.shape)
-        wrong[np.arange(len(values)), values.argmax(axis=1)] = 0
+            missed, _ = self._chunks.run(
+                _measure, leaves, values, self._targets.values, self.weight
+            )
+            self._largest_miss = float(self._chunks.sums[1].max()) or 1.0
+            return missed / self._largest_miss / self.total
+        wrong = self._wrong_by_vote.take(values.argmax(axis=1), axis=0)
         missed, _ = self._chunks.run(_weigh, leaves, self._targets.channel, wrong, self.weight)
         return missed / self.total
 
     def update(self, leaves: Rows, values: Floats, alpha: float, real: bool) -> None:
-        """Move to the next round."""
+        """Move to the next round, after `error` has been asked about the same tree."""
         weights = self.weight, self.units
         if self._targets.n_classes:
             exponents = -2 * alpha * values if real else 2 * alpha * (1 - values)
             factors = np.exp(np.minimum(exponents, _LARGEST_EXPONENT))
             sums = self._chunks.run(_reweight, leaves, self._targets.channel, factors, *weights)
         else:
-            rate = 2 * alpha / self._misses(leaves, values)[1]
+            rate = 2 * alpha / self._largest_miss
             sums = self._chunks.run(_grow, leaves, values, self._targets.values, rate, *weights)
         self._settle(*sums)
-
-    def _misses(self, leaves: Rows, values: Floats) -> tuple[float, float]:
-        """Their weighted sum, and the largest."""
-        missed, _ = self._chunks.run(_measure, leaves, values, self._targets.values, self.weight)
-        return missed, float(self._chunks.sums[1].max()) or 1.0
 
     def _settle(self, weights: float, squares: float) -> None:
         if not 1 <= weights < MAX_TOTAL:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from app.ml.arrays import Floats, Rows, all_rows
+from app.ml.arrays import Floats, Rows, all_rows, at_rows
 from app.ml.inputs import Inputs
 from app.ml.learners.adaboost.distribution import Distribution
 from app.ml.learners.adaboost.following import AdaFollower
 from app.ml.learners.boosting.booster import Booster, Round, Watched
 from app.ml.learners.growth import growth_for
 from app.ml.predictors import Ensemble
-from app.ml.preparation.data import TrainingData, at_rows
+from app.ml.preparation.data import TrainingData
 from app.ml.seeds import tree_seed
 from app.ml.specs import AdaBoost
 from app.ml.tree import leaves as leaf_values
@@ -88,8 +88,7 @@ class AdaBooster(Booster):
         elif self._real:
             values = self._confidences(sums / sums.sum())
         else:
-            values = np.zeros(sums.shape)
-            values[np.arange(len(sums)), leaf_values.heaviest_class(sums)] = 1
+            values = leaf_values.votes(sums)
             if values.size > _MOST_UNSHARED_VALUES:
                 return leaf_values.with_shares(tree, values)[0], leaves, values
         return with_values(tree, values), leaves, values

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.errors import InvalidInputError
-from app.ml.arrays import Floats, Rows, all_rows, rows_where
+from app.ml.arrays import Floats, Rows, all_rows, at_rows, rows_where
 from app.ml.inputs import Inputs
 from app.ml.learners.boosting.booster import Booster, Round, Watched
 from app.ml.learners.gradient.following import GradientFollower
 from app.ml.learners.gradient.losses import POISSON, Loss
 from app.ml.learners.growth import growth_for
 from app.ml.predictors import Ensemble
-from app.ml.preparation.data import TrainingData, at_rows
+from app.ml.preparation.data import TrainingData
 from app.ml.seeds import Stream, generator, tree_seed
 from app.ml.specs import GradientBoosting
 from app.ml.tree import leaves as leaf_values

@@ -1,0 +1,27 @@
+"""Answer a one-row GET for a cached model without FastAPI, which would double its time."""
+
+import re
+
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.predictions.routes import ONE_ROW, answer_query
+from app.resources import Resources
+
+_PATH = re.compile(ONE_ROW.replace("{model_id}", "([^/]+)"))
+
+
+class OneRowShortcut:
+    def __init__(self, app: ASGIApp, resources: Resources) -> None:
+        self._app, self._models = app, resources.models
+        self._route = Route(ONE_ROW, app)  # for the log and the metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = _PATH.fullmatch(scope["path"]) if scope.get("method") == "GET" else None
+        # Options go the long way, where mistakes in them are explained.
+        query = scope.get("query_string", b"")
+        has_options = b"$" in query or b"%24" in query
+        if not path or has_options or (model := self._models.peek(path[1])) is None:
+            return await self._app(scope, receive, send)
+        scope.update(route=self._route, path_params={"model_id": path[1]})
+        return await answer_query(path[1], model, query)(scope, receive, send)
