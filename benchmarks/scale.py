@@ -129,7 +129,7 @@ def calls(database_url: str | None) -> None:
             "Margins of round 1,000": partial(get, f"{boosted}/rounds/1000/margins"),
             "Hardest rows": partial(get, f"{boosted}/hardest-rows"),
             "1,000 rounds": partial(get, f"{boosted}/rounds?limit=1000"),
-            "One row from a forest of 200, which loads it": partial(
+            "One row from a forest of 200": partial(
                 post, f"{forest}/predict", json={"rows": rows[:1]}
             ),
             "A member's counts": partial(get, f"{forest}/members/200/counts"),

@@ -101,6 +101,8 @@ def _settle_in(cores: int, niceness: int) -> None:
     # A threaded BLAS rounds differently for each number of threads.
     for library in ("OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    # For the pool: glibc is to keep freed arrays, since fresh pages cost more than filling them.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**25), MALLOC_TRIM_THRESHOLD_=str(2**27))
     if hasattr(os, "nice"):
         os.nice(niceness)
     # When memory runs out, Linux is to kill training and not the API or the database.

@@ -1,7 +1,7 @@
 """Bagging: trees fitted to samples of the rows in the pool's processes, and averaged."""
 
-import math
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,7 @@ from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets, in_units
 from app.ml.tree.trees import Trees, concatenate, with_values
 
-# Members of a small table go out several to a task, so that each task outweighs its dispatch.
-_ROWS_PER_TASK = 50_000
+_FEWEST_ROWS_PER_TASK, _MOST_ROWS_PER_TASK = 30_000, 400_000
 
 
 @resumable
@@ -44,10 +43,7 @@ def fit_bagging(
 ) -> Fit:
     """Members are added to the tally in order, so that sums do not depend on who finishes first."""
     n_members = planned_size(learner, validated=False)
-    per_task = max(
-        1, min(_ROWS_PER_TASK // len(rows), math.ceil(n_members / study.compute.pool_size))
-    )
-    batches = [range(n_members)[at : at + per_task] for at in range(0, n_members, per_task)]
+    batches = list(_batches(n_members, len(rows), study.compute.pool_size))
     key = rows if len(rows) < len(study.data.target) else None
     tasks = (
         (learner, key, batch, tally is not None, share)
@@ -62,6 +58,20 @@ def fit_bagging(
                 tally.add(member.tree, member.leaves, member.out_bits)
     ensemble = Ensemble(concatenate(trees), np.ones(n_members), "mean")
     return Fit(ensemble, learner, details={"n_processes": len(process_ids)})
+
+
+def _batches(n_members: int, n_rows: int, pool_size: int) -> Iterator[range]:
+    """Members go out several to a task, to outweigh its setting up, and fewer towards the end."""
+    most, fewest = _MOST_ROWS_PER_TASK // n_rows, _FEWEST_ROWS_PER_TASK // n_rows
+    start = 0
+    while start < n_members:
+        size = max(
+            min((n_members - start) // (2 * pool_size), most),
+            min(fewest, -(-n_members // pool_size)),
+            1,
+        )
+        yield range(n_members)[start : start + size]
+        start += size
 
 
 def _fit_members(

@@ -145,8 +145,8 @@ def _score(
     highest = -1
     for i in range(len(gains)):
         on_left, on_right = to_float(weights[i]) + l2, to_float(weight - weights[i]) + l2
-        contrast = _contrast(to_float(others[i]), to_float(total - others[i]), on_left, on_right)
-        bits = np.float64(contrast / (on_left * on_right)).view(np.int64)
+        squared = contrast(to_float(others[i]), to_float(total - others[i]), on_left, on_right)
+        bits = np.float64(squared / (on_left * on_right)).view(np.int64)
         gains[i] = bits if (on_left * on_right > 0) & (i < n_cuts) else -1
         highest = max(highest, gains[i])
     return highest
@@ -177,7 +177,7 @@ def _bins_for_a_leaf(histogram: Ints, order: Array, node: Node) -> int:
 
 
 @step
-def _contrast(left: float, right: float, on_left: float, on_right: float) -> float:
+def contrast(left: float, right: float, on_left: float, on_right: float) -> float:
     # A difference of means, unlike a difference of impurities, keeps its digits.
     difference = left * on_right - right * on_left
     return difference * difference
@@ -189,7 +189,7 @@ def _gain(left: Ints, on_left: float, on_right: float, node: Node) -> float:
     if node.criterion == GINI:
         for channel in node.channels:
             right = node.totals[channel] - left[channel]
-            gain += _contrast(float(left[channel]), float(right), on_left, on_right)
+            gain += contrast(float(left[channel]), float(right), on_left, on_right)
         return gain / (2 * on_left * on_right * node.weight)
     if node.criterion == ENTROPY:
         for channel in node.channels:

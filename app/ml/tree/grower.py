@@ -18,6 +18,7 @@ from app.ml.tree.trees import Trees
 
 _HISTOGRAM_BYTES = 256 * 2**20
 _MAX_HISTOGRAMS = 256
+_COLUMNS_PER_TRIED = 10
 _CELLS_PER_THREAD = 20_000
 _NO_VALUES = np.empty((0, 0))
 
@@ -48,9 +49,9 @@ class Grower:
         counting = growth.min_samples_leaf > 1 and not sample_counts_rows
         shape = int(binned.bins.offsets[-1]), (n_classes or 2) + counting
         max_leaves = min(n_rows, growth.max_leaf_nodes, 2 ** min(growth.max_depth, 31))
-        # Subtracting a sibling needs every column, so it only pays when many of them are tried.
+        # Subtracting a sibling needs every column, which pays unless very few are tried.
         n_histograms = 0
-        if 4 * growth.max_features > n_columns or (sample_counts_rows and n_rows > shape[0]):
+        if _COLUMNS_PER_TRIED * growth.max_features >= n_columns:
             affordable = _HISTOGRAM_BYTES // (8 * shape[0] * shape[1])
             n_histograms = min(max_leaves, affordable, _MAX_HISTOGRAMS)
         split = split_space(binned, shape[1], n_parts)

@@ -12,13 +12,14 @@ from app.ml.arrays import Array, Ints, Rows
 from app.ml.tree.binning import Binned, slots_of
 from app.ml.tree.compiling import glue, kernel, step
 from app.ml.tree.criteria import SQUARED_ERROR, Node
+from app.ml.tree.cutting import Split
 from app.ml.tree.filling import fill_node
 from app.ml.tree.histogram import Batch, gather, sum_channels
 from app.ml.tree.nodes import NO_HISTOGRAM, Layout, Space
 from app.ml.tree.partitioning import deal_rows, label_rows, partition
 from app.ml.tree.sample import Sample
 from app.ml.tree.sides import to_sides
-from app.ml.tree.splitting import Split, best_split
+from app.ml.tree.splitting import best_split
 from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT
 
 UNLIMITED = 2**31 - 1

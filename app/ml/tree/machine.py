@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+COUNTED = 64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _PAIR = ir.VectorType(_INT64, 2)
 _BOUND = (types.int64, types.int64, types.int64)
@@ -27,6 +28,21 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
         builder.store(builder.add(builder.load(cells, align=8), pair), cells, align=8)
 
     return types.void(array, types.uint64, types.int64, types.int64), build
+
+
+@_intrinsic
+def count_below(_: Any, array: Any, value: Any) -> Any:
+    """How many of the first COUNTED 15-bit numbers in a uint16 array are below the value."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(16), COUNTED)
+        first = _element(context, builder, array, values[0], _INT64(0))
+        numbers = builder.load(builder.bitcast(first, kind.as_pointer()), align=2)
+        one = builder.insert_element(kind(None), values[1], _INT32(0))
+        copies = builder.shuffle_vector(one, one, ir.VectorType(_INT32, COUNTED)(None))
+        return builder.ctpop(builder.bitcast(builder.icmp_signed("<", numbers, copies), _INT64))
+
+    return types.int64(array, types.uint16), build
 
 
 @_intrinsic

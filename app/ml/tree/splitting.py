@@ -1,48 +1,29 @@
-"""Find the best split of one node."""
+"""Choose the column that a node splits on.
+
+Where it pays, columns are screened first, on threads or by a shortcut for few rows. Screening only
+rules out columns that are well below the best, so it changes no choice.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from app.ml.arrays import Array, Floats, Ints, Rows
-from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
+from app.ml.arrays import Array, Floats, Ints
+from app.ml.tree.binning import Binned
 from app.ml.tree.compiling import glue, in_parts, routine, step
-from app.ml.tree.criteria import Cut, Node, bar_above, best_cut, has_two_sums, lowest_bar, weight_in
-from app.ml.tree.histogram import Batch, columns_of, fill_column
-from app.ml.tree.ordering import list_all, list_distinct, list_occupied, sort_by_share
+from app.ml.tree.criteria import Node, bar_above, has_two_sums, lowest_bar
+from app.ml.tree.cutting import Scratch, Split, try_column
+from app.ml.tree.few_rows import MOST_ROWS, screen_few_rows
+from app.ml.tree.histogram import Batch, columns_of
 
-# With many classes, categories are ordered by the share of each of the commoner ones.
-_MAX_CATEGORY_ORDERS = 8
-# Zeroing a run of cells is about this much faster than zeroing scattered ones.
-_CLEARED_WHOLE = 12
-_BINS_FOR_THREADS = 4_000
-_MOST_ROWS_FOR_A_CEILING = 10
-_NOT_TRIED = -np.inf
-
-
-class Split(NamedTuple):
-    column: int  # -1 if there is no split
-    gain: float
-    left_weight: int
-    missing_right: bool
-    cut: int  # the last bin on the left, or how many categories go the other way than missing ones
-
-
-class Scratch(NamedTuple):
-    """Working memory for one column. `sums` and `seen` are all zero between uses."""
-
-    sums: Ints  # its histogram
-    codes: Rows
-    seen: Array
-    order: Array
-    keys: Array
-    work: Ints
-    listed: Array  # the categories of the last split that was found, ascending
+_BINS_FOR_THREADS = 2_000
+_RULED_OUT = -np.inf
 
 
 class SplitSpace(NamedTuple):
     columns: Array  # the order in which columns are tried
     gains: Floats
+    shortlists: Array  # a row for each part
     random_state: Array
     scratch: Scratch  # with a row of each array for each part
 
@@ -60,7 +41,13 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
         listed=np.empty((n_parts, n_bins), np.uint16),
     )
     n_columns = len(binned.bins.high)
-    return SplitSpace(np.arange(n_columns), np.empty(n_columns), np.empty(1, np.uint64), scratch)
+    return SplitSpace(
+        np.arange(n_columns),
+        np.empty(n_columns),
+        np.empty((n_parts, n_columns + 8), np.int64),
+        np.empty(1, np.uint64),
+        scratch,
+    )
 
 
 @step
@@ -84,60 +71,22 @@ def best_split(
     """Try max_features columns, and more if none of them can be split.
 
     histogram holds the node's sums for every column, or is empty: then each column that is
-    tried is summed from the batch. Threads only rule columns out, so they change no choice.
+    tried is summed from the batch.
     """
-    columns, n_parts, scratch = space.columns, len(space.scratch.sums), scratch_of(space, 0)
+    columns, scratch = space.columns, scratch_of(space, 0)
     n_drawn = min(max_features, len(columns))
     for position in range(n_drawn * shuffle):
         _draw_next(columns, position, space.random_state)
-    n_bins = min(len(histogram) or node.n_rows * len(columns), binned.bins.offsets[-1])
-    is_screened = n_parts > 1 and n_bins * n_drawn > _BINS_FOR_THREADS * len(columns)
-    floor = _screen(binned, histogram, batch, node, n_drawn, space) if is_screened else 0.0
-
-    best, bar = Split(-1, 0.0, 0, False, 0), lowest_bar(node)
-    ceiling = _highest_gain(len(histogram) == 0, batch, node, scratch)
-    for position in range(len(columns)):
-        if bar > ceiling:
-            break
-        if position >= n_drawn:
-            if best.column >= 0 or node.restraint.count_mask:
-                break
-            _draw_next(columns, position, space.random_state)
-        elif is_screened and space.gains[columns[position]] < floor:
-            continue
-        found = _try_column(binned, columns[position], histogram, batch, node, bar, scratch)
-        if found.column >= 0:
-            best, bar = found, bar_above(found.gain, node)
-    return best
-
-
-@step
-def _highest_gain(has_batch: bool, batch: Batch, node: Node, scratch: Scratch) -> float:
-    """What no split can beat, where that is quick to find. Small nodes often reach it at once."""
-    if not has_two_sums(node) or node.restraint.count_mask:
-        return np.inf
-    if not len(batch.moment):
-        return (
-            float(node.totals[node.channels[0]])
-            * float(node.totals[node.channels[1]])
-            / node.weight
+    n_listed = _shortlist(binned, histogram, batch, node, columns[:n_drawn], space)
+    listed = space.shortlists[0, :n_listed]
+    best = _best_of(binned, listed, histogram, batch, node, space.gains[:0], scratch)
+    while best.column < 0 and n_drawn < len(columns) and not node.restraint.count_mask:
+        _draw_next(columns, n_drawn, space.random_state)
+        n_drawn += 1
+        best = _best_of(
+            binned, columns[n_drawn - 1 : n_drawn], histogram, batch, node, space.gains[:0], scratch
         )
-    if not has_batch or node.n_rows > _MOST_ROWS_FOR_A_CEILING or batch.counting:
-        return np.inf
-    return _gain_by_target(batch, node, scratch)
-
-
-@routine
-def _gain_by_target(batch: Batch, node: Node, scratch: Scratch) -> float:
-    """The gain of a column in which every row were a category of its own."""
-    sums, order = scratch.sums[: node.n_rows], scratch.order[: node.n_rows]
-    for i in range(node.n_rows):
-        sums[i, 0], sums[i, 1], order[i] = batch.amount[i], batch.moment[i], i
-    sort_by_share(order, sums, node.channels[1], node, scratch.keys, scratch.work[0])
-    cut = best_cut(sums, order, node, 0.0, -1.0, scratch.work)
-    for cell in range(sums.size):
-        sums.flat[cell] = 0
-    return cut.gain
+    return best
 
 
 @step
@@ -150,19 +99,27 @@ def _draw_next(columns: Array, position: int, state: Array) -> None:
 
 
 @glue
-def _screen(
-    binned: Binned, histogram: Ints, batch: Batch, node: Node, n_drawn: int, space: SplitSpace
-) -> float:
-    """Note the gain of each drawn column that comes near the best. Return what counts as near."""
-    for position in range(len(space.columns)):
-        space.gains[space.columns[position]] = 0.0 if position < n_drawn else _NOT_TRIED
-    _screen_parts(
-        len(space.scratch.sums), len(space.gains) > 0, binned, histogram, batch, node, space
-    )
+def _shortlist(
+    binned: Binned, histogram: Ints, batch: Batch, node: Node, drawn: Array, space: SplitSpace
+) -> int:
+    """List the columns that may be the best, in the order drawn. A gain of NaN is not known."""
+    gains, n_parts = space.gains, len(space.shortlists)
+    is_plain = has_two_sums(node) and node.min_samples_leaf == 1 and not node.restraint.count_mask
+    n_bins = min(len(histogram) or node.n_rows * len(gains), binned.bins.offsets[-1])
+    for column in drawn:
+        gains[column] = np.nan
+    if is_plain and node.n_rows <= MOST_ROWS and not len(histogram):
+        screen_few_rows(binned, drawn, batch, node, gains, scratch_of(space, 0))
+    elif n_parts > 1 and n_bins * len(drawn) > _BINS_FOR_THREADS * len(gains):
+        _screen_parts(n_parts, n_parts > 1, binned, drawn, histogram, batch, node, space)
     best = 0.0
-    for gain in space.gains:
-        best = max(best, gain)
-    return _well_below(best, node)
+    for column in drawn:
+        best = gains[column] if gains[column] > best else best
+    floor, n_listed = _well_below(best, node), 0
+    for column in drawn:
+        space.shortlists[0, n_listed] = column
+        n_listed += not gains[column] < floor
+    return n_listed
 
 
 @routine
@@ -170,131 +127,53 @@ def _screen_part(
     part: int,
     n_parts: int,
     binned: Binned,
+    drawn: Array,
     histogram: Ints,
     batch: Batch,
     node: Node,
     space: SplitSpace,
 ) -> None:
-    bar, scratch = lowest_bar(node), scratch_of(space, part)
-    for column in columns_of(part, n_parts, len(space.gains)):
-        if space.gains[column] != _NOT_TRIED:
-            found = _try_column(binned, column, histogram, batch, node, bar, scratch)
-            space.gains[column] = found.gain if found.column >= 0 else _NOT_TRIED
-            if found.column >= 0:
-                bar = max(bar, _well_below(found.gain, node))
+    """Each part takes the columns whose sums it wrote, in the order in which they lie."""
+    own, listed, n_listed = columns_of(part, n_parts, len(space.gains)), space.shortlists[part], 0
+    for position in range(len(drawn)):
+        column = position if len(drawn) == len(space.gains) else drawn[position]
+        listed[n_listed] = column
+        n_listed += own.start <= column < own.stop
+    _best_of(
+        binned, listed[:n_listed], histogram, batch, node, space.gains, scratch_of(space, part)
+    )
 
 
 _screen_parts = in_parts(_screen_part)
 
 
-@step
-def _well_below(gain: float, node: Node) -> float:
-    return gain - 1_000 * (bar_above(gain, node) - gain)
-
-
 @routine
-def _try_column(
+def _best_of(
     binned: Binned,
-    column: int,
+    columns: Array,
     histogram: Ints,
     batch: Batch,
     node: Node,
-    bar: float,
+    gains: Floats,
     scratch: Scratch,
 ) -> Split:
-    categorical = binned.bins.categorical[column]
-    n_bins = binned.bins.offsets[column + 1] - binned.bins.offsets[column]
-    sums = histogram[slots_of(binned.bins, column)] if len(histogram) else scratch.sums[:n_bins]
-    if not len(histogram):
-        fill_column(sums, binned, column, batch, scratch.codes)
-    if not len(histogram) and 2 * node.n_rows < n_bins:
-        n_listed = list_distinct(scratch.codes[: node.n_rows], n_bins, scratch.seen, scratch.order)
-    elif has_two_sums(node) and not categorical:
-        n_listed = list_all(sums, node, scratch.order)
-    else:
-        n_listed = list_occupied(sums, node, scratch.order)
-    found = Split(-1, 0.0, 0, False, 0)
-    if n_listed > 1:
-        found = _cut_column(column, categorical, sums, n_listed, node, bar, scratch)
-    if not len(histogram):
-        _clear(sums, scratch.order[:n_listed], node)
-    return found
-
-
-@step
-def _clear(sums: Ints, occupied: Array, node: Node) -> None:
-    if sums.size <= _CLEARED_WHOLE * len(occupied) * len(node.channels):
-        for cell in range(sums.size):
-            sums.flat[cell] = 0
-        return
-    for slot in occupied:
-        for channel in node.channels:
-            sums[slot, channel] = 0
-        sums[slot, sums.shape[1] - 1] = 0
-
-
-@step
-def _cut_column(
-    column: int,
-    categorical: bool,
-    sums: Ints,
-    n_listed: int,
-    node: Node,
-    bar: float,
-    scratch: Scratch,
-) -> Split:
-    """Cut each useful ordering of the column's bins, which scratch.order lists in ascending order.
-
-    Numbers with missing values have two orderings: missing first and missing last. Categories
-    are ordered by a channel's share, which is exact for two classes and for regression.
-    """
-    best = Split(-1, 0.0, 0, False, 0)
-    has_missing = scratch.order[0] == MISSING_BIN
-    scratch.order[n_listed] = MISSING_BIN
-    n_channels = len(node.channels)
-    n_orderings = (1 if n_channels == 2 else n_channels) if categorical else 1 + has_missing
-    l2 = node.restraint.l2 + categorical * node.restraint.category_l2
-    n_tried = 0
-    for ordering in range(n_orderings):
-        order = scratch.order[:n_listed]
-        if categorical:
-            channel = node.channels[n_channels - 1 - ordering]
-            rare = node.totals[channel] < node.weight // n_channels
-            if n_channels > _MAX_CATEGORY_ORDERS and (rare or n_tried == _MAX_CATEGORY_ORDERS):
-                continue
-            n_tried += 1
-            sort_by_share(order, sums, channel, node, scratch.keys, scratch.work[0])
-        elif has_missing and ordering == 0:
-            order = scratch.order[1 : n_listed + 1]
-        cut = best_cut(sums, order, node, l2, bar, scratch.work)
-        if cut.n_left == 0:
-            continue
-        missing_right = _missing_goes_right(order, cut, has_missing, node)
-        if categorical:
-            others = order[: cut.n_left] if missing_right else order[cut.n_left :]
-            where = list_distinct(others, len(sums), scratch.seen, scratch.listed)
-        else:
-            where = _last_left_bin(sums, order, cut.n_left, node)
-        best = Split(column, cut.gain, cut.left_weight, missing_right, where)
-        bar = bar_above(cut.gain, node)
+    """The first of the best. Given `gains`, it notes those that come near the best so far."""
+    best, bar = Split(-1, 0.0, 0, False, 0), lowest_bar(node)
+    ceiling = np.inf
+    if has_two_sums(node) and not len(batch.moment) and not len(gains):  # a perfect split
+        ceiling = float(node.totals[node.channels[0]]) * node.totals[node.channels[1]] / node.weight
+    for column in columns:
+        found = try_column(binned, column, histogram, batch, node, bar, scratch)
+        if len(gains):
+            gains[column] = found.gain if found.column >= 0 else _RULED_OUT
+            bar = max(bar, _well_below(gains[column], node)) if found.column >= 0 else bar
+        elif found.column >= 0:
+            best, bar = found, bar_above(found.gain, node)
+            if bar > ceiling:
+                break
     return best
 
 
 @step
-def _last_left_bin(sums: Ints, order: Array, n_left: int, node: Node) -> int:
-    """Values that the node never saw go to the nearer side of the gap."""
-    first_right = n_left
-    while weight_in(sums, order[first_right], node) == 0:
-        first_right += 1
-    below, above = np.int64(order[n_left - 1]), np.int64(order[first_right])
-    return len(sums) - 1 if above == MISSING_BIN else int(below + above - 1) // 2
-
-
-@step
-def _missing_goes_right(order: Array, cut: Cut, has_missing: bool, node: Node) -> bool:
-    if not has_missing:
-        return cut.left_weight < node.weight * (0.5 - 1e-10)
-    on_left = False
-    for slot in order[: cut.n_left]:
-        on_left |= slot == MISSING_BIN
-    return not on_left
+def _well_below(gain: float, node: Node) -> float:
+    return gain - 1_000 * (bar_above(gain, node) - gain)
