@@ -1,6 +1,5 @@
 """Logging, the same in every process. Nothing logged may hold a key or a user's cells."""
 
-import json
 import logging
 import re
 import sys
@@ -10,6 +9,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
+
+from pydantic_core import to_json
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -53,7 +54,10 @@ class _Formatter(logging.Formatter):
         named = {"request_id": request_id.get(), **named}
         named = {name: value for name, value in named.items() if value is not None}
         if not self.as_text:
-            return json.dumps({"time": moment, "level": level.lower(), "message": message, **named})
+            return to_json(
+                {"time": moment, "level": level.lower(), "message": message, **named},
+                ensure_ascii=True,
+            ).decode()
         frames = named.pop("frames", [])
         pairs = (f"{name}={value}" for name, value in named.items())
         return "\n  ".join([" ".join([moment, level, message, *pairs]), *frames])

@@ -41,6 +41,8 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
         swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         responses=PROBLEM_RESPONSES,
         generate_unique_id_function=lambda route: route.name,
+        # Its spans and logs would hold queries and exceptions' messages, and so users' rows.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         separate_input_output_schemas=False,
     )
     app.state.resources = resources

@@ -42,6 +42,7 @@ def serve(resources: Resources) -> None:
         log_config=None,
         access_log=False,  # it shows queries, and a GET prediction's query is a user's row
         server_header=False,
+        proxy_headers=False,
         ws="none",
         timeout_graceful_shutdown=settings.drain_seconds,
     )

@@ -118,7 +118,8 @@ def calls(database_url: str | None) -> None:
     problem = made_up(100_000, 30)
     with running_service(database_url=database_url) as service:
         keys = service.keys_for(problem)
-        boosted = f"/v1/models/{service.train(**keys, method='adaboost', n_estimators=1_000, max_depth=3)}"
+        long = WORK["AdaBoost, depth 3"] | {"n_estimators": 1_000}
+        boosted = f"/v1/models/{service.train(**keys, **long)}"
         forest = f"/v1/models/{service.train(**keys, method='random_forest', n_estimators=200)}"
         add_history(service, 100_000)
         rows, csv = problem.test.head(1_000).to_dicts(), problem.train.write_csv()

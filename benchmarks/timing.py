@@ -5,19 +5,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-# What takes this long is run once: its noise is small, and the whole run would take hours.
-SLOW_SECONDS = 4
+# What takes this long is run once: otherwise the whole run would take an hour.
+SLOW_SECONDS = 1.5
 
 
 def interleaved(
-    work: dict[str, Callable[[], Any]], repeats: int
+    work: dict[str, Callable[[], Any]], repeats: int, slow_seconds: float = SLOW_SECONDS
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """By name: the median seconds, and the last result."""
     seconds: dict[str, list[float]] = {name: [] for name in work}
     results = {}
     for _ in range(repeats):
         for name, run in work.items():
-            if not seconds[name] or seconds[name][0] < SLOW_SECONDS:
+            if not seconds[name] or seconds[name][0] < slow_seconds:
                 time.sleep(0.1)  # lets the last run's threads stop spinning
                 started = time.perf_counter()
                 results[name] = run()

@@ -14,7 +14,7 @@ from service import Service
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
 from tables import Problem, made_up
-from timing import heading, interleaved, row
+from timing import SLOW_SECONDS, heading, interleaved, row
 
 OURS = "Stumpwork"
 GRADIENT = {"max_leaf_nodes": 31, "learning_rate": 0.1, "min_samples_leaf": 20}
@@ -50,12 +50,16 @@ def compare_shapes(
         problem = make()
         peers, keys = Peers(problem), service.keys_for(problem)
         for name in work:
-            # AdaBoost may stop early, and then the peers get no more rounds than it took.
-            model = service.call("GET", f"/v1/models/{service.train(**keys, **WORK[name])}")
-            fits = peers.fits(WORK[name] | {"n_estimators": model["n_estimators"]}, slow_peer)
+            spec = _sized(WORK[name], problem)
+            ours, n_trees = partial(service.train, **keys, **spec), spec["n_estimators"]
+            # AdaBoost.R2 often stops early, and then the peers get no more rounds than it took.
+            if spec["method"] == "adaboost" and problem.task == "regression":
+                n_trees = service.call("GET", f"/v1/models/{ours()}")["n_estimators"]
+            fits = peers.fits(spec | {"n_estimators": n_trees}, slow_peer)
             seconds, models = interleaved(
-                {OURS: partial(service.train, **keys, **WORK[name]), **fits}, repeats
+                {OURS: ours, **fits}, repeats, 10 if slow_peer else SLOW_SECONDS
             )
+            assert service.call("GET", f"/v1/models/{models[OURS]}")["n_estimators"] == n_trees
             loss = partial(problem.loss, probabilistic=WORK[name]["method"] == "gradient_boosting")
             our_loss = loss(service.outputs(models[OURS], problem.test))
             fastest = min(fits, key=seconds.__getitem__)
@@ -79,6 +83,13 @@ def compare_shapes(
             "Geometric mean",
             *(f"{statistics.geometric_mean(each.values()):.1f}" for each in ratios.values()),
         )
+
+
+def _sized(spec: dict[str, Any], problem: Problem) -> dict[str, Any]:
+    """Boosting gets half the rounds on the tables where the peers would take many minutes."""
+    has_many_classes = problem.task != "regression" and problem.train["y"].n_unique() > 2
+    is_heavy = has_many_classes or problem.train.height * problem.train.width > 5_000_000
+    return spec | {"n_estimators": 100} if is_heavy and spec["n_estimators"] > 100 else spec
 
 
 def compare_small_job(service: Service, repeats: int) -> None:

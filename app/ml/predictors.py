@@ -1,6 +1,7 @@
 """Fitted functions from rows to scores, shape (n_rows, n_classes) or (n_rows, 1) for regression."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -9,6 +10,9 @@ from app.ml.arrays import Floats, Ints, Mask
 from app.ml.checkpoints import resumable
 from app.ml.inputs import Inputs
 from app.ml.medians import median_of_trees
+from app.ml.tree.arithmetic import softmax_rows
+from app.ml.tree.chunks import CHUNK
+from app.ml.tree.compiling import kernel
 from app.ml.tree.predictor import sum_leaf_values
 from app.ml.tree.trees import Trees
 
@@ -35,7 +39,7 @@ class Ensemble:
     weights: Floats  # by round or member. A round may have a tree for each class.
     combine: Combine
 
-    @property
+    @cached_property
     def total_vote(self) -> float | None:
         if self.combine == "logit":
             return 1.0
@@ -137,7 +141,7 @@ class Estimator:
         if self.calibrator is not None:
             return softmax(self.calibrator.logits(evidence(scores, total_vote))).T
         # The vote estimates half the log odds (Friedman, Hastie and Tibshirani, 2000).
-        return scores if total_vote is None else softmax(2 * scores.T).T
+        return scores if total_vote is None else softmax(scores.T, 2.0).T
 
     @property
     def is_calibrated(self) -> bool:
@@ -175,9 +179,14 @@ def evidence(scores: Floats, total_vote: float | None) -> Floats:
     return by_class[None] / (total_vote or 1.0)
 
 
-def softmax(logits: Floats) -> Floats:
-    """Over the first axis: numpy is slow to reduce a short last one."""
-    logits = np.ascontiguousarray(logits)
-    odds: Floats = np.exp(logits - logits.max(axis=0))
-    odds /= odds.sum(axis=0)
+def softmax(logits: Floats, factor: float = 1.0) -> Floats:
+    """Of shape (n_classes, n_rows)."""
+    odds: Floats = np.multiply(logits, factor, order="C")
+    _softmax(odds, np.empty((2, min(odds.shape[1], CHUNK))))
     return odds
+
+
+@kernel
+def _softmax(odds: Floats, spare: Floats) -> None:
+    for start in range(0, odds.shape[1], CHUNK):
+        softmax_rows(odds, odds, slice(start, start + CHUNK), spare)

@@ -32,7 +32,7 @@ _SPECS: list[dict[str, Any]] = [
 ]
 
 
-class _Unwatched:
+class Unwatched:
     def planned(self, report: Report) -> None: ...
 
     def entered(self, stage: str) -> None: ...
@@ -67,4 +67,4 @@ def exercise_kernels() -> None:
             [{"dataset_id": "", **s} for s in _SPECS]
         ):
             compute, span = Compute(executor, 1, Path(folder)), Span.create(Path(folder))
-            train(spec, sources, compute, span, _Unwatched())
+            train(spec, sources, compute, span, Unwatched())

@@ -17,12 +17,12 @@ def novelty_warnings(
 ) -> list[Notice]:
     """encoded has a row per feature."""
     lowest, highest, never_missing = encoder.usual_values
+    if np.count_nonzero((encoded >= lowest) & (encoded <= highest)) == encoded.size:
+        return []
     outside = (encoded < lowest) | (encoded > highest)
     newly_missing = np.isnan(encoded) & never_missing
-    warnings: list[Notice] = []
-    if not np.count_nonzero(unusual := outside | newly_missing):
-        return warnings
-    for index in np.flatnonzero(unusual.any(axis=1)):
+    warnings = []
+    for index in np.flatnonzero((outside | newly_missing).any(axis=1)):
         feature = encoder.features[index]
         for odd in (outside, newly_missing):
             if len(rows := np.flatnonzero(odd[index])):

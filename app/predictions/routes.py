@@ -107,5 +107,5 @@ async def _model(request: Request, model_id: str) -> Model:
     )
 
 
-def _answer(predictions: Predictions) -> Response:
-    return Response(predictions.model_dump_json(exclude_unset=True), media_type="application/json")
+def _answer(predictions: bytes) -> Response:
+    return Response(predictions, media_type="application/json")

@@ -18,7 +18,7 @@ Encoded = tuple[Floats, list[Notice]]
 
 def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
     readers, needed = model.encoder.cell_readers, model.encoder.names
-    encoded = np.empty((len(records), len(readers)))
+    encoded = np.empty((len(readers), len(records)))
     extra: dict[str, None] = {}
     for row, record in enumerate(records):
         if record.keys() != needed:
@@ -41,9 +41,8 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
                 values.append(encode(cell))
             except UnreadableError as error:
                 raise error.refusal(row, name, cell) from None
-        encoded[row] = values
-    by_feature = np.ascontiguousarray(encoded.T)
-    return _finish(model, by_feature, extra, lambda name, row: records[row][name])
+        encoded[:, row] = values
+    return _finish(model, encoded, extra, lambda name, row: records[row][name])
 
 
 def encode_file(model: Model, read: Read) -> Encoded:

@@ -1,7 +1,9 @@
-"""Predict for encoded rows."""
+"""Predict for rows or a file. The answer is `Predictions` as JSON, written without building one."""
 
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_json
 
 from app.errors import InvalidInputError, TooLargeError, counted
 from app.ml.arrays import Floats
@@ -11,7 +13,7 @@ from app.ml.predictors import Ensemble, Estimator, Stack
 from app.ml.preparation.target import Decision
 from app.ml.tree.predictor import find_leaves
 from app.predictions.rows import Encoded, encode_file, encode_records
-from app.predictions.schemas import MemberVotes, Options, Predictions
+from app.predictions.schemas import MemberVotes, Options
 from app.reading.cells import Label
 from app.reading.options import Limits, ReadOptions
 from app.reading.reader import read_table
@@ -21,19 +23,19 @@ _MOST_MEMBER_VALUES = 2_000_000
 
 def predict_records(
     model_id: str, model: Model, records: list[dict[str, Any]], options: Options
-) -> Predictions:
+) -> bytes:
     return _predict(model_id, model, encode_records(model, records), options)
 
 
 def predict_file(
     model_id: str, model: Model, path: Path, reading: ReadOptions, limits: Limits, options: Options
-) -> Predictions:
+) -> bytes:
     features = {feature.name for feature in model.encoder.features}
     read = read_table(path, reading, limits, like=model.columns, only=features)
     return _predict(model_id, model, encode_file(model, read), options)
 
 
-def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) -> Predictions:
+def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) -> bytes:
     values, warnings = encoded
     inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
     estimator, decision = _as_asked(model, options)
@@ -52,14 +54,14 @@ def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) ->
         if model.intervals is None or estimator is not model.estimator:
             raise _invalid("$interval needs a validated regression model, at its last round.")
         extras["intervals"] = model.intervals.around(outputs[:, 0], options.interval).tolist()
-    return Predictions.model_construct(
-        model_id=model_id,
-        predictions=_answers(outputs, classes, decision),
-        classes=classes or None,
-        probabilities=outputs.tolist() if classes else None,
-        warnings=warnings,
-        **extras,
-    )
+    answer = {
+        "model_id": model_id,
+        "predictions": _answers(outputs, classes, decision),
+        "classes": classes or None,
+        "probabilities": outputs.tolist() if classes else None,
+        "warnings": warnings,
+    }
+    return to_json(answer | extras, inf_nan_mode="null")
 
 
 def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:

@@ -26,7 +26,9 @@ class Spelling(BaseModel):
     unit: str | None = Field(None, description="A sign or unit that was taken off the numbers.")
     percent_as_fraction: bool = Field(False, description="Whether 12% became 0.12.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
-    missing_values: list[str] = Field([], description="Spellings that were read as missing.")
+    missing_values: list[str] = Field(
+        default_factory=list, description="Spellings that were read as missing."
+    )
     letter_case: Literal["merge", "keep"] | None = Field(
         None, description="What became of categories that differ only by case."
     )
@@ -42,8 +44,8 @@ class Profile(BaseModel):
 
 
 class Column(Profile):
-    spelling: Spelling = Spelling()
-    warnings: list[Notice] = []
+    spelling: Spelling = Field(default_factory=Spelling)
+    warnings: list[Notice] = Field(default_factory=list)
     # It looks like numbers or dates, but was kept as text until the user says how to read it.
     unsettled: bool = False
 

@@ -25,6 +25,7 @@ from app.worker.processes import CrashError, Runner
 _POLL_SECONDS = 0.1
 # Each look takes a core from the job, whose threads then all wait.
 _WATCH_SECONDS = 0.3
+_IDLE_SECONDS = 0.25
 _RETRY_SECONDS = 1.0
 # How long a runner has to stop by itself, and stay warm, before it is killed.
 _GRACE_SECONDS = 1.0
@@ -82,7 +83,7 @@ class Supervisor:
         settings = self._settings
         claim = queue.claim_next(self._database, settings.lease_seconds, settings.max_crashes)
         if claim is None:
-            self._resources.job_submitted.wait(_POLL_SECONDS)
+            self._resources.job_submitted.wait(_IDLE_SECONDS)
             return
         logger.info("Job started.", extra=fields(job_id=claim.job_id, attempt=claim.attempt))
         running = runner.call("run_job", claim)

@@ -38,7 +38,8 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, databas
             "checks": ",".join(["not_a_server_error", *(f"{each}_conformance" for each in CHECKS)]),
             "seed": os.environ.get("TEST_SEED", 1),
             "max-examples": os.environ.get("TEST_FUZZ_CASES", 10),
-            "phases": "examples,coverage,fuzzing",
+            # The slow sweep of boundary values runs on Postgres, which refuses more than SQLite.
+            "phases": "examples,fuzzing" + ",coverage" * bool(database_url),
             "generation-database": "none",
             "suppress-health-check": "all",
         }

@@ -176,3 +176,18 @@ def test_the_task_is_inferred_and_labels_keep_their_type(api, labels, classes, g
         repr(model["classes"]) == repr(api.predict(model, [{"x": 0}])["classes"]) == repr(classes)
     )
     assert ("task_guessed" in [warning["code"] for warning in model["warnings"]]) == guessed
+
+
+def test_gradient_boosting_shows_a_tree_per_class_and_predicts_as_of_any_round(api):
+    keys = {"dataset_id": "sample-iris", "target": "species", "method": "gradient_boosting"}
+    short, long = (api.train(**keys, n_estimators=n, validation={"kind": "none"}) for n in (3, 8))
+    path, rows = f"/v1/models/{long['id']}", api.read("/v1/datasets/sample-iris/rows")["items"]
+    detail = api.read(f"{path}/rounds/2")
+    assert (detail["tree"], len(detail["trees"]), detail["error"]) == (None, 3, None)
+    assert detail["train_loss"] > api.read(f"{path}/rounds/8")["train_loss"]
+    assert (
+        api.predict(long, rows, round=3)["probabilities"]
+        == api.predict(short, rows)["probabilities"]
+    )
+    problem(api.get(f"{path}/rounds/2/weights"), 409)
+    problem(api.post(f"{path}/predict?$members=true", json={"rows": rows}), 422)

@@ -140,6 +140,40 @@ def test_trees_agree_with_scikit_learn(criterion, keys):
     assert ours.outputs().squeeze() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(18))
+def test_every_node_of_a_deep_tree_has_the_best_split_of_any_column(seed):
+    """Small nodes and many classes take shortcuts, and large nodes subtract histograms."""
+    random = np.random.default_rng(seed)
+    n_classes, n_rows = [0, 2, 6][seed % 3], 400
+    values = random.integers(12, size=(4, n_rows)) * 1.0
+    values[0, random.random(n_rows) < 0.2] = np.nan
+    target = (
+        random.integers(n_classes, size=n_rows) * 1.0 if n_classes else random.normal(size=n_rows)
+    )
+    weight = random.exponential(size=n_rows) ** (1 + seed % 2 * 3)
+    binned = bin_table(values.__getitem__, [0] * 4, n_rows)
+    growth = Growth(GINI if n_classes else SQUARED_ERROR, UNLIMITED, UNLIMITED, 1, 4, True)
+    sample = Targets(target, n_classes).weighted(in_units(weight))
+    grown = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed).tree
+
+    def loss(rows, left):
+        return sum(
+            impurity(target[side], weight[side], n_classes) for side in (rows[left], rows[~left])
+        )
+
+    waiting = [(0, np.arange(n_rows))]
+    for node, rows in waiting:
+        if (column := grown.column[node]) >= 0:
+            codes = binned.codes[column, rows]
+            left = np.where(codes == 0, not grown.flags[node], codes <= grown.cut[node])
+            best = min(
+                loss(rows, each) for cells in values for each in every_split(cells[rows], False)
+            )
+            assert loss(rows, left) == pytest.approx(best, abs=1e-7 * weight[rows].sum())
+            waiting += (grown.child[node], rows[left]), (grown.child[node] + 1, rows[~left])
+    assert len(waiting) > 200
+
+
 def test_missing_values_learn_their_side_or_follow_the_heavier_child():
     learned = tree({"x": [1, 2, 3, 4, 5, 6, None], "y": list("aaaabbb")}, max_depth=1)
     heavier = tree({"x": [1, 2, 3, 4, 5, 6], "y": list("aabbbb")}, max_depth=1)

@@ -160,7 +160,6 @@ def test_a_parts_own_labels_have_no_say_in_its_depth_rounds_or_calibration():
         plan.train,
         plan.class_costs,
         [spec],
-        1,
     )
     split = plan.scheme.splitter.holdout(all_rows(300), 0.5)
 

@@ -16,8 +16,8 @@ LONG = {
     "validation": NONE,
 }
 # A few seconds each on a table of 10,000 rows.
-BOOSTING = LONG | {"n_estimators": 2_000, "max_depth": 4}
-BAGGING = {"target": "y", "method": "bagging", "n_estimators": 400, "validation": NONE}
+BOOSTING = LONG | {"n_estimators": 3_500, "max_depth": 4}
+BAGGING = {"target": "y", "method": "bagging", "n_estimators": 800, "validation": NONE}
 QUICK_TO_RESUME = {"lease_seconds": 2, "checkpoint_seconds": 0.1}
 
 

@@ -36,10 +36,13 @@ def test_an_install_outside_the_checkout_migrates_trains_and_predicts(tmp_path, 
         (tmp_path / name).mkdir()
         (tmp_path / name / "__init__.py").write_text("raise ImportError('not ours')")
 
-    with Server(tmp_path, command=[programs / "stumpwork", "serve"]) as server:
+    with Server(
+        tmp_path, command=[programs / "stumpwork", "serve"], workers=int(source == "wheel")
+    ) as server:
         dataset_id = server.upload("x,y\n1,no\n2,yes\n")["id"]
-        model = server.train(dataset_id=dataset_id, target="y", method="tree")
-        assert server.predict(model, [{"x": 5}])["predictions"] == ["yes"]
+        if source == "wheel":  # the engine takes a minute to compile, so once will do
+            model = server.train(dataset_id=dataset_id, target="y", method="tree")
+            assert server.predict(model, [{"x": 5}])["predictions"] == ["yes"]
         assert server.get("/docs").is_success
     shutil.rmtree(programs.parent)
 

@@ -6,15 +6,21 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from app.datasets import service as datasets
+from app.ml import model_file
+from app.ml.specs import GradientBoostingSpec
+from app.ml.training import Sources, train
+from app.ml.warm_up import Unwatched
 from app.resources import Resources
 from app.settings import Settings
-from app.storage import queue
+from app.storage import dataset_store, queue
 from app.storage.cache import Cache
 from app.storage.database import Database
 from app.storage.files import new_file
 from app.storage.migrating import migrate
 from app.storage.tables import Base, JobRow, LooseFileRow
 from app.upkeep import tidy
+from tests.ml.fitting import working
 
 
 @pytest.fixture
@@ -100,3 +106,22 @@ def test_a_file_is_synced_before_it_gets_its_name_and_its_folder_after(tmp_path,
     with new_file(path) as file:
         file.write(b"rows")
     assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
+def test_a_table_left_in_its_file_trains_to_the_same_model(tmp_path, monkeypatch):
+    resources = Resources(Settings(data_dir=tmp_path))
+    migrate(resources.database)
+    record = datasets.record(resources, datasets.load_sample(resources, "wine").id)
+    spec = GradientBoostingSpec(
+        method="gradient_boosting", dataset_id="", target="cultivar", n_estimators=3
+    )
+
+    def trained():
+        table = resources.datasets.open(record, lambda read: read())
+        with working() as (compute, span):
+            model, report = train(spec, Sources(table), compute, span, Unwatched())
+        return table.frame.width, model_file.dump(model), report
+
+    whole = trained()
+    monkeypatch.setattr(dataset_store, "_ROWS_LEFT_IN_FILE", 1)
+    assert trained() == (0, *whole[1:])

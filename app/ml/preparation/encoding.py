@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.ml.arrays import Array, Floats, Mask, Rows, at_rows
 from app.ml.preparation.vocabulary import Vocabulary
@@ -42,7 +42,7 @@ class Feature(BaseModel):
 
     name: str
     type: ColumnType
-    spelling: Spelling = Spelling()
+    spelling: Spelling = Field(default_factory=Spelling)
     had_missing: bool = False
     seen_range: tuple[float, float] | None = None  # of finite numbers, or of dates in seconds
     categories: list[str] = []
@@ -188,5 +188,5 @@ class Encoder:
 def derive(encoded: Floats, part: DatePart | None) -> Floats:
     if part is None:
         # Infinities become the largest floats, so that every threshold is finite.
-        return encoded.clip(-LARGEST, LARGEST)
+        return encoded.clip(-LARGEST, LARGEST) if np.count_nonzero(np.isinf(encoded)) else encoded
     return np.where(np.isnan(encoded), np.nan, _DATE_PARTS[part](np.nan_to_num(encoded)))

@@ -55,12 +55,15 @@ class Target(BaseModel):
 
 def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> Target:
     """series holds the training rows' targets."""
-    name, n_distinct = quoted(keys.target), series.n_unique()
+    name = quoted(keys.target)
     if series.dtype.is_temporal():
         raise _invalid(f"The target {name} holds dates. Choose a column of numbers or labels.")
-    task = keys.task or _guess_task(name, series, n_distinct, warnings)
-    if task == "regression":
+    # Counting the distinct values of a long column of measurements is slow, and settles nothing.
+    is_varied = series.head(1_000).n_unique() > _MOST_INTEGER_CLASSES
+    n_distinct = _MOST_INTEGER_CLASSES + 1 if is_varied else series.n_unique()
+    if (keys.task or _guess_task(name, series, n_distinct, warnings)) == "regression":
         return Target(name=keys.target)
+    n_distinct = series.n_unique() if is_varied else n_distinct
     if n_distinct == 1:
         raise InvalidInputError(
             "one_class",

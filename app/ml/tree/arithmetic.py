@@ -47,6 +47,31 @@ def log(x: float) -> float:
 
 
 @step
+def softmax_rows(logits: Floats, shares: Floats, at: slice, spare: Floats) -> None:
+    """For some rows of arrays of shape (n_classes, n_rows), which may be one and the same."""
+    n_rows = len(logits[0, at])
+    highest, totals = spare[0, :n_rows], spare[1, :n_rows]
+    for i in range(n_rows):
+        highest[i], totals[i] = -np.inf, 0.0
+    for k in range(len(logits)):
+        of_class = logits[k, at]
+        for i in range(n_rows):
+            highest[i] = max(highest[i], of_class[i])
+    for k in range(len(logits)):
+        of_class, odds = logits[k, at], shares[k, at]
+        for i in range(n_rows):
+            odds[i] = of_class[i]
+        for i in range(n_rows):
+            odds[i] = exp(odds[i] - highest[i])
+        for i in range(n_rows):
+            totals[i] += odds[i]
+    for k in range(len(logits)):
+        odds = shares[k, at]
+        for i in range(n_rows):
+            odds[i] /= totals[i]
+
+
+@step
 def to_float(whole: int) -> float:
     """The same as float(whole), which most processors have no vector instruction for.
 

@@ -63,13 +63,15 @@ def weight_in(sums: Ints, slot: int, node: Node) -> int:
 
 
 @step
-def best_cut(histogram: Ints, order: Array, node: Node, l2: float, bar: float, work: Ints) -> Cut:
+def best_cut(
+    histogram: Ints, order: Array, is_run: bool, node: Node, l2: float, bar: float, work: Ints
+) -> Cut:
     """Find the best prefix of `order`, a list of bins. `work` has three rows.
 
-    Bins may only be empty where `has_two_sums`.
+    Bins may only be empty where `has_two_sums`. If `is_run`, all but the last are consecutive.
     """
     if has_two_sums(node):
-        return _best_cut_of_two(histogram, order, node, l2, bar, work)
+        return _best_cut_of_two(histogram, order, is_run, node, l2, bar, work)
     return _best_cut_of_many(histogram, order, node, bar, work[0])
 
 
@@ -94,7 +96,7 @@ def _best_cut_of_many(histogram: Ints, order: Array, node: Node, bar: float, lef
 
 @step
 def _best_cut_of_two(
-    histogram: Ints, order: Array, node: Node, l2: float, bar: float, work: Ints
+    histogram: Ints, order: Array, is_run: bool, node: Node, l2: float, bar: float, work: Ints
 ) -> Cut:
     """The same for two classes or regression, all cuts at once.
 
@@ -108,7 +110,7 @@ def _best_cut_of_two(
         return Cut(0, 0.0, 0)
     is_weight = -np.int64(node.criterion != SQUARED_ERROR)
     weights, others, gains = work[0], work[1], work[2]
-    _accumulate(histogram, order[:last], node.channels, is_weight, weights, others)
+    _accumulate(histogram, order[:last], is_run, node.channels, is_weight, weights, others)
     # Rounded up, so that vector instructions do it all. What lies beyond `last` is never chosen.
     n_scored = (last - first + _VECTOR - 1) // _VECTOR * _VECTOR
     highest = _score(
@@ -126,10 +128,25 @@ def _best_cut_of_two(
 
 @routine
 def _accumulate(
-    histogram: Ints, order: Array, channels: Array, is_weight: np.int64, weights: Ints, others: Ints
+    histogram: Ints,
+    order: Array,
+    is_run: bool,
+    channels: Array,
+    is_weight: np.int64,
+    weights: Ints,
+    others: Ints,
 ) -> None:
     width, one, other = np.uint64(histogram.shape[1]), channels[0], channels[1]
-    weight = of_other = 0
+    weight = of_other = np.int64(0)
+    if width == 2 and is_run:  # the commonest case needs no look-ups
+        cells = histogram[order[0] :]
+        for position in range(len(order)):
+            weight, of_other = (
+                weight + cells.flat[2 * position],
+                of_other + cells.flat[2 * position + 1],
+            )
+            weights[position], others[position] = weight + (of_other & is_weight), of_other
+        return
     for position in range(len(order)):
         cell = order[position] * width
         of_other += histogram.flat[cell + other]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.ml.arrays import Array, Ints, Rows
+from app.ml.arrays import Array, Floats, Ints, Rows
 from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
 from app.ml.tree.compiling import step
 from app.ml.tree.criteria import Cut, Node, bar_above, best_cut, has_two_sums, weight_in
@@ -34,6 +34,7 @@ class Scratch(NamedTuple):
     order: Array
     keys: Array
     work: Ints
+    purities: Floats
     listed: Array  # the categories of the last split that was found, ascending
 
 
@@ -115,7 +116,8 @@ def _cut_column(
             sort_by_share(order, sums, channel, node, scratch.keys, scratch.work[0])
         elif has_missing and ordering == 0:
             order = scratch.order[1 : n_listed + 1]
-        cut = best_cut(sums, order, node, l2, bar, scratch.work)
+        is_run = not categorical and order[n_listed - 2] - order[0] == n_listed - 2
+        cut = best_cut(sums, order, is_run, node, l2, bar, scratch.work)
         if cut.n_left == 0:
             continue
         missing_right = _missing_goes_right(order, cut, has_missing, node)

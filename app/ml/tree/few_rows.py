@@ -14,7 +14,7 @@ from app.ml.tree.histogram import Batch
 from app.ml.tree.machine import COUNTED, count_below
 
 MOST_ROWS = COUNTED
-_ROW_BITS = 6
+ROW_BITS = 6
 _ABOVE_ALL = 2**15 - 1
 _MOST_ROWS_FOR_A_CEILING = 8
 
@@ -33,8 +33,7 @@ def screen_few_rows(
             if len(batch.moment)
             else weights[i] * (batch.channel[i] == node.channels[1])
         )
-    for i in range(MOST_ROWS):
-        keys[i] = _ABOVE_ALL
+    clear_keys(scratch)
     ceiling, best = _ceiling(n_rows, len(batch.moment) > 0, node, scratch), 0.0
     for column in columns:
         if best > ceiling:
@@ -44,9 +43,9 @@ def screen_few_rows(
             # With missing values, a second pass wraps them round from first to last.
             for wrap in range(2):
                 for i in range(n_rows):
-                    keys[i] = np.uint8(codes[batch.rows[i]] - wrap) << _ROW_BITS | i
+                    keys[i] = np.uint8(codes[batch.rows[i]] - wrap) << ROW_BITS | i
                 gain = max(gain, _best_gain(n_rows, node, scratch))
-                if ranked[0] >> _ROW_BITS != MISSING_BIN:
+                if ranked[0] >> ROW_BITS != MISSING_BIN:
                     break
             gains[column], best = gain, max(best, gain)
 
@@ -62,7 +61,7 @@ def _ceiling(n_rows: int, is_regression: bool, node: Node, scratch: Scratch) -> 
             rank = 0
             for other in range(n_rows):
                 rank += float(others[other]) * weights[i] < float(others[i]) * weights[other]
-            scratch.order[i] = rank << _ROW_BITS | i
+            scratch.order[i] = rank << ROW_BITS | i
         highest = _best_gain(n_rows, node, scratch)
     else:
         highest = np.inf
@@ -70,13 +69,26 @@ def _ceiling(n_rows: int, is_regression: bool, node: Node, scratch: Scratch) -> 
 
 
 @step
-def _best_gain(n_rows: int, node: Node, scratch: Scratch) -> float:
-    keys, ranked, weights, others = scratch.order, scratch.listed, scratch.work[0], scratch.work[1]
-    places = scratch.codes
+def clear_keys(scratch: Scratch) -> None:
+    """Once for a node, before `rank_keys`."""
+    for i in range(MOST_ROWS):
+        scratch.order[i] = _ABOVE_ALL
+
+
+@step
+def rank_keys(n_rows: int, scratch: Scratch) -> None:
+    """Sort distinct keys from scratch.order into scratch.listed."""
+    keys, places = scratch.order, scratch.keys[0]
     for i in range(n_rows):
         places[i] = count_below(keys, keys[i])
     for i in range(n_rows):
-        ranked[places[i]] = keys[i]
+        scratch.listed[places[i]] = keys[i]
+
+
+@step
+def _best_gain(n_rows: int, node: Node, scratch: Scratch) -> float:
+    ranked, weights, others = scratch.listed, scratch.work[0], scratch.work[1]
+    rank_keys(n_rows, scratch)
     total, best = node.totals[node.channels[1]], -np.inf
     weight = other = 0
     for place in range(n_rows - 1):

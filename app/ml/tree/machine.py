@@ -10,7 +10,6 @@ from numba.extending import intrinsic
 
 COUNTED = 64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_PAIR = ir.VectorType(_INT64, 2)
 _BOUND = (types.int64, types.int64, types.int64)
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
@@ -18,16 +17,18 @@ _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
 @_intrinsic
 def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
-    """Add to array.flat[index] and the int64 after it, with one read and one write."""
+    """Add to array.flat[index] and the next 8-byte number, with one read and one write."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         cell = _element(context, builder, array, *values[:2])
-        cells = builder.bitcast(cell, _PAIR.as_pointer())
-        pair = builder.insert_element(_PAIR(None), values[2], _INT32(0))
+        kind = ir.VectorType(values[2].type, 2)
+        add = builder.add if isinstance(array.dtype, types.Integer) else builder.fadd
+        cells = builder.bitcast(cell, kind.as_pointer())
+        pair = builder.insert_element(kind(None), values[2], _INT32(0))
         pair = builder.insert_element(pair, values[3], _INT32(1))
-        builder.store(builder.add(builder.load(cells, align=8), pair), cells, align=8)
+        builder.store(add(builder.load(cells, align=8), pair), cells, align=8)
 
-    return types.void(array, types.uint64, types.int64, types.int64), build
+    return types.void(array, types.uint64, array.dtype, array.dtype), build
 
 
 @_intrinsic

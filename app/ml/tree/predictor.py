@@ -8,6 +8,7 @@ from app.ml.arrays import Floats, Rows
 from app.ml.threads import over_rows
 from app.ml.tree.binning import Binned
 from app.ml.tree.compiling import kernel, step
+from app.ml.tree.machine import add_pair
 from app.ml.tree.routing import (
     BLOCK,
     LEAF_BIT,
@@ -106,8 +107,7 @@ def add_values(leaves: Rows, values: Floats, weight: float, sums: Floats) -> Non
         for i in range(len(leaves)):
             at = np.uint64(2) * leaves[i]
             first, second = values.flat[at], values.flat[at + np.uint64(1)]
-            sums.flat[2 * i] += weight * first
-            sums.flat[2 * i + 1] += weight * second
+            add_pair(sums, 2 * i, weight * first, weight * second)
     else:
         for i in range(len(leaves)):
             added, row = values[leaves[i]], sums[i]

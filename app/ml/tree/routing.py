@@ -14,6 +14,7 @@ BLOCK = 1_024
 LEAF_BIT = 128
 _LISTED_SWEEP_COST = 12
 _LEVELS_PER_CHECK = 4
+_NODES_OF_A_DEEP_TREE = 1_000
 STEP = np.dtype([("child", "u4"), ("column", "u2"), ("cut", "u1"), ("flags", "u1")], align=True)
 
 
@@ -114,6 +115,8 @@ def walk(
         for i in range(n_pending):
             scratch.pending[i], scratch.at[i] = first + i, 0
             scratch.rows[i] = rows[first + i] if len(rows) else start + first + i
+        if len(tree.column) > _NODES_OF_A_DEEP_TREE:  # hardly a row would be at a leaf yet
+            _step_down(tree, binned, scratch.steps, scratch.rows[:n_pending], scratch.at)
         while n_pending:
             _step_down(tree, binned, scratch.steps, scratch.rows[:n_pending], scratch.at)
             n_pending = _retire(tree, scratch, n_pending, found)

@@ -1,6 +1,6 @@
 """Choose the column that a node splits on.
 
-Where it pays, columns are screened first, on threads or by a shortcut for few rows. Screening only
+Where it pays, columns are screened first, on threads or by a shortcut for few rows. That only
 rules out columns that are well below the best, so it changes no choice.
 """
 
@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints
+from app.ml.tree import few_rows, many_classes
 from app.ml.tree.binning import Binned
 from app.ml.tree.compiling import glue, in_parts, routine, step
-from app.ml.tree.criteria import Node, bar_above, has_two_sums, lowest_bar
+from app.ml.tree.criteria import GINI, Node, bar_above, has_two_sums, lowest_bar
 from app.ml.tree.cutting import Scratch, Split, try_column
-from app.ml.tree.few_rows import MOST_ROWS, screen_few_rows
 from app.ml.tree.histogram import Batch, columns_of
 
 _BINS_FOR_THREADS = 2_000
+_ROWS_PER_CLASS = 80
 _RULED_OUT = -np.inf
 
 
@@ -38,7 +39,8 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
         order=np.empty((n_parts, n_bins), np.uint16),
         keys=np.empty((n_parts, 2, n_bins), np.uint64),
         work=np.zeros((n_parts, 3, max(n_channels, n_bins, 256)), np.int64),
-        listed=np.empty((n_parts, n_bins), np.uint16),
+        purities=np.empty((n_parts, 2, many_classes.MOST_ROWS)),
+        listed=np.empty((n_parts, max(n_bins, many_classes.MOST_ROWS)), np.uint16),
     )
     n_columns = len(binned.bins.high)
     return SplitSpace(
@@ -52,9 +54,16 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
 
 @step
 def scratch_of(space: SplitSpace, part: int) -> Scratch:
-    sums, codes, seen, order, keys, work, listed = space.scratch
+    sums, codes, seen, order, keys, work, purities, listed = space.scratch
     return Scratch(
-        sums[part], codes[part], seen[part], order[part], keys[part], work[part], listed[part]
+        sums[part],
+        codes[part],
+        seen[part],
+        order[part],
+        keys[part],
+        work[part],
+        purities[part],
+        listed[part],
     )
 
 
@@ -104,12 +113,14 @@ def _shortlist(
 ) -> int:
     """List the columns that may be the best, in the order drawn. A gain of NaN is not known."""
     gains, n_parts = space.gains, len(space.shortlists)
-    is_plain = has_two_sums(node) and node.min_samples_leaf == 1 and not node.restraint.count_mask
+    is_plain = node.min_samples_leaf == 1 and not node.restraint.count_mask and not len(histogram)
     n_bins = min(len(histogram) or node.n_rows * len(gains), binned.bins.offsets[-1])
     for column in drawn:
         gains[column] = np.nan
-    if is_plain and node.n_rows <= MOST_ROWS and not len(histogram):
-        screen_few_rows(binned, drawn, batch, node, gains, scratch_of(space, 0))
+    if is_plain and has_two_sums(node) and node.n_rows <= few_rows.MOST_ROWS:
+        few_rows.screen_few_rows(binned, drawn, batch, node, gains, scratch_of(space, 0))
+    elif is_plain and node.criterion == GINI and _has_few_rows_for_its_classes(node):
+        many_classes.screen_many_classes(binned, drawn, batch, node, gains, scratch_of(space, 0))
     elif n_parts > 1 and n_bins * len(drawn) > _BINS_FOR_THREADS * len(gains):
         _screen_parts(n_parts, n_parts > 1, binned, drawn, histogram, batch, node, space)
     best = 0.0
@@ -120,6 +131,12 @@ def _shortlist(
         space.shortlists[0, n_listed] = column
         n_listed += not gains[column] < floor
     return n_listed
+
+
+@step
+def _has_few_rows_for_its_classes(node: Node) -> bool:
+    most = min(_ROWS_PER_CLASS * len(node.channels), many_classes.MOST_ROWS)
+    return len(node.channels) > 2 and node.n_rows <= most
 
 
 @routine

@@ -8,7 +8,7 @@ import numpy as np
 from app.ml.arrays import Floats
 from app.ml.predictors import Combine
 from app.ml.specs import GradientBoosting
-from app.ml.tree.arithmetic import exp, log
+from app.ml.tree.arithmetic import exp, log, softmax_rows
 from app.ml.tree.compiling import step
 
 SQUARED, ABSOLUTE, QUANTILE, POISSON, LOGISTIC, SOFTMAX = range(6)
@@ -65,27 +65,7 @@ def predict(loss: Loss, raw: Floats, predicted: Floats, at: slice, spare: Floats
         for i in range(len(scores)):
             outputs[i] = 1 / (1 + exp(-scores[i]))
     elif loss.kind == SOFTMAX:
-        _softmax(raw, predicted, at, spare[0, : len(scores)], spare[1, : len(scores)])
-
-
-@step
-def _softmax(raw: Floats, predicted: Floats, at: slice, highest: Floats, totals: Floats) -> None:
-    for i in range(len(highest)):
-        highest[i], totals[i] = -np.inf, 0.0
-    for output in range(len(raw)):
-        scores = raw[output, at]
-        for i in range(len(highest)):
-            highest[i] = max(highest[i], scores[i])
-    for output in range(len(raw)):
-        scores, odds = raw[output, at], predicted[output, at]
-        for i in range(len(highest)):
-            odds[i] = exp(scores[i] - highest[i])
-        for i in range(len(highest)):
-            totals[i] += odds[i]
-    for output in range(len(raw)):
-        odds = predicted[output, at]
-        for i in range(len(highest)):
-            odds[i] /= totals[i]
+        softmax_rows(raw, predicted, at, spare)
 
 
 @step
