@@ -38,7 +38,8 @@ def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: TrainingData
             notices.append(Notice(code="id_as_feature", message=message))
         notices += _leaks(plan, table, encoder, data)
     for column, feature in zip(plan.features, encoder.features, strict=True):
-        if feature.is_categorical and _n_distinct(column, table, plan) > len(feature.categories):
+        may_have_lost = feature.is_categorical and column.n_distinct > len(feature.categories)
+        if may_have_lost and _n_distinct(column, table, plan) > len(feature.categories):
             message = (
                 f"{quoted(column.name)} has {column.n_distinct:,} categories. Those too rare to "
                 f"learn from count as missing, which leaves {len(feature.categories):,}."
@@ -86,7 +87,15 @@ def _leaks(plan: Plan, table: Table, encoder: Encoder, data: TrainingData) -> It
         values, order = np.zeros((n_features, len(picked))), np.argsort(picked)
         for index in np.flatnonzero(features):
             feature, rows = encoder.features[index], plan.train.rows[picked[order]]
-            values[index, order] = derive(feature.encode(table.series(feature.name), rows), None)
+            if feature.is_categorical:  # its bins are its values
+                planes = data.binned.codes[data.binned.bins.rows_of(int(index))].take(
+                    picked, axis=1
+                )
+                values[index] = 256 ** np.arange(len(planes)) @ planes
+            else:
+                values[index, order] = derive(
+                    feature.encode(table.series(feature.name), rows), None
+                )
         return values
 
     names = np.array([feature.name for feature in encoder.features], object)

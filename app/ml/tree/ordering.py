@@ -59,19 +59,18 @@ def sort_by_share(
 ) -> None:
     """Sort by a channel's share of each bin. `keys` and `counts` are working memory."""
     unsorted, spare = keys[0, : len(order)], keys[1, : len(order)]
+    # Measured from the node's own share, a float32 is enough to tell them apart.
+    usual = node.totals[channel] / node.weight
     for i in range(len(order)):
-        share = sums[order[i], channel] / (
-            weight_in(sums, order[i], node) + node.restraint.category_l2
-        )
-        # A float's bits sort as it does once these are flipped. The slot replaces the last.
-        bits = np.float64(share).view(np.int64)
-        unsorted[i] = (
-            np.uint64(bits ^ (bits >> 63 | -(1 << 63))) >> _SLOT_BITS << _SLOT_BITS | order[i]
-        )
+        weight = weight_in(sums, order[i], node) + node.restraint.category_l2
+        # A float's bits sort as it does once these are flipped.
+        bits = np.float32(sums[order[i], channel] / weight - usual).view(np.int32)
+        key = np.uint32(bits ^ (bits >> 31 | -(1 << 31)))
+        unsorted[i] = np.uint64(key) << _SLOT_BITS | order[i]
     if len(order) <= _MOST_FOR_INSERTION:
         _insertion_sort(unsorted)
     else:
-        for shift in range(16, 64, 8):
+        for shift in range(16, 48, 8):
             _sort_by_byte(unsorted, spare, np.uint64(shift), counts)
             unsorted, spare = spare, unsorted
     for i in range(len(order)):

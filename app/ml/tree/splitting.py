@@ -25,6 +25,7 @@ class SplitSpace(NamedTuple):
     columns: Array  # the order in which columns are tried
     gains: Floats
     shortlists: Array  # a row for each part
+    found: Ints  # likewise: the last split that it found in screening, less its gain
     random_state: Array
     scratch: Scratch  # with a row of each array for each part
 
@@ -47,6 +48,7 @@ def split_space(binned: Binned, n_channels: int, n_parts: int) -> SplitSpace:
         np.arange(n_columns),
         np.empty(n_columns),
         np.empty((n_parts, n_columns + 8), np.int64),
+        np.empty((n_parts, 16), np.int64),
         np.empty(1, np.uint64),
         scratch,
     )
@@ -88,6 +90,9 @@ def best_split(
         _draw_next(columns, position, space.random_state)
     n_listed = _shortlist(binned, histogram, batch, node, columns[:n_drawn], space)
     listed = space.shortlists[0, :n_listed]
+    for part in range(len(space.found) * (n_listed == 1)):
+        if space.found[part, 0] == listed[0]:
+            return _adopt(part, binned, space)
     best = _best_of(binned, listed, histogram, batch, node, space.gains[:0], scratch)
     while best.column < 0 and n_drawn < len(columns) and not node.restraint.count_mask:
         _draw_next(columns, n_drawn, space.random_state)
@@ -96,6 +101,15 @@ def best_split(
             binned, columns[n_drawn - 1 : n_drawn], histogram, batch, node, space.gains[:0], scratch
         )
     return best
+
+
+@step
+def _adopt(part: int, binned: Binned, space: SplitSpace) -> Split:
+    """A clear winner need not be tried again."""
+    found, listed = space.found[part], space.scratch.listed
+    for i in range(found[3] * binned.bins.categorical[found[0]]):
+        listed[0, i] = listed[part, i]
+    return Split(found[0], space.gains[found[0]], found[1], found[2] == 1, found[3])
 
 
 @step
@@ -117,6 +131,8 @@ def _shortlist(
     n_bins = min(len(histogram) or node.n_rows * len(gains), binned.bins.offsets[-1])
     for column in drawn:
         gains[column] = np.nan
+    for part in range(n_parts):
+        space.found[part, 0] = -1
     if is_plain and has_two_sums(node) and node.n_rows <= few_rows.MOST_ROWS:
         few_rows.screen_few_rows(binned, drawn, batch, node, gains, scratch_of(space, 0))
     elif is_plain and node.criterion == GINI and _has_few_rows_for_its_classes(node):
@@ -150,14 +166,26 @@ def _screen_part(
     node: Node,
     space: SplitSpace,
 ) -> None:
-    """Each part takes the columns whose sums it wrote, in the order in which they lie."""
-    own, listed, n_listed = columns_of(part, n_parts, len(space.gains)), space.shortlists[part], 0
+    """Each part takes the columns whose sums it wrote, unless some are much longer than others."""
+    own, offsets = columns_of(part, n_parts, len(space.gains)), binned.bins.offsets
+    listed, n_listed = space.shortlists[part], 0
     for position in range(len(drawn)):
-        column = position if len(drawn) == len(space.gains) else drawn[position]
-        listed[n_listed] = column
-        n_listed += own.start <= column < own.stop
-    _best_of(
+        column = listed[n_listed] = position if len(drawn) == len(space.gains) else drawn[position]
+        if len(binned.codes) == len(space.gains):
+            n_listed += own.start <= column < own.stop
+        else:
+            n_listed += (offsets[column] + offsets[column + 1]) * n_parts // (
+                2 * offsets[-1]
+            ) == part
+    last = _best_of(
         binned, listed[:n_listed], histogram, batch, node, space.gains, scratch_of(space, part)
+    )
+    found = space.found[part]
+    found[0], found[1], found[2], found[3] = (
+        last.column,
+        last.left_weight,
+        last.missing_right,
+        last.cut,
     )
 
 
@@ -174,7 +202,7 @@ def _best_of(
     gains: Floats,
     scratch: Scratch,
 ) -> Split:
-    """The first of the best. Given `gains`, it notes those that come near the best so far."""
+    """The first of the best. Given `gains`, it notes all near the best, and returns the last."""
     best, bar = Split(-1, 0.0, 0, False, 0), lowest_bar(node)
     ceiling = np.inf
     if has_two_sums(node) and not len(batch.moment) and not len(gains):  # a perfect split
@@ -183,9 +211,11 @@ def _best_of(
         found = try_column(binned, column, histogram, batch, node, bar, scratch)
         if len(gains):
             gains[column] = found.gain if found.column >= 0 else _RULED_OUT
-            bar = max(bar, _well_below(gains[column], node)) if found.column >= 0 else bar
-        elif found.column >= 0:
-            best, bar = found, bar_above(found.gain, node)
+        if found.column >= 0:
+            best = found
+            bar = (
+                max(bar, _well_below(best.gain, node)) if len(gains) else bar_above(best.gain, node)
+            )
             if bar > ceiling:
                 break
     return best
