@@ -57,8 +57,7 @@ def _add_part(
     by_rows: bool,
     filling: Filling,
 ) -> None:
-    n_columns = len(binned.bins.high)
-    columns = columns_of(0, 1, n_columns) if by_rows else columns_of(part, n_parts, n_columns)
+    columns = range(len(binned.bins.high)) if by_rows else columns_of(part, n_parts, binned.bins)
     sums = filling.partial[part] if by_rows else histogram
     cells = sums[_slots(binned.bins, columns)]
     for cell in range(cells.size):
@@ -75,7 +74,7 @@ def _add_part(
 def _settle_part(
     part: int, n_parts: int, histogram: Ints, parent: Ints, partial: Ints, bins: Bins
 ) -> None:
-    slots = _slots(bins, columns_of(part, n_parts, len(bins.high)))
+    slots = _slots(bins, columns_of(part, n_parts, bins))
     sums = histogram[slots]
     for index in range(len(partial)):
         more, kept = partial[index][slots], -np.int64(index > 0)
@@ -129,7 +128,7 @@ def _update_part(
     packed: Packed,
 ) -> None:
     """Add what has changed since `included` in one part's rows, and bring that up to date."""
-    rows, columns = packed.batches.rows[part], columns_of(0, 1, len(binned.bins.high))
+    rows, columns = packed.batches.rows[part], range(len(binned.bins.high))
     row, end = len(included) * part // n_parts, len(included) * (part + 1) // n_parts
     while row < end:
         n_changed = np.uint64(0)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.ml.arrays import Array, Ints, Rows
-from app.ml.tree.binning import NARROW, Binned, read_codes, slots_of
+from app.ml.tree.binning import NARROW, Binned, Bins, read_codes, slots_of
 from app.ml.tree.compiling import in_parts, routine, step
 from app.ml.tree.machine import add_pair, prefetch
 from app.ml.tree.sample import Sample
@@ -221,9 +221,21 @@ def _fill_lanes(
 
 
 @step
-def columns_of(part: int, n_parts: int, n_columns: int) -> range:
-    """A part's share of the columns: whole words, where there are enough to go round."""
-    grain = LANES if n_columns >= 12 * n_parts else 1
-    n_grains = (n_columns + grain - 1) // grain
-    start, end = n_grains * part // n_parts * grain, n_grains * (part + 1) // n_parts * grain
-    return range(start, min(end, n_columns))
+def columns_of(part: int, n_parts: int, bins: Bins) -> range:
+    """A part's share of the columns."""
+    return range(_first_column(part, n_parts, bins), _first_column(part + 1, n_parts, bins))
+
+
+@step
+def _first_column(part: int, n_parts: int, bins: Bins) -> int:
+    n_columns, offsets = len(bins.high), bins.offsets
+    if bins.n_code_rows == n_columns:  # whole words, where there are enough to go round
+        grain = LANES if n_columns >= 12 * n_parts else 1
+        return min((n_columns + grain - 1) // grain * part // n_parts * grain, n_columns)
+    column = 0  # some columns have far more bins than others, so share out the bins
+    while (
+        column < n_columns
+        and (offsets[column] + offsets[column + 1]) * n_parts < 2 * part * offsets[-1]
+    ):
+        column += 1
+    return column

@@ -166,17 +166,12 @@ def _screen_part(
     node: Node,
     space: SplitSpace,
 ) -> None:
-    """Each part takes the columns whose sums it wrote, unless some are much longer than others."""
-    own, offsets = columns_of(part, n_parts, len(space.gains)), binned.bins.offsets
+    """Each part takes the columns whose sums it wrote, in the order in which they lie."""
+    own = columns_of(part, n_parts, binned.bins)
     listed, n_listed = space.shortlists[part], 0
     for position in range(len(drawn)):
         column = listed[n_listed] = position if len(drawn) == len(space.gains) else drawn[position]
-        if len(binned.codes) == len(space.gains):
-            n_listed += own.start <= column < own.stop
-        else:
-            n_listed += (offsets[column] + offsets[column + 1]) * n_parts // (
-                2 * offsets[-1]
-            ) == part
+        n_listed += own.start <= column < own.stop
     last = _best_of(
         binned, listed[:n_listed], histogram, batch, node, space.gains, scratch_of(space, part)
     )
