@@ -1,8 +1,10 @@
 import re
+import shutil
 from contextlib import ExitStack
 
 import httpx
 import pytest
+from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 
@@ -97,6 +99,24 @@ def test_the_first_key_closes_a_running_service_and_revoking_it_does_not_open_it
     exposed = server.settings | {"host": "0.0.0.0"}
     assert "no API key" in stumpwork("serve", **exposed, api_key=key).stderr
     assert "16 characters" in stumpwork("serve", **exposed, api_key="guessable").stderr
+
+
+def test_a_key_works_in_the_docs(locked):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.goto(f"{locked.base_url}/docs")
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        dialog = page.locator(".modal-ux")
+        dialog.locator("input").fill(FIRST_KEY)
+        dialog.locator("button.authorize").click()
+        dialog.locator("button.btn-done").click()
+        section = page.locator("#operations-Datasets-list_samples")
+        section.locator(".opblock-summary-control").click()
+        with page.expect_response(lambda response: "/v1/" in response.url) as answer:
+            section.get_by_role("button", name="Execute").click()
+        assert answer.value.status == 200
 
 
 def test_a_full_queue_refuses_until_there_is_room(locked, queued):
