@@ -110,6 +110,6 @@ def compare_small_job(service: Service, repeats: int) -> None:
         "scikit-learn, folds in parallel": partial(theirs, CORES, 1),
         "scikit-learn, trees in parallel": partial(theirs, 1, CORES),
     }
-    seconds, _ = interleaved(work, max(repeats, 5))
+    seconds, _ = interleaved(work, max(repeats, 5), slow_seconds=60)
     for name, taken in seconds.items():
         row(name, taken, taken / seconds[OURS])

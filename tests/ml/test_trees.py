@@ -195,6 +195,17 @@ def test_thousands_of_categories_each_keep_their_own_bin():
     assert np.array_equal(model.predict(), labels)
 
 
+@pytest.mark.parametrize("method", ["tree", "adaboost", "gradient_boosting"])
+@pytest.mark.parametrize("make", [tables.classes, tables.amounts])
+def test_a_column_of_many_meaningless_categories_does_not_crowd_out_real_splits(method, make):
+    noise = [f"c{code}" for code in np.random.default_rng(1).integers(1_000, size=8_000)]
+    keys = {"max_depth": 3, "validation": NONE} | ({} if method == "tree" else {"n_estimators": 15})
+    columns = Trained(
+        make(8_000, noise=1) | {"noise": noise}, method, **keys
+    ).predictor.trees.column
+    assert np.mean(columns[columns >= 0] == 4) < 0.1
+
+
 @pytest.mark.parametrize(
     "values",
     [

@@ -29,6 +29,7 @@ class Bins(NamedTuple):
     high: Ints  # for a column of over 255 categories, the row of codes with its high byte
     edges: Floats  # (n_columns, 256): for a number, the largest value of bin 1, 2, ...
     n_code_rows: int
+    most_categories: int
 
     @classmethod
     def of(cls, n_categories: Sequence[int], edges: Floats) -> "Bins":
@@ -36,7 +37,14 @@ class Bins(NamedTuple):
         wide = sizes > MAX_VALUE_BINS
         high = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
         n_bins = np.where(sizes, sizes, (edges < LARGEST).sum(axis=1) + 1) + 1
-        return cls(np.r_[0, n_bins.cumsum()], sizes > 0, high, edges, len(sizes) + int(wide.sum()))
+        return cls(
+            np.r_[0, n_bins.cumsum()],
+            sizes > 0,
+            high,
+            edges,
+            len(sizes) + int(wide.sum()),
+            int(sizes.max()),
+        )
 
     def empty_codes(self, n_rows: int) -> Array:
         return np.empty((self.n_code_rows, n_rows), np.uint8)

@@ -12,6 +12,8 @@ from app.ml.tree.sample import Restraint
 
 GINI, ENTROPY, ERROR, SQUARED_ERROR = range(4)
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "error": ERROR, "squared_error": SQUARED_ERROR}
+# A column of more than this is marked down for what it would gain by chance.
+FEW_CATEGORIES = 32
 _TIE = 1e-9
 _VECTOR = 4
 
@@ -26,6 +28,7 @@ class Node(NamedTuple):
     criterion: int
     min_samples_leaf: int
     restraint: Restraint
+    gain_per_category: float  # by chance
 
 
 class Cut(NamedTuple):

@@ -7,7 +7,15 @@ import numpy as np
 from app.ml.arrays import Array, Floats, Ints, Rows
 from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
 from app.ml.tree.compiling import step
-from app.ml.tree.criteria import Cut, Node, bar_above, best_cut, has_two_sums, weight_in
+from app.ml.tree.criteria import (
+    FEW_CATEGORIES,
+    Cut,
+    Node,
+    bar_above,
+    best_cut,
+    has_two_sums,
+    weight_in,
+)
 from app.ml.tree.histogram import Batch, fill_column
 from app.ml.tree.ordering import list_all, list_distinct, list_occupied, sort_by_share
 
@@ -104,6 +112,8 @@ def _cut_column(
     n_channels = len(node.channels)
     n_orderings = (1 if n_channels == 2 else n_channels) if categorical else 1 + has_missing
     l2 = node.restraint.l2 + categorical * node.restraint.category_l2
+    has_many = categorical and len(sums) > FEW_CATEGORIES + 1
+    by_chance = has_many * (n_listed - 2) * node.gain_per_category
     n_tried = 0
     for ordering in range(n_orderings):
         order = scratch.order[:n_listed]
@@ -117,7 +127,7 @@ def _cut_column(
         elif has_missing and ordering == 0:
             order = scratch.order[1 : n_listed + 1]
         is_run = not categorical and order[n_listed - 2] - order[0] == n_listed - 2
-        cut = best_cut(sums, order, is_run, node, l2, bar, scratch.work)
+        cut = best_cut(sums, order, is_run, node, l2, bar + by_chance * (bar >= 0), scratch.work)
         if cut.n_left == 0:
             continue
         missing_right = _missing_goes_right(order, cut, has_missing, node)
@@ -126,8 +136,8 @@ def _cut_column(
             where = list_distinct(others, len(sums), scratch.seen, scratch.listed)
         else:
             where = _last_left_bin(sums, order, cut.n_left, node)
-        best = Split(column, cut.gain, cut.left_weight, missing_right, where)
-        bar = bar_above(cut.gain, node)
+        best = Split(column, max(cut.gain - by_chance, 0.0), cut.left_weight, missing_right, where)
+        bar = bar_above(best.gain, node)
     return best
 
 

@@ -38,7 +38,7 @@ def fill_node(
         n_rows += shares[part, 1] - shares[part, 0]
     n_columns = len(binned.bins.high)
     threaded = n_rows * n_columns + histogram.size > _CELLS_FOR_THREADS
-    by_rows = n_parts > 1 and (2 * n_rows > histogram.size or n_columns < n_parts)
+    by_rows = n_parts > 1 and 2 * n_rows > histogram.size
     _add_parts(n_parts, threaded, histogram, binned, sample, rows, shares, by_rows, filling)
     partial = filling.partial[: n_parts * by_rows]
     if by_rows or len(parent):

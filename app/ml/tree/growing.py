@@ -10,8 +10,9 @@ import numpy as np
 
 from app.ml.arrays import Array, Ints, Rows
 from app.ml.tree.binning import Binned, slots_of
+from app.ml.tree.chance import gain_per_category
 from app.ml.tree.compiling import glue, kernel, step
-from app.ml.tree.criteria import SQUARED_ERROR, Node
+from app.ml.tree.criteria import FEW_CATEGORIES, GINI, SQUARED_ERROR, Node
 from app.ml.tree.cutting import Split
 from app.ml.tree.filling import fill_node
 from app.ml.tree.histogram import Batch, gather, sum_channels
@@ -172,6 +173,9 @@ def _examine(
     if is_final or n_channels < 2 or (len(sample.moment) and _is_pure(sample, node, space.layout)):
         return Split(-1, 0.0, 0, False, 0)
 
+    by_chance = 0.0
+    if binned.bins.most_categories > FEW_CATEGORIES and growth.criterion in (GINI, SQUARED_ERROR):
+        by_chance = gain_per_category(sample, totals, weight, node, space.layout)
     summary = Node(
         totals,
         space.channels[:n_channels],
@@ -180,6 +184,7 @@ def _examine(
         growth.criterion,
         growth.min_samples_leaf,
         sample.restraint,
+        by_chance,
     )
     kept = record["histogram"]
     histogram = space.leaf_sums[:0] if kept == NO_HISTOGRAM else space.histograms[kept]
