@@ -54,6 +54,15 @@ class Database:
                 self.engine, "connect", lambda each, _: each.execute("PRAGMA wal_autocheckpoint=0")
             )
 
+    def free_failed_write(self) -> None:
+        """What a rolled-back model took up may be what now fills the disk."""
+        if self.is_sqlite:
+            return self.erase_deleted()
+        with self.engine.connect() as connection, suppress(OperationalError):
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            connection.exec_driver_sql("VACUUM model_chunks")
+        return None
+
     def erase_deleted(self) -> None:
         """SQLite zeroes deleted rows, but its log keeps old copies until it is emptied.
 

@@ -137,7 +137,8 @@ def _model(model_id: str | None) -> Model | None:
 
 
 def _fail(claim: Claim, code: str, detail: str) -> None:
-    _resources.database.erase_deleted()  # the log of a failed write may be what fills the disk
+    if code == "disk_full":
+        _resources.database.free_failed_write()
     with _resources.database.transaction() as session:
         queue.fail(session, claim, code, detail)
 

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import polars as pl
+import psycopg
 import pytest
 
 from tests import tables
@@ -76,7 +77,12 @@ def cramped(request, tmp_path):
 
 
 def test_a_full_disk_gives_a_clear_error_and_leaves_nothing_half_written(cramped, tmp_path):
-    dataset_id = cramped.upload(tables.noise(10_000))["id"]
+    dataset_id = cramped.upload(tables.amounts(10_000))["id"]
+    kept = cramped.train(dataset_id=dataset_id, target="y", method="tree")
+    if url := cramped.settings.get("database_url"):
+        # As autovacuum soon would: a table's first vacuum needs a few pages of its own.
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("VACUUM model_chunks")
     # The first does not fit as it arrives, and the second only until it is stored.
     for n_rows in (200_000, 130_000):
         content = pl.DataFrame(tables.noise(n_rows)).write_csv()
@@ -84,8 +90,9 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_nothing_half_written(cramped
         eventually(lambda: not list((tmp_path / "data/uploads").iterdir()), 5)
     assert len(list((tmp_path / "data/datasets").iterdir())) == 1
 
-    job_id = cramped.submit(dataset_id=dataset_id, **BAGGING)
+    # Its leaves hold 20 MB of numbers that Postgres cannot compress.
+    job_id = cramped.submit(dataset_id=dataset_id, **BAGGING | {"n_estimators": 400})
     assert cramped.read(f"/v1/jobs/{job_id}", wait=120)["error"]["code"] == "disk_full"
-    assert [len(cramped.read_all(f"/v1/{each}")) for each in ("datasets", "models")] == [1, 0]
+    assert (len(cramped.read_all("/v1/datasets")), cramped.read_all("/v1/models")) == (1, [kept])
     cramped.train(dataset_id=dataset_id, target="y", method="linear")
     assert cramped.faults() == []
