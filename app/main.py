@@ -5,15 +5,16 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
+from app.dashboard import routes as dashboard
 from app.datasets import routes as datasets
 from app.jobs import routes as jobs
 from app.models import routes as models
 from app.monitoring import routes as monitoring
 from app.predictions import routes as predictions
 from app.predictions.shortcut import OneRowShortcut
+from app.protocols import routes as protocols
 from app.resources import Resources
 from app.web.access import KeyGate, document_access
 from app.web.body_limit import BodyLimit
@@ -54,7 +55,7 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.add_middleware(KeyGate, resources)
     app.add_middleware(BrowserGuard, resources)
     app.add_middleware(Recording)
-    for feature in (predictions, datasets, jobs, models, monitoring):
+    for feature in (predictions, datasets, jobs, models, protocols, monitoring, dashboard):
         app.include_router(feature.router)
     app.openapi_tags = [{"name": name} for name in ("Datasets", "Jobs", "Predictions", "Models")]
     describe = app.openapi
@@ -64,9 +65,4 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
         return document
 
     app.openapi = describe_with_keys  # type: ignore[method-assign]
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("/docs")
-
     return app

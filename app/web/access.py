@@ -11,8 +11,11 @@ from app.resources import Resources
 from app.web.headers import header
 from app.web.problems import problem
 
-_PUBLIC = re.compile(r"/|/health|/ready|/docs|/openapi\.json|/static-offline-docs/[\w.-]+")
-_PREDICTION = re.compile(r"/v1/models/[^/]+/predict")
+_PUBLIC = re.compile(
+    r"/|/health|/ready|/v2/health/(live|ready)|/docs|/openapi\.json|/static-offline-docs/[\w.-]+"
+    r"|/dashboard(/\w[\w.-]*)+"
+)
+_PREDICTION = re.compile(r"/v1/models/[^/]+/(predict|invocations|ping)|/v2(/|/models/.+)?")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 

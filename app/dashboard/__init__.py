@@ -1,0 +1,1 @@
+"""The page at /, which uses only the public API."""

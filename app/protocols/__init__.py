@@ -1,0 +1,1 @@
+"""Other servers' wire protocols, over the same prediction code."""
