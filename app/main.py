@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
+from app.aliases import routes as aliases
 from app.dashboard import routes as dashboard
 from app.datasets import routes as datasets
 from app.jobs import routes as jobs
@@ -55,7 +56,8 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.add_middleware(KeyGate, resources)
     app.add_middleware(BrowserGuard, resources)
     app.add_middleware(Recording)
-    for feature in (predictions, datasets, jobs, models, protocols, monitoring, dashboard):
+    features = predictions, datasets, jobs, models, aliases, protocols, monitoring, dashboard
+    for feature in features:
         app.include_router(feature.router)
     app.openapi_tags = [{"name": name} for name in ("Datasets", "Jobs", "Predictions", "Models")]
     describe = app.openapi

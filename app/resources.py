@@ -1,7 +1,7 @@
 """What the services share within one process."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sqlalchemy import select
@@ -16,7 +16,8 @@ from app.storage.database import Database
 from app.storage.dataset_store import DatasetStore
 from app.storage.files import Files, Folder
 from app.storage.keys import Keyring
-from app.storage.tables import ModelRow
+from app.storage.records import is_generated_id
+from app.storage.tables import AliasRow, DatasetRow, ModelRow, Record
 
 _REPLAY_CACHE_BYTES = 256 * 2**20
 _IDS_PER_QUERY = 10_000
@@ -33,7 +34,9 @@ class Resources:
         self.checkpoints = CheckpointStore(self.database, self.files)
         self.keys = Keyring(settings.api_key)
         self.models: Cache[Model] = Cache(settings.model_cache_bytes)
+        # What was worked out from a model and a dataset, whose ids come first in each key.
         self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
+        self._aliases: dict[str, str] = {}
         # Spares a worker in this process the wait for its next look at the queue.
         self.job_submitted = threading.Event()
         self.job_waiters: set[Callable[[], object]] = set()  # and those who wait, likewise
@@ -46,13 +49,26 @@ class Resources:
         for wake in self.job_waiters.copy():
             wake()
 
+    def resolve(self, name: str) -> str:
+        """The id of the model that an alias now stands for. Any other name comes back as it is."""
+        if not is_generated_id(name):
+            self.catch_up()
+        return self._aliases.get(name, name)
+
+    def held_model(self, name: str) -> tuple[str, Model] | None:
+        """A model and its id, by id or alias, from memory alone."""
+        model_id = self._aliases.get(name, name)
+        model = self.models.peek(model_id)
+        return None if model is None else (model_id, model)
+
     def catch_up(self) -> None:
         """Bring what is held in memory up to date with changes that any process has made."""
         with self._catching_up, self.database.transaction() as session:
             if (n_changes := count_changes(session)) != self._n_changes:
                 self.keys.reload(session)
+                self._aliases = {row.id: row.model_id for row in session.scalars(select(AliasRow))}
                 self.models.review(lambda held: _changed_models(session, held))
-                self.replays.review(lambda held: held)
+                self.replays.review(lambda held: _orphaned_replays(session, held))
                 self._n_changes = n_changes
 
 
@@ -65,9 +81,21 @@ def _open_files(settings: Settings) -> Files:
 
 
 def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
-    changed, ids = {*held}, [*held]
+    ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
+    rows = _having_ids(session, ModelRow, ready, [*held])
+    return {*held} - {
+        each for each, threshold in rows if held[each].decision.threshold == threshold
+    }
+
+
+def _orphaned_replays(session: Session, held: dict[Any, Any]) -> list[Any]:
+    models, datasets = (
+        {row.id for row in _having_ids(session, table, select(table.id), [key[at] for key in held])}
+        for at, table in enumerate((ModelRow, DatasetRow))
+    )
+    return [key for key in held if key[0] not in models or key[1] not in datasets]
+
+
+def _having_ids(session: Session, table: type[Record], query: Any, ids: list[str]) -> Iterator[Any]:
     for start in range(0, len(ids), _IDS_PER_QUERY):
-        ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
-        rows = session.execute(ready.where(ModelRow.id.in_(ids[start : start + _IDS_PER_QUERY])))
-        changed -= {each for each, threshold in rows if held[each].decision.threshold == threshold}
-    return changed
+        yield from session.execute(query.where(table.id.in_(ids[start : start + _IDS_PER_QUERY])))

@@ -34,8 +34,7 @@ def submit(
     resources: Resources, spec: Spec, receipt: Receipt, continues_model_id: str | None = None
 ) -> Job:
     """Queue a spec, once everything that can be checked without training has been."""
-    with resources.database.transaction() as session:
-        _require_room(resources, session)
+    require_room(resources)
     dataset = datasets.record_for_request(resources, spec.dataset_id)
     names = deciding_columns(spec, columns_of(dataset))
     test_id = spec.validation.dataset_id
@@ -82,12 +81,14 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int, receip
 
 
 def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec, receipt: Receipt) -> Job:
+    require_room(resources)
     if spec.dataset_id is not None:
         plan_weak_learner(spec, _table(resources, spec.dataset_id, spec.target))
     return _enqueue(resources, "weak_learner", spec, receipt, dataset_id=spec.dataset_id, total=1)
 
 
 def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec, receipt: Receipt) -> Job:
+    require_room(resources)
     table = _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
     n_classes = len(plan_bias_variance(spec, table).target.classes)
     check_class_count(spec.target, n_classes, resources.settings.max_classes)
@@ -160,6 +161,12 @@ def _enqueue(
     resources.job_submitted.set()
     logger.info("Job submitted.", extra=fields(job_id=row.id))
     return _job(row)
+
+
+def require_room(resources: Resources) -> None:
+    """Ask before any table is read: a full queue must be refused cheaply."""
+    with resources.database.transaction() as session:
+        _require_room(resources, session)
 
 
 def _require_room(resources: Resources, session: Session) -> None:

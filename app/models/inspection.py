@@ -131,14 +131,14 @@ def _replayed(
 ) -> Arrays:
     """Kept for a while, since people page through the result."""
     spec = _boosted(model)
-    _dataset(resources, model)  # a cached answer must not outlive the dataset
+    dataset = _dataset(resources, model)  # a cached answer must not outlive the dataset
 
     def run() -> tuple[Arrays, int]:
         table = _training_table(resources, model)
         arrays = compute(Replay(spec, service.load(resources, model.id), table))
         return arrays, sum(array.nbytes for array in arrays)
 
-    cached: Arrays = resources.replays.get((model.id, *key), run)
+    cached: Arrays = resources.replays.get((model.id, dataset.id, *key), run)
     return cached
 
 

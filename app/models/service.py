@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import delete, select, update
 
-from app.errors import ConflictError, InvalidInputError
+from app.errors import ConflictError, InvalidInputError, NotFoundError, listing
 from app.ml import model_file
 from app.ml.inputs import Inputs
 from app.ml.model import Model as Trained
@@ -16,7 +16,7 @@ from app.resources import Resources
 from app.storage.counters import announce_change
 from app.storage.model_store import read_model
 from app.storage.records import find, newest_first
-from app.storage.tables import JobRow, ModelRow, RoundRow
+from app.storage.tables import AliasRow, JobRow, ModelRow, RoundRow
 
 _BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded
 _RECORD_FIELDS = ("id", "name", "status", "job_id", "dataset_id", "threshold", "created_at")
@@ -54,6 +54,25 @@ def load(resources: Resources, model_id: str) -> Trained:
     return resources.models.get(model_id, read)
 
 
+def serving(resources: Resources, name: str) -> tuple[str, Trained]:
+    """The model with this id or alias, and its id."""
+    model_id = resources.resolve(name)
+    try:
+        return model_id, load(resources, model_id)
+    except NotFoundError:
+        if resources.resolve(name) == model_id:
+            raise
+        return serving(resources, name)  # the alias moved, and its old model was deleted at once
+
+
+def serving_for_request(resources: Resources, name: str, field: str) -> tuple[str, Trained]:
+    """For a model that a body names. The URL exists; it is the request that is wrong."""
+    try:
+        return serving(resources, name)
+    except NotFoundError as error:
+        raise InvalidInputError(error.code, error.message, [{"field": field}]) from None
+
+
 def list_models(
     resources: Resources, dataset_id: str | None, method: str | None, paging: Paging
 ) -> Page[Model]:
@@ -85,18 +104,23 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
         raise InvalidInputError("invalid_option", "A threshold is for a model of two classes.")
     if values := changes.model_dump(exclude_unset=True):
         with resources.database.transaction() as session:
-            session.execute(update(ModelRow).where(ModelRow.id == model_id).values(values))
             announce_change(session)
+            session.execute(update(ModelRow).where(ModelRow.id == model_id).values(values))
         resources.catch_up()
     return get(resources, model_id)
 
 
 def remove(resources: Resources, model_id: str) -> None:
     with resources.database.transaction() as session:
+        announce_change(session)  # first, since its lock keeps aliases still
         row = _ready(find(session, ModelRow, model_id))
+        if aliases := session.scalars(select(AliasRow.id).filter_by(model_id=model_id)).all():
+            raise ConflictError(
+                "model_in_use",
+                f"The model serves as {listing(aliases)}. Move or delete that alias.",
+            )
         session.execute(update(JobRow).where(JobRow.id == row.job_id).values(model_id=None))
         session.execute(delete(ModelRow).where(ModelRow.id == model_id))
-        announce_change(session)
     resources.catch_up()
     resources.database.erase_deleted()
 

@@ -13,7 +13,7 @@ from app.predictions.schemas import Options, Predictions, RowsBody
 from app.reading.options import ReadOptions
 from app.web.body_limit import is_json
 from app.web.options import parse_options, query_parameters, single_values, validated
-from app.web.parameters import ModelId, resources_of
+from app.web.parameters import IdOrAlias, resources_of
 from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
@@ -46,9 +46,9 @@ _BODY = {
     response_model=Predictions,
     openapi_extra={"parameters": [_ROW, *_OPTIONS]},
 )
-async def predict_one_row(model_id: ModelId, request: Request) -> Response:
+async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for one row, given as `?column=value&...` in any order."""
-    return answer_query(model_id, await _model(request, model_id), request.scope["query_string"])
+    return answer_query(*await served_model(request, model_id), request.scope["query_string"])
 
 
 def answer_query(model_id: str, model: Model, query: bytes) -> Response:
@@ -72,9 +72,9 @@ def answer_query(model_id: str, model: Model, query: bytes) -> Response:
         "requestBody": {"required": True, "content": _BODY},
     },
 )
-async def predict(model_id: ModelId, request: Request) -> Response:
+async def predict(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for JSON rows or for a file. Columns are matched by name."""
-    model = await _model(request, model_id)
+    model_id, model = await served_model(request, model_id)
     pairs = request.query_params.multi_items()
     body = await request.body() if is_json(request.headers) else None
     if body is not None and not _RECORDS_FILE.match(body):
@@ -100,11 +100,10 @@ async def predict(model_id: ModelId, request: Request) -> Response:
         )
 
 
-async def _model(request: Request, model_id: str) -> Model:
+async def served_model(request: Request, name: str) -> tuple[str, Model]:
+    """The model with this id or alias, and its id. One in memory costs no database call."""
     resources = await resources_of(request)
-    return resources.models.peek(model_id) or await run_in_threadpool(
-        models.load, resources, model_id
-    )
+    return resources.held_model(name) or await run_in_threadpool(models.serving, resources, name)
 
 
 def _answer(predictions: bytes) -> Response:

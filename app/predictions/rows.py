@@ -1,6 +1,7 @@
 """Match incoming rows to a model's features by name, and encode them as training did."""
 
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from app.ml.model import Model
 from app.predictions.novelty import novelty_warnings
 from app.reading.cells import UnreadableError, clean
 from app.reading.numbers import is_plain
-from app.reading.reader import Read, matched_names
+from app.reading.options import Limits, ReadOptions
+from app.reading.reader import matched_names, read_table
 
 Encoded = tuple[Floats, list[Notice]]
 
@@ -27,7 +29,7 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
                     [*map(clean, record)], [column.name for column in model.columns]
                 )
                 record = records[row] = dict(zip(names, record.values(), strict=True))
-                _require_features(model, record, row)
+                require_features(model, record, row)
             extra.update(dict.fromkeys(name for name in record if name not in needed))
         values = []
         for name, encode, takes_plain in readers:
@@ -42,24 +44,25 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
             except UnreadableError as error:
                 raise error.refusal(row, name, cell) from None
         encoded[:, row] = values
-    return _finish(model, encoded, extra, lambda name, row: records[row][name])
+    return finish(model, encoded, extra, lambda name, row: records[row][name])
 
 
-def encode_file(model: Model, read: Read) -> Encoded:
+def encode_file(model: Model, path: Path, reading: ReadOptions, limits: Limits) -> Encoded:
+    read = read_table(path, reading, limits, like=model.columns, only=model.encoder.names)
     table, features = read.table, model.encoder.features
     names = {column.name for column in table.columns}
-    _require_features(model, names, None)
+    require_features(model, names, None)
     if gaps := [read.absent[feature.name] for feature in features if feature.name in read.absent]:
-        _require_features(
+        require_features(
             model, [name for name in names if read.absent.get(name) != min(gaps)], min(gaps)
         )
     encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
     extra = sorted(names - {feature.name for feature in features})
-    values, warnings = _finish(model, encoded, extra, lambda name, row: table.series(name)[row])
+    values, warnings = finish(model, encoded, extra, lambda name, row: table.series(name)[row])
     return values, read.warnings + warnings
 
 
-def _require_features(model: Model, given: Collection[str], row: int | None) -> None:
+def require_features(model: Model, given: Collection[str], row: int | None) -> None:
     missing = [feature.name for feature in model.encoder.features if feature.name not in given]
     if not missing:
         return
@@ -77,7 +80,7 @@ def _require_features(model: Model, given: Collection[str], row: int | None) -> 
     )
 
 
-def _finish(
+def finish(
     model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
 ) -> Encoded:
     warnings = novelty_warnings(model.encoder, encoded, cell_at)

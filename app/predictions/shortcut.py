@@ -13,7 +13,7 @@ _PATH = re.compile(ONE_ROW.replace("{model_id}", "([^/]+)"))
 
 class OneRowShortcut:
     def __init__(self, app: ASGIApp, resources: Resources) -> None:
-        self._app, self._models = app, resources.models
+        self._app, self._resources = app, resources
         self._route = Route(ONE_ROW, app)  # for the log and the metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -21,7 +21,7 @@ class OneRowShortcut:
         # Options go the long way, where mistakes in them are explained.
         query = scope.get("query_string", b"")
         has_options = b"$" in query or b"%24" in query
-        if not path or has_options or (model := self._models.peek(path[1])) is None:
+        if not path or has_options or (held := self._resources.held_model(path[1])) is None:
             return await self._app(scope, receive, send)
-        scope.update(route=self._route, path_params={"model_id": path[1]})
-        return await answer_query(path[1], model, query)(scope, receive, send)
+        scope.update(route=self._route, path_params={"model_id": held[0]})
+        return await answer_query(*held, query)(scope, receive, send)

@@ -61,6 +61,7 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
                 shutil.copyfileobj(packed, file)
         with database.transaction() as session:
             lock_queue(session)
+            announce_change(session)  # its lock also keeps aliases still
             _require_room(session, replace)
             for key in session.scalars(select(DatasetRow.key)).all():
                 datasets.let_go(session, key)
@@ -68,7 +69,6 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
             for old_key, key in new_keys.items():
                 session.execute(update(DatasetRow).filter_by(key=old_key).values(key=key))
                 datasets.keep(session, key)
-            announce_change(session)
     datasets.remove_loose()
     database.erase_deleted()
 

@@ -12,7 +12,7 @@ def lock_queue(session: Session) -> None:
 
 
 def announce_change(session: Session) -> None:
-    """Tell every API process that a key or a model which it holds in memory may be out of date."""
+    """Tell every API process that a key, alias or model in its memory may be out of date."""
     _raise(session, "changes")
 
 

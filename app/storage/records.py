@@ -14,6 +14,10 @@ Row = TypeVar("Row", bound=Record)
 ID_PATTERN = r"^[0-9a-z_-]{1,64}$"
 
 
+def is_generated_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{32}", text) is not None
+
+
 def find_or_none(session: Session, table: type[Row], record_id: str) -> Row | None:
     # Postgres raises an error for text with a NUL in it, where the answer is "none".
     if not re.fullmatch(ID_PATTERN, record_id):
@@ -24,10 +28,10 @@ def find_or_none(session: Session, table: type[Row], record_id: str) -> Row | No
 def find(session: Session, table: type[Row], record_id: str) -> Row:
     row = find_or_none(session, table, record_id)
     if row is None:
-        plural = table.__tablename__
+        noun, plural = table.__name__.removesuffix("Row").lower(), table.__tablename__
         raise NotFoundError(
-            f"{plural[:-1]}_not_found",
-            f"There is no {plural[:-1]} {quoted(record_id)}. GET /v1/{plural} lists them.",
+            f"{noun}_not_found",
+            f"There is no {noun} {quoted(record_id)}. GET /v1/{plural} lists them.",
         )
     return row
 

@@ -144,6 +144,28 @@ class RoundRow(Base):
     validation_loss: Mapped[float | None]
 
 
+class AliasRow(Record):
+    """Its `id` is the alias."""
+
+    __tablename__ = "aliases"
+
+    model_id: Mapped[str] = mapped_column(ForeignKey(ModelRow.id), index=True)
+    updated_at: Mapped[datetime]
+
+
+class AliasMoveRow(Record):
+    """Its `name` is the alias. It outlives the models that it names."""
+
+    __tablename__ = "alias_moves"
+    __table_args__ = (Index(None, "name", "seq"),)
+
+    action: Mapped[str]
+    model_id: Mapped[str]
+    previous_model_id: Mapped[str | None]
+    undone: Mapped[bool] = mapped_column(default=False)
+    key_id: Mapped[str | None]
+
+
 class KeyRow(Record):
     __tablename__ = "keys"
 

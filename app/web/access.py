@@ -15,7 +15,9 @@ _PUBLIC = re.compile(
     r"/|/health|/ready|/v2/health/(live|ready)|/docs|/openapi\.json|/static-offline-docs/[\w.-]+"
     r"|/dashboard(/\w[\w.-]*)+"
 )
-_PREDICTION = re.compile(r"/v1/models/[^/]+/(predict|invocations|ping)|/v2(/|/models/.+)?")
+_PREDICTION = re.compile(
+    r"/v1/models/[^/]+/(predict|invocations|ping|health|version)|/v2(/|/models/.+)?"
+)
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 

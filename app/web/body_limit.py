@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.settings import Settings
 
 _MOST_SPEC_BYTES = 2**20
+_CALLS_WITH_ROWS = ("/predict", "/invocations", "/infer", "/weak-learner")
 
 
 class BodyLimit:
@@ -35,10 +36,10 @@ class BodyLimit:
 
     def _limit(self, path: str, headers: Headers) -> tuple[int, str]:
         is_prediction = path.endswith("/predict")
-        is_file = path == "/v1/datasets" or (is_prediction and not is_json(headers))
+        is_file = path in ("/v1/datasets", "/v1/models") or (is_prediction and not is_json(headers))
         setting = "max_upload_bytes" if is_file else "max_json_bytes"
         limit = getattr(self._settings, setting)
-        holds_data = is_file or is_prediction or path.endswith("/weak-learner")
+        holds_data = is_file or path.endswith(_CALLS_WITH_ROWS)
         if not holds_data and limit > _MOST_SPEC_BYTES:
             return _MOST_SPEC_BYTES, "A spec names columns, and holds no rows: upload those."
         return limit, f"Send less, or raise STUMPWORK_{setting.upper()}."

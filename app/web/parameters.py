@@ -34,8 +34,15 @@ Wait = Annotated[
 ]
 DatasetId = Annotated[str, Path(description="The dataset's id.")]
 JobId = Annotated[str, Path(description="The job's id.")]
-ModelId = Annotated[str, Path(description="The model's id.")]
+IdOrAlias = Annotated[str, Path(description="The model's id, or an alias.")]
 OfDataset = Annotated[str | None, Query(pattern=ID_PATTERN, description="Only of this dataset.")]
 OfMethod = Annotated[
     str | None, Query(pattern=f"^({'|'.join(METHODS)})$", description="Only of this method.")
 ]
+
+
+def _model_id(model_id: IdOrAlias, shared: Shared) -> str:
+    return shared.resolve(model_id)
+
+
+ModelId = Annotated[str, Depends(_model_id)]

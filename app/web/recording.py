@@ -15,7 +15,7 @@ from app.web.problems import problem_for
 
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _METHODS = frozenset(HTTPMethod)
-_PROBES = ("/health", "/ready", "/metrics")
+_PROBES = ("/health", "/ready", "/metrics", "/v2/health/live", "/v2/health/ready")
 _SECONDS = Histogram(
     "stumpwork_request_seconds",
     "Time to answer a request.",

@@ -12,6 +12,7 @@ from tests.conftest import DATABASES, empty_database
 from tests.server import Server, eventually, problem, stumpwork
 
 FIRST_KEY = "a-first-key-that-is-long-enough"
+PREDICTING = ("/predict", "/invocations", "/infer")
 SPEC = {"dataset_id": "sample-iris", "target": "species", "method": "tree"}
 
 
@@ -70,7 +71,7 @@ def test_a_key_has_its_scopes_alone_is_stored_hashed_and_can_be_revoked(locked):
                 method,
                 path,
             )
-            assert (needed == "write") == (method != "get" and "predict" not in path)
+            assert (needed == "write") == (method != "get" and not path.endswith(PREDICTING))
     with locked.database() as session:
         assert key.rpartition("_")[2] not in str(session.execute(text("SELECT * FROM keys")).all())
 

@@ -108,6 +108,22 @@ def upgrade() -> None:
         sa.Column("validation_loss", sa.Double),
     )
     _create_records(
+        "aliases",
+        _required("model_id", sa.Text),
+        _required("updated_at", _TIME),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], "fk_aliases_model_id"),
+    )
+    op.create_index("ix_aliases_model_id", "aliases", ["model_id"])
+    _create_records(
+        "alias_moves",
+        _required("action", sa.Text),
+        _required("model_id", sa.Text),
+        sa.Column("previous_model_id", sa.Text),
+        _required("undone", sa.Boolean),
+        sa.Column("key_id", sa.Text),
+    )
+    op.create_index("ix_alias_moves_name_seq", "alias_moves", ["name", "seq"])
+    _create_records(
         "keys",
         _required("digest", sa.Text),
         _required("scopes", sa.JSON),

@@ -1,0 +1,1 @@
+"""Names that stand for a model, and can be moved to another."""

@@ -1,0 +1,116 @@
+"""What a model says about encoded rows, as arrays. Every protocol and file format starts here."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from app.errors import InvalidInputError, TooLargeError, counted
+from app.ml.arrays import Array, Floats
+from app.ml.inputs import Inputs
+from app.ml.model import Model
+from app.ml.predictors import Ensemble, Estimator, Stack
+from app.ml.preparation.target import Decision
+from app.ml.tree.predictor import find_leaves
+from app.predictions.schemas import MemberVotes, Options
+from app.reading.cells import Label
+
+_MOST_MEMBER_VALUES = 2_000_000
+
+
+@dataclass
+class Answer:
+    classes: list[Label]  # empty for regression
+    outputs: Floats  # by row: each class's probability, or the one value
+    chosen: Array | None  # by row: the index of the predicted class
+    # What the options added, as `Predictions` names it. An array has an entry for each row.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def predictions(self) -> Array:
+        if self.chosen is None:
+            return self.outputs[:, 0]
+        labels: Array = np.array(self.classes, object)[self.chosen]
+        return labels
+
+
+def predict(model: Model, values: Floats, options: Options) -> Answer:
+    """values are the first part of what `rows` encodes."""
+    inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
+    estimator, decision = _as_asked(model, options)
+    scores = estimator.predictor.scores(inputs)
+    answer = _decided(estimator.outputs(scores), classes, decision)
+    if options.votes:
+        if estimator.predictor.total_vote is None:
+            raise _invalid("$votes is for boosting on classes. Try $members.")
+        answer.extras["votes"] = scores
+        if len(classes) == 2:
+            answer.extras["scores"] = scores[:, 1] - scores[:, 0]
+    if options.members:
+        answer.extras["members"] = _members(estimator, inputs, classes)
+    if options.interval is not None:
+        if model.intervals is None or estimator is not model.estimator:
+            raise _invalid("$interval needs a validated regression model, at its last round.")
+        answer.extras["intervals"] = model.intervals.around(answer.predictions, options.interval)
+    return answer
+
+
+def _decided(outputs: Floats, classes: list[Label], decision: Decision) -> Answer:
+    return Answer(classes, outputs, decision.choose(outputs) if classes else None)
+
+
+def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
+    estimator, decision = model.estimator, model.decision
+    if options.round is not None:
+        ensemble = estimator.predictor
+        if not isinstance(ensemble, Ensemble) or ensemble.combine == "mean":
+            raise _invalid("$round is for boosting. Remove it.")
+        if options.round > len(ensemble.weights):
+            raise _invalid(
+                f"$round is too high: the model has {counted(len(ensemble.weights), 'round')}."
+            )
+        if options.round < len(ensemble.weights):
+            # The calibrator and any kept threshold were fitted to the last round's vote.
+            estimator, decision = (
+                Estimator(ensemble.head(options.round)),
+                Decision(positive=decision.positive),
+            )
+    if options.threshold is not None:
+        if len(model.target.classes) != 2:
+            raise _invalid("$threshold is for a model of two classes. Remove it.")
+        decision = decision.model_copy(update={"threshold": options.threshold})
+    return estimator, decision
+
+
+def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[MemberVotes]:
+    predictor = estimator.predictor
+    if not isinstance(predictor, Ensemble | Stack):
+        raise _invalid("A linear model has no members. Remove $members.")
+    if isinstance(predictor, Ensemble) and predictor.combine in ("sum", "exp", "logit"):
+        raise _invalid(
+            "Gradient boosting's trees give steps, not answers. Use $round, not $members."
+        )
+    weights = predictor.weights
+    most_rows = max(1, _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1)))
+    if inputs.n_rows > most_rows:
+        raise TooLargeError(
+            "too_large", f"With $members, send at most {counted(most_rows, 'row')}."
+        )
+    if isinstance(predictor, Stack):
+        outputs = [member.predict(inputs) for member in predictor.members]
+    else:
+        outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs.binned)])
+        weights = weights / len(weights) if predictor.combine == "mean" else weights
+    return [
+        MemberVotes(
+            member=number,
+            weight=weight,
+            predictions=_decided(said, classes, Decision()).predictions.tolist(),
+            values=said.tolist() if classes else None,
+        )
+        for number, (weight, said) in enumerate(zip(weights, outputs, strict=True), 1)
+    ]
+
+
+def _invalid(message: str) -> InvalidInputError:
+    return InvalidInputError("invalid_option", message)
