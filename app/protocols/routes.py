@@ -1,3 +1,9 @@
+"""HTTP routes for every protocol."""
+
 from fastapi import APIRouter
 
-router = APIRouter()
+from app.protocols import inference, mlflow
+
+router = APIRouter(tags=["Protocols"])
+router.include_router(inference.router)
+router.include_router(mlflow.router)

@@ -1,4 +1,4 @@
-"""Every error leaves as RFC 9457 problem+json."""
+"""Every error leaves as RFC 9457 problem+json, or in the dialect of the path that was called."""
 
 import json
 import logging
@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from app.errors import (
     BusyError,
@@ -26,6 +27,7 @@ from app.errors import (
 from app.logs import request_id
 from app.ml.specs import METHODS, SPEC_KEYS
 from app.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
+from app.web.dialects import in_dialect
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {
@@ -72,12 +74,28 @@ def problem(
     places: Sequence[dict[str, Any]] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Response:
+    headers = {"Retry-After": "2"} if status in (429, 503) else headers
     title = HTTPStatus(status).phrase
     body = {"type": "about:blank", "title": title, "status": status, "code": code, "detail": detail}
     # json.dumps escapes what UTF-8 cannot carry, such as half a surrogate pair in a bad request.
     content = json.dumps(body | {"errors": list(places[:_MOST_PLACES])})
-    headers = {"Retry-After": "2"} if status in (429, 503) else headers
-    return Response(content, status, headers, MEDIA_TYPE)
+    return _ProblemResponse(content, status, headers, code, detail)
+
+
+class _ProblemResponse(Response):
+    """It learns its path as it is sent, so that middleware and handlers need not tell it."""
+
+    def __init__(
+        self, content: str, status: int, headers: Mapping[str, str] | None, code: str, detail: str
+    ) -> None:
+        super().__init__(content, status, headers, MEDIA_TYPE)
+        self._given_headers, self._code, self._detail = headers, code, detail
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if worded := in_dialect(scope["path"], self.status_code, self._code, self._detail):
+            answer = Response(worded.content, worded.status, self._given_headers, worded.media_type)
+            return await answer(scope, receive, send)
+        return await super().__call__(scope, receive, send)
 
 
 def problem_for(error: Exception) -> Response:
