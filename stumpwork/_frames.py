@@ -1,0 +1,85 @@
+"""Tables in and out. pandas is optional, and needs no pyarrow here."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+
+import polars as pl
+
+from stumpwork._errors import StumpworkError
+from stumpwork._files import File
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rows: TypeAlias = Sequence[Mapping[str, Any]]
+Data: TypeAlias = "File | pl.DataFrame | pd.DataFrame"
+
+
+def is_pandas(data: object) -> bool:
+    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
+
+
+def to_polars(data: object) -> pl.DataFrame:
+    if isinstance(data, pl.DataFrame):
+        return data
+    if not is_pandas(data) or getattr(data, "ndim", None) != 2:
+        raise TypeError(f"Give a path, or a pandas or polars DataFrame, not {type(data).__name__}.")
+    frame: pd.DataFrame = data
+    columns = {str(name): _from_pandas(column) for name, column in frame.items()}
+    if len(columns) < len(frame.columns):
+        raise StumpworkError("Two of the frame's columns have one name. Rename one.")
+    return pl.DataFrame(columns)
+
+
+def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
+    if column.dtype.name == "category":
+        labels = _from_pandas(column.cat.categories.to_series())
+        return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_convert(None)
+    values = column.to_numpy()
+    if values.dtype.kind in "mM":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    # Whole numbers with gaps come as floats, which would round long ids.
+    if values.dtype.kind in "biuf" and values.dtype.kind == column.dtype.kind:
+        return pl.Series(values, nan_to_null=True)
+    cells = column.to_numpy(dtype=object, na_value=None).tolist()
+    if len({type(cell) for cell in cells if cell is not None}) > 1:
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(cells)
+
+
+def to_pandas(frame: pl.DataFrame, index: Any = None) -> "pd.DataFrame":
+    """The same table as a pandas frame. polars' own method needs pyarrow, and this does not."""
+    import pandas as pd
+
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index=index)
+
+
+@contextmanager
+def opened(data: Data) -> Iterator[BinaryIO]:
+    """A file as it is, or a frame as Parquet."""
+    if isinstance(data, str | os.PathLike):
+        with Path(data).open("rb") as file:
+            yield file
+    else:
+        to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+        buffer.seek(0)
+        yield buffer
+
+
+def categories_of(data: Data) -> list[str]:
+    """Columns that the frame says are categories, whatever their values look like."""
+    if isinstance(data, pl.DataFrame):
+        return [name for name, dtype in data.schema.items() if dtype in (pl.Categorical, pl.Enum)]
+    if isinstance(data, str | os.PathLike) or not is_pandas(data):
+        return []
+    return [str(name) for name, dtype in data.dtypes.items() if dtype.name == "category"]
+
+
+def frame_of(records: Rows) -> pl.DataFrame:
+    return pl.DataFrame(records, infer_schema_length=None, strict=False)

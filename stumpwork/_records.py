@@ -1,0 +1,94 @@
+"""What the service holds. Fields that are not declared here are kept as attributes too."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+Label: TypeAlias = bool | int | float | str
+Scores: TypeAlias = dict[str, float | None]
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """A whole model would fill a screen."""
+        return ((name, getattr(self, name)) for name in type(self).model_fields)
+
+
+class Notice(Record):
+    code: str
+    message: str
+
+
+class Column(Record):
+    name: str
+    type: Literal["number", "category", "boolean", "datetime", "text"]
+    n_missing: int
+    n_distinct: int
+
+
+class Dataset(Record):
+    id: str
+    name: str | None
+    n_rows: int
+    columns: list[Column]
+    warnings: list[Notice]
+    created_at: datetime
+
+
+class Progress(Record):
+    done: int
+    total: int
+    fraction: float
+    stage: str | None
+
+
+class Failure(Record):
+    code: str
+    detail: str
+
+
+class Job(Record):
+    id: str
+    kind: str
+    name: str | None
+    status: Status
+    spec: dict[str, Any]
+    progress: Progress
+    model_id: str | None
+    result: dict[str, Any] | None
+    error: Failure | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Metrics(Record):
+    train: Scores
+    validation: Scores | None
+    standard_error: Scores | None
+    baseline: Scores | None
+
+
+class Model(Record):
+    id: str
+    name: str | None
+    method: str
+    task: Literal["classification", "regression"]
+    target: str
+    classes: list[Label] | None
+    features: list[str]
+    n_rows: int
+    n_estimators: int | None
+    metrics: Metrics | None
+    warnings: list[Notice]
+    created_at: datetime
+
+
+class Alias(Record):
+    name: str
+    model_id: str
+    updated_at: datetime
