@@ -1,0 +1,1 @@
+"""Why a model says what it does: for one row, and along one column."""
