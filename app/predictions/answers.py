@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from app.errors import InvalidInputError, TooLargeError, counted
+from app.errors import InvalidInputError, Notice, TooLargeError, counted
 from app.ml.arrays import Array, Floats
+from app.ml.explaining.contributions import explainer
 from app.ml.inputs import Inputs
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, Stack
@@ -16,6 +17,8 @@ from app.predictions.schemas import MemberVotes, Options
 from app.reading.cells import Label
 
 _MOST_MEMBER_VALUES = 2_000_000
+_BATCH_VALUES = 2**18
+_MOST_EXPLAINING_STEPS, _BATCHES_PER_REQUEST = 10**11, 50
 
 
 @dataclass
@@ -32,6 +35,17 @@ class Answer:
             return self.outputs[:, 0]
         labels: Array = np.array(self.classes, object)[self.chosen]
         return labels
+
+    def document(self, model_id: str, warnings: list[Notice]) -> dict[str, Any]:
+        """In the shape of `Predictions`, which would be slow to build."""
+        return {
+            "model_id": model_id,
+            "predictions": self.predictions,
+            "classes": self.classes or None,
+            "probabilities": self.outputs if self.classes else None,
+            "warnings": warnings,
+            **self.extras,
+        }
 
 
 def predict(model: Model, values: Floats, options: Options) -> Answer:
@@ -52,7 +66,37 @@ def predict(model: Model, values: Floats, options: Options) -> Answer:
         if model.intervals is None or estimator is not model.estimator:
             raise _invalid("$interval needs a validated regression model, at its last round.")
         answer.extras["intervals"] = model.intervals.around(answer.predictions, options.interval)
+    if options.explain:
+        answer.extras["explanation"] = _explanation(model, estimator, inputs)
     return answer
+
+
+def batch_rows(model: Model, options: Options) -> int:
+    """As many rows as give an answer of modest size, in a second or so."""
+    n_outputs = max(len(model.target.classes), 1)
+    if not options.explain:
+        return max(_BATCH_VALUES // n_outputs, 1)
+    by_size = _BATCH_VALUES // (n_outputs * len(model.encoder.features))
+    return max(min(by_size, most_explained_rows(model, options) // _BATCHES_PER_REQUEST), 1)
+
+
+def most_explained_rows(model: Model, options: Options) -> int:
+    """In one request. A job has no such limit."""
+    steps = explainer(model, _as_asked(model, options)[0].predictor).steps_per_row
+    return max(_MOST_EXPLAINING_STEPS // steps, 1)
+
+
+def _explanation(model: Model, estimator: Estimator, inputs: Inputs) -> dict[str, Any]:
+    found, classes = explainer(model, estimator.predictor), model.target.classes
+    contributions, raw_scores = found.explain(inputs)
+    return {
+        "scale": found.scale,
+        "features": [feature.name for feature in model.encoder.features],
+        "classes": [classes[model.target.positive]] if len(classes) == 2 else classes or None,
+        "base": found.base.tolist(),
+        "contributions": contributions.transpose(2, 0, 1),
+        "raw_scores": raw_scores.T,
+    }
 
 
 def _decided(outputs: Floats, classes: list[Label], decision: Decision) -> Answer:

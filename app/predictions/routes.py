@@ -1,17 +1,26 @@
 """HTTP routes for predictions. They read their own parameters, since a model's columns vary."""
 
 import re
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
+from app.errors import Notice
 from app.ml.model import Model
 from app.models import service as models
 from app.predictions import service
+from app.predictions.batches import Batch, of_file, of_records
+from app.predictions.formats import MEDIA_TYPES, SPOOL_BYTES, Format, spooled
 from app.predictions.schemas import Options, Predictions, RowsBody
 from app.reading.options import ReadOptions
 from app.web.body_limit import is_json
+from app.web.downloads import BINARY, answered_by, attachment, chunks_of, negotiated
 from app.web.options import parse_options, query_parameters, single_values, validated
 from app.web.parameters import IdOrAlias, resources_of
 from app.web.uploads import FILE_CONTENT, received_file
@@ -19,6 +28,9 @@ from app.web.uploads import FILE_CONTENT, received_file
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
 
 ONE_ROW = router.prefix + "/{model_id}/predict"
+AS_FILES: dict[int | str, dict[str, Any]] = {
+    200: {"content": {MEDIA_TYPES["csv"]: BINARY, MEDIA_TYPES["parquet"]: BINARY}}
+}
 
 _NO_OPTIONS = Options()
 # About a row or two. Handing so little to a thread would cost more than the work.
@@ -48,56 +60,86 @@ _BODY = {
 )
 async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for one row, given as `?column=value&...` in any order."""
-    return answer_query(*await served_model(request, model_id), request.scope["query_string"])
+    model_id, model = await served_model(request, model_id)
+    pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
+    options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
+    row = [each for each in pairs if not _is_option(each[0], names)]
+    if options.explain:
+        return await run_in_threadpool(answer_row, model_id, model, row, options)
+    return answer_row(model_id, model, row, options)
 
 
-def answer_query(model_id: str, model: Model, query: bytes) -> Response:
+def query_pairs(query: bytes) -> list[tuple[str, str]]:
     text = query.decode("latin-1")
     if "%" in text or "+" in text:
-        pairs = parse_qsl(text, keep_blank_values=True)
-    else:  # nothing to unescape, which is most of the standard parser's time
-        pairs = [part.partition("=")[::2] for part in text.split("&") if part]
-    given, options = single_values(pairs), _NO_OPTIONS
-    if "$" in text or "%24" in text:
-        names = [name for name in given if name[:1] == "$" and name not in model.encoder.names]
-        options = parse_options(Options, [(name, given.pop(name)) for name in names])
-    return _answer(service.predict_records(model_id, model, [given], options))
+        return parse_qsl(text, keep_blank_values=True)
+    # There is nothing to unescape, which is most of the standard parser's time.
+    return [part.partition("=")[::2] for part in text.split("&") if part]
+
+
+def answer_row(
+    model_id: str, model: Model, row: list[tuple[str, str]], options: Options = _NO_OPTIONS
+) -> Response:
+    return _json(service.predict_records(model_id, model, [single_values(row)], options))
 
 
 @router.post(
     "/{model_id}/predict",
     response_model=Predictions,
+    responses=AS_FILES,
     openapi_extra={
         "parameters": _OPTIONS + query_parameters(ReadOptions),
         "requestBody": {"required": True, "content": _BODY},
     },
 )
 async def predict(model_id: IdOrAlias, request: Request) -> Response:
-    """Predict for JSON rows or for a file. Columns are matched by name."""
+    """Predict for JSON rows or for a file. `Accept` chooses JSON, CSV or Parquet."""
+    file_format = negotiated(request, MEDIA_TYPES)
     model_id, model = await served_model(request, model_id)
+    settings = (await resources_of(request)).settings
     pairs = request.query_params.multi_items()
+    warnings: list[Notice] = []
+
+    def answer(rows: Iterable[Batch], options: Options) -> Response:
+        folder = settings.upload_dir
+        folder.mkdir(exist_ok=True)
+        rows = service.within_request_limit(model, rows, options)
+        with ExitStack() as closing:
+            file = closing.enter_context(spooled(folder))
+            service.write_predictions(
+                model_id, model, rows, options, warnings, file_format, file, folder
+            )
+            if file_format == "json" and file.tell() < SPOOL_BYTES:
+                return _json(b"".join(chunks_of(file)))
+            closing.pop_all()
+            return predictions_file(chunks_of(file), file_format, model_id, warnings)
+
     body = await request.body() if is_json(request.headers) else None
     if body is not None and not _RECORDS_FILE.match(body):
         options = parse_options(Options, pairs)
+        records = partial(validated, RowsBody.model_validate_json, body, "body")
+        if len(body) <= _INLINE_BYTES and file_format == "json" and not options.explain:
+            return _json(service.predict_records(model_id, model, records().rows, options))
+        return await run_in_threadpool(
+            lambda: answer([of_records(model, records().rows, options.keep, warnings)], options)
+        )
 
-        def answer() -> Response:
-            rows = validated(RowsBody.model_validate_json, body, "body").rows
-            return _answer(service.predict_records(model_id, model, rows, options))
-
-        return answer() if len(body) <= _INLINE_BYTES else await run_in_threadpool(answer)
-
-    settings = (await resources_of(request)).settings
     async with received_file(request, settings.upload_dir) as upload:
         pairs += upload.fields
-        options = parse_options(Options, [pair for pair in pairs if pair[0].startswith("$")])
-        reading = parse_options(
-            ReadOptions, [pair for pair in pairs if not pair[0].startswith("$")]
-        )
-        return await run_in_threadpool(
-            lambda: _answer(
-                service.predict_file(model_id, model, upload.path, reading, settings, options)
-            )
-        )
+        options = parse_options(Options, [pair for pair in pairs if _is_option(pair[0])])
+        reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
+        rows = of_file(model, upload.path, reading, settings, options.keep, warnings)
+        return await run_in_threadpool(answer, rows, options)
+
+
+def predictions_file(
+    chunks: Iterable[bytes], file_format: Format, model_id: str, warnings: list[Notice]
+) -> Response:
+    media_type = MEDIA_TYPES[file_format]
+    if file_format == "json":
+        return StreamingResponse(chunks, media_type=media_type)
+    filename = f"predictions-{model_id}.{file_format}"
+    return attachment(chunks, media_type, filename, answered_by(model_id, warnings))
 
 
 async def served_model(request: Request, name: str) -> tuple[str, Model]:
@@ -106,5 +148,9 @@ async def served_model(request: Request, name: str) -> tuple[str, Model]:
     return resources.held_model(name) or await run_in_threadpool(models.serving, resources, name)
 
 
-def _answer(predictions: bytes) -> Response:
+def _is_option(name: str, features: Collection[str] = ()) -> bool:
+    return name.startswith("$") and name not in features
+
+
+def _json(predictions: bytes) -> Response:
     return Response(predictions, media_type="application/json")

@@ -9,16 +9,18 @@ import numpy as np
 from app.errors import InvalidInputError, Notice, closest, listing, quoted
 from app.ml.arrays import Floats
 from app.ml.model import Model
-from app.predictions.novelty import novelty_warnings
+from app.predictions.novelty import Novelties
 from app.reading.cells import UnreadableError, clean
 from app.reading.numbers import is_plain
 from app.reading.options import Limits, ReadOptions
-from app.reading.reader import matched_names, read_table
+from app.reading.reader import Read, matched_names, read_in_parts
 
 Encoded = tuple[Floats, list[Notice]]
 
 
-def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
+def encode_records(
+    model: Model, records: list[dict[str, Any]], kept: Collection[str] = ()
+) -> Encoded:
     readers, needed = model.encoder.cell_readers, model.encoder.names
     encoded = np.empty((len(readers), len(records)))
     extra: dict[str, None] = {}
@@ -30,7 +32,9 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
                 )
                 record = records[row] = dict(zip(names, record.values(), strict=True))
                 require_features(model, record, row)
-            extra.update(dict.fromkeys(name for name in record if name not in needed))
+            extra.update(
+                dict.fromkeys(name for name in record if name not in needed and name not in kept)
+            )
         values = []
         for name, encode, takes_plain in readers:
             cell = record[name]
@@ -48,18 +52,35 @@ def encode_records(model: Model, records: list[dict[str, Any]]) -> Encoded:
 
 
 def encode_file(model: Model, path: Path, reading: ReadOptions, limits: Limits) -> Encoded:
-    read = read_table(path, reading, limits, like=model.columns, only=model.encoder.names)
-    table, features = read.table, model.encoder.features
-    names = {column.name for column in table.columns}
-    require_features(model, names, None)
-    if gaps := [read.absent[feature.name] for feature in features if feature.name in read.absent]:
-        require_features(
-            model, [name for name in names if read.absent.get(name) != min(gaps)], min(gaps)
-        )
-    encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
-    extra = sorted(names - {feature.name for feature in features})
-    values, warnings = finish(model, encoded, extra, lambda name, row: table.series(name)[row])
-    return values, read.warnings + warnings
+    encoder = PartEncoder(model)
+    parts = read_in_parts(path, reading, limits, model.columns, model.encoder.names, ())
+    return np.hstack([encoder.encode(part) for part in parts]), encoder.warnings()
+
+
+class PartEncoder:
+    """Encodes the parts of one table, and gathers what there is to say about them all."""
+
+    def __init__(self, model: Model, kept: Collection[str] = ()) -> None:
+        self._model, self._kept = model, kept
+        self._novelties = Novelties(model.encoder)
+        self._about_file: dict[str, Notice] = {}
+        self._names: set[str] = set()
+
+    def encode(self, read: Read) -> Floats:
+        model, table, features = self._model, read.table, self._model.encoder.features
+        names = self._names = {column.name for column in table.columns}
+        require_features(model, names, None)
+        if gaps := [read.absent[each.name] for each in features if each.name in read.absent]:
+            given = [name for name in names if read.absent.get(name) != min(gaps)]
+            require_features(model, given, min(gaps))
+        encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
+        self._novelties.add(encoded, lambda name, row: table.series(name)[row], read.first_row)
+        self._about_file |= {each.message: each for each in read.warnings}
+        return model.encoder.matrix(encoded)
+
+    def warnings(self) -> list[Notice]:
+        strangers = _strangers(self._model, self._names.difference(self._kept))
+        return [*self._about_file.values(), *self._novelties.warnings(), *strangers]
 
 
 def require_features(model: Model, given: Collection[str], row: int | None) -> None:
@@ -83,8 +104,13 @@ def require_features(model: Model, given: Collection[str], row: int | None) -> N
 def finish(
     model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
 ) -> Encoded:
-    warnings = novelty_warnings(model.encoder, encoded, cell_at)
-    if extra and (unknown := sorted({*extra} - {column.name for column in model.columns})):
-        message = f"Ignored {listing(unknown)}, which the model's dataset did not have."
-        warnings.append(Notice(code="unknown_column", message=message))
-    return model.encoder.matrix(encoded), warnings
+    novelties = Novelties(model.encoder)
+    novelties.add(encoded, cell_at)
+    return model.encoder.matrix(encoded), novelties.warnings() + _strangers(model, extra)
+
+
+def _strangers(model: Model, names: Collection[str]) -> list[Notice]:
+    if not names or not (unknown := sorted({*names} - {column.name for column in model.columns})):
+        return []
+    message = f"Ignored {listing(unknown)}, which the model's dataset did not have."
+    return [Notice(code="unknown_column", message=message)]

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Notice
+from app.ml.explaining.contributions import Scale
 from app.reading.cells import Label
 
 
@@ -34,6 +35,22 @@ class Options(BaseModel):
     interval: float | None = Field(
         None, gt=0, lt=1, description="Regression: add intervals that hold this share of outcomes."
     )
+    explain: bool = Field(False, description="Add each column's contribution to the raw score.")
+    keep: list[str] = Field([], description="A column to carry along, such as an id. Repeatable.")
+
+
+class Explanation(BaseModel):
+    """For each row and output, `base` and the contributions add up to the raw score."""
+
+    scale: Scale = Field(description="What the raw score is. It comes before any calibration.")
+    features: list[str] = Field(description="In the order that contributions come in.")
+    classes: list[Label] | None = Field(
+        description="What each output is for. Of two classes, only the positive. Null for "
+        "regression, which has one output."
+    )
+    base: list[float] = Field(description="By output: the score with no feature known.")
+    contributions: list[list[list[float]]] = Field(description="By row, output and feature.")
+    raw_scores: list[list[float]] = Field(description="By row and output.")
 
 
 class MemberVotes(BaseModel):
@@ -61,4 +78,8 @@ class Predictions(BaseModel):
     members: list[MemberVotes] | None = Field(None, description="With `$members`.")
     intervals: list[list[float]] | None = Field(
         None, description="With `$interval`: for each row, the lower and upper end."
+    )
+    explanation: Explanation | None = Field(None, description="With `$explain`.")
+    kept: dict[str, list[Label | None]] | None = Field(
+        None, description="With `$keep`: by column, its value in each row."
     )

@@ -1,37 +1,63 @@
-"""Predict for rows or a file. The answer is `Predictions` as JSON, written without building one."""
+"""Predict for a few rows at once, or for any number into a file."""
 
+import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import numpy as np
-from pydantic_core import to_json
-
+from app.errors import InvalidInputError, Notice, TooLargeError, counted
 from app.ml.model import Model
-from app.predictions.answers import predict
-from app.predictions.rows import Encoded, encode_file, encode_records
+from app.predictions import batches, formats
+from app.predictions.answers import batch_rows, most_explained_rows, predict
+from app.predictions.batches import Batch
+from app.predictions.formats import Answered, Format
 from app.predictions.schemas import Options
-from app.reading.options import Limits, ReadOptions
 
 
 def predict_records(
     model_id: str, model: Model, records: list[dict[str, Any]], options: Options
 ) -> bytes:
-    return _predict(model_id, model, encode_records(model, records), options)
+    """`Predictions` as JSON, all in memory."""
+    warnings: list[Notice] = []
+    values, kept = batches.of_records(model, records, options.keep, warnings)
+    document = predict(model, values, options).document(model_id, warnings)
+    return formats.as_json(document | {"kept": kept} if kept else document)
 
 
-def predict_file(
-    model_id: str, model: Model, path: Path, reading: ReadOptions, limits: Limits, options: Options
-) -> bytes:
-    return _predict(model_id, model, encode_file(model, path, reading, limits), options)
+def write_predictions(
+    model_id: str,
+    model: Model,
+    rows: Iterable[Batch],
+    options: Options,
+    warnings: list[Notice],
+    file_format: Format,
+    file: IO[bytes],
+    working_dir: Path,
+) -> None:
+    if options.members and file_format != "json":
+        raise InvalidInputError("invalid_option", "$members does not fit a table. Ask for JSON.")
+    with tempfile.TemporaryDirectory(dir=working_dir) as folder:
+        answers = _answers(model, rows, options)
+        formats.write(file_format, model_id, answers, warnings, Path(folder), file)
 
 
-def _predict(model_id: str, model: Model, encoded: Encoded, options: Options) -> bytes:
-    answer = predict(model, encoded[0], options)
-    document = {
-        "model_id": model_id,
-        "predictions": answer.predictions,
-        "classes": answer.classes or None,
-        "probabilities": answer.outputs if answer.classes else None,
-        "warnings": encoded[1],
-    }
-    return to_json(document | answer.extras, inf_nan_mode="null", fallback=np.ndarray.tolist)
+def within_request_limit(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Batch]:
+    """Explaining can take hours, and a request cannot be followed or cancelled."""
+    most_rows, n_rows = most_explained_rows(model, options) if options.explain else None, 0
+    for batch in rows:
+        n_rows += batch.values.shape[1]
+        if most_rows is not None and n_rows > most_rows:
+            raise TooLargeError(
+                "too_large",
+                f"This model explains at most {counted(most_rows, 'row')} in one request. Upload "
+                'the rows as a dataset, and POST /v1/models/{id}/scorings with "explain": true.',
+            )
+        yield batch
+
+
+def _answers(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
+    size = batch_rows(model, options)
+    for number, batch in enumerate(each for part in rows for each in part.split(size)):
+        if number and options.members:
+            raise TooLargeError("too_large", "The rows are too many for $members. Send fewer.")
+        yield predict(model, batch.values, options), batch.kept

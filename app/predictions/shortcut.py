@@ -5,7 +5,7 @@ import re
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.predictions.routes import ONE_ROW, answer_query
+from app.predictions.routes import ONE_ROW, answer_row, query_pairs
 from app.resources import Resources
 
 _PATH = re.compile(ONE_ROW.replace("{model_id}", "([^/]+)"))
@@ -24,4 +24,4 @@ class OneRowShortcut:
         if not path or has_options or (held := self._resources.held_model(path[1])) is None:
             return await self._app(scope, receive, send)
         scope.update(route=self._route, path_params={"model_id": held[0]})
-        return await answer_query(*held, query)(scope, receive, send)
+        return await answer_row(*held, query_pairs(query))(scope, receive, send)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -10,15 +11,17 @@ from app.errors import quoted
 from app.reading import bulk
 from app.reading.delimiters import declared_delimiter, find_delimiter, split
 from app.reading.footer import trim, without_footer
-from app.reading.grid import Grid, Record, collect, unreadable
+from app.reading.grid import PART_CELLS, Grid, Record, collect, unreadable
 from app.reading.header import Header, find_header
 from app.reading.options import SPACES, Limits, ReadOptions
+from app.reading.pieces import Piece, pieces
 from app.reading.text import open_text
 
 _HEAD_LINES, _HEAD_CHARACTERS = 300, 2_000_000
 _CELLS_PER_LINE = 16  # at their longest, which bounds the memory that one line can take
 # No text has this, so a file of one column is not split.
 _NO_DELIMITER = "\uffff"
+_NO_FOOTER = {"skip_footer": 0}
 
 
 def read_delimited(
@@ -28,7 +31,8 @@ def read_delimited(
     limits: Limits,
     expected: Collection[str],
     as_text: Collection[str],
-) -> Grid:
+    in_parts: bool,
+) -> Iterator[Grid]:
     """Columns named in as_text are left as text, however plainly they hold numbers."""
     with open_text(path, encoding) as file:
         head_lines = _head(_lines(file, limits), options.skip_rows or 0)
@@ -47,30 +51,56 @@ def read_delimited(
     limits.check_shape(0, max((len(record.cells) for record in head), default=0))
     header = find_header(head, options, expected)
     _add_row_names(header, head, head_lines, delimiter)
+    if not header.present and len(header.names) <= len(expected):
+        # Named now, so that an empty column at either end keeps its place.
+        header.names = [f"column_{number}" for number in range(1, len(header.names) + 1)]
 
-    def records() -> Iterator[Record]:
+    def records(first_line: int = header.skip_rows + 1) -> Iterator[Record]:
         with open_text(path, encoding) as file:
-            below = islice(_lines(file, limits), header.skip_rows, None)
-            for record in split(below, separator, header.skip_rows + 1):
+            below = islice(_lines(file, limits), first_line - 1, None)
+            for record in split(below, separator, first_line):
                 if record.line >= header.first_line:
                     yield record
 
-    grid = None
-    if delimiter not in (None, SPACES) and encoding.startswith("utf-8") and not options.skip_footer:
-        grid = bulk.read(path, separator, header, head, records, limits, as_text)
-    if grid is None:
-        grid = collect(
-            without_footer(records(), options.skip_footer or 0), header.names, options, limits
-        )
-    grid.reading = {"delimiter": delimiter, "skip_rows": header.skip_rows, "header": header.present}
-    grid.warnings[:0] = header.warnings
-    trim(grid, header.present, options)
-    if delimiter is None and header.present and re.search(r"\S[:^~\x01\x1f]\S", grid.names[0]):
-        grid.warn(
-            "one_column",
-            f"The only column is {quoted(grid.names[0])}. If there are more, set delimiter.",
-        )
-    return grid
+    def grids() -> Iterator[tuple[Grid, bool]]:
+        """Each with whether it is the last. From where polars gives up, records take over."""
+        rest = records
+        is_plain = delimiter not in (None, SPACES) and encoding.startswith("utf-8")
+        first_row_line = next((each.line for each in head if each.line >= header.first_line), 1)
+        if is_plain and not options.skip_footer:
+            for piece in pieces(path, first_row_line) if in_parts else [Piece(path, 0, True)]:
+                rest = partial(records, piece.first_line) if piece.first_line else records
+                grid = bulk.read(piece.path, separator, header, head, rest, limits, as_text)
+                if grid is None:
+                    break
+                yield grid, piece.is_last
+                if piece.is_last:
+                    return
+        remaining = without_footer(rest(), options.skip_footer or 0)
+        n_more = PART_CELLS // max(len(header.names), 1) if in_parts else None
+        first = list(islice(remaining, 1))
+        while True:
+            grid = collect(chain(first, islice(remaining, n_more)), header.names, options, limits)
+            first = list(islice(remaining, 1))
+            yield grid, not first
+            if not first:
+                return
+
+    for grid, is_last in grids():
+        grid.names = list(grid.names)
+        grid.reading = {
+            "delimiter": delimiter,
+            "skip_rows": header.skip_rows,
+            "header": header.present,
+        }
+        grid.warnings[:0] = header.warnings
+        trim(grid, header.present, options if is_last else options.model_copy(update=_NO_FOOTER))
+        if delimiter is None and header.present and re.search(r"\S[:^~\x01\x1f]\S", grid.names[0]):
+            grid.warn(
+                "one_column",
+                f"The only column is {quoted(grid.names[0])}. If there are more, set delimiter.",
+            )
+        yield grid
 
 
 def _lines(file: TextIO, limits: Limits) -> Iterator[str]:

@@ -4,7 +4,7 @@ import gzip
 import re
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,21 +37,24 @@ _MARKUP_START = re.compile(r"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE)
 _FORMATS_TAKEN = "Send delimited text, xlsx, Parquet or JSON, gzipped or not."
 
 
-@contextmanager
-def open_grid(
+def read_grids(
     path: Path,
     options: ReadOptions,
     limits: Limits,
     expected: Collection[str],
     as_text: Collection[str],
-) -> Iterator[Grid]:
-    """The grid can name lines for as long as it is open."""
+    in_parts: bool,
+) -> Generator[Grid]:
+    """One grid, or with `in_parts` several of a large Parquet or delimited file.
+
+    A grid can name lines until the next is asked for.
+    """
     with _unpacked(path, limits) as plain:
-        grid = _read(plain, options, limits, expected, as_text)
-        if plain != path:
-            grid.reading["compression"] = "gzip"
-        name_columns(grid)
-        yield grid
+        for grid in _read(plain, options, limits, expected, as_text, in_parts):
+            if plain != path:
+                grid.reading["compression"] = "gzip"
+            name_columns(grid)
+            yield grid
 
 
 def _start_of(path: Path) -> bytes:
@@ -82,20 +85,24 @@ def _read(
     limits: Limits,
     expected: Collection[str],
     as_text: Collection[str],
-) -> Grid:
+    in_parts: bool,
+) -> Iterator[Grid]:
     start = _start_of(path)
     for signature, description in _UNSUPPORTED.items():
         if start.startswith(signature) and options.format is None:
             raise unreadable(f"The file is {description}. {_FORMATS_TAKEN}")
     file_format = options.format or _FORMATS.get(start[:4])
+    grids: Iterable[Grid]
     if file_format in ("parquet", "xlsx"):
-        grid = (
-            read_xlsx(path, options, limits, expected)
+        grids = (
+            [read_xlsx(path, options, limits, expected)]
             if file_format == "xlsx"
-            else read_parquet(path, options, limits)
+            else read_parquet(path, options, limits, in_parts)
         )
-        grid.reading = {"format": file_format} | grid.reading
-        return grid
+        for grid in grids:
+            grid.reading = {"format": file_format} | grid.reading
+            yield grid
+        return
 
     encoding = options.encoding or detect_encoding(path)
     with open_text(path, encoding) as file:
@@ -104,9 +111,10 @@ def _read(
         raise unreadable(f"The file is a web page or XML. {_FORMATS_TAKEN}")
     file_format = file_format or ("json" if _JSON_START.match(opening) else "delimited")
     if file_format == "json":
-        grid = read_json(path, encoding, limits)
+        grids = [read_json(path, encoding, limits)]
     else:
-        grid = read_delimited(path, encoding, options, limits, expected, as_text)
-    grid.reading = {"format": file_format, "encoding": encoding} | grid.reading
-    grid.warnings += encoding_warnings(encoding, options.encoding is not None)
-    return grid
+        grids = read_delimited(path, encoding, options, limits, expected, as_text, in_parts)
+    for grid in grids:
+        grid.reading = {"format": file_format, "encoding": encoding} | grid.reading
+        grid.warnings += encoding_warnings(encoding, options.encoding is not None)
+        yield grid

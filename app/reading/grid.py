@@ -12,6 +12,7 @@ from app.errors import InvalidInputError, Notice, counted, listing
 from app.reading.cells import STRAY, clean
 from app.reading.options import Limits, ReadOptions
 
+PART_CELLS = 2**21  # about so many are in memory, of a table that is read in parts
 _CELLS_PER_BATCH = 200_000
 # A file that names far more cells than it has bytes is a few values scattered over a vast table.
 _MOST_CELLS_REGARDLESS = 30_000_000
@@ -47,6 +48,11 @@ def unreadable(
 
 def ambiguous(message: str, line: int | None = None) -> InvalidInputError:
     return unreadable(message, line, "ambiguous_file")
+
+
+def part_slices(n_rows: int, n_columns: int) -> list[slice]:
+    size = max(PART_CELLS // max(n_columns, 1), 1)
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def check_density(n_cells: int, n_bytes: int) -> None:

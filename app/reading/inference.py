@@ -43,6 +43,7 @@ class Context:
     semicolons: bool = False
     # The very cells that a column's spelling was settled on, so nothing they show can overrule it.
     same_cells: bool = False
+    first_row: int = 0  # of a part, in the whole table
 
     @cached_property
     def decimal(self) -> Mark | None:
@@ -95,7 +96,8 @@ def type_column(
     attempt = _attempt(wanted, source, spelling, context)
     for cell, error in attempt.failures.items():
         row = doubts.first_row(source, cell)
-        raise error.refusal(row, name, cell, context.place(row), doubts.remedy(name, cell, error))
+        place, remedy = context.place(row), doubts.remedy(name, cell, error)
+        raise error.refusal(context.first_row + row, name, cell, place, remedy)
     return describe(name, attempt.values, attempt.spelling)
 
 

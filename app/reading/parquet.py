@@ -1,30 +1,41 @@
 """Read Parquet."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from app.errors import quoted
 from app.reading.footer import drop_index
-from app.reading.grid import Grid, unreadable
+from app.reading.grid import Grid, part_slices, unreadable
 from app.reading.options import Limits, ReadOptions
 
 
-def read_parquet(path: Path, options: ReadOptions, limits: Limits) -> Grid:
+def read_parquet(
+    path: Path, options: ReadOptions, limits: Limits, in_parts: bool
+) -> Iterator[Grid]:
     try:
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
-        limits.check_shape(scan.select(pl.len()).collect().item(), len(schema))
+        n_rows = scan.select(pl.len()).collect().item()
+        limits.check_shape(n_rows, len(schema))
         for name, dtype in schema.items():
             if dtype.is_nested() or dtype == pl.Binary:
                 raise unreadable(
                     f"The column {quoted(name)} holds lists, records or bytes. Give it one value "
                     "to a cell, or leave it out."
                 )
-        columns = [_plain(column.alias("cells")) for column in scan.collect()]
+        for rows in part_slices(n_rows, len(schema)) if in_parts else [slice(0, n_rows)]:
+            yield _grid(
+                scan.slice(rows.start, rows.stop - rows.start).collect(), rows.start, options
+            )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise unreadable("The Parquet file is damaged or cut short. Save it again.") from None
-    grid = Grid(schema.names(), columns, lambda row: f"record {row + 1}")
+
+
+def _grid(frame: pl.DataFrame, first_row: int, options: ReadOptions) -> Grid:
+    columns = [_plain(column.alias("cells")) for column in frame]
+    grid = Grid(frame.columns, columns, lambda row: f"record {first_row + row + 1}")
     # pandas puts its index last.
     if grid.names[-1:] == ["__index_level_0__"]:
         grid.names.insert(0, grid.names.pop())

@@ -1,24 +1,26 @@
 """From a file to a typed table, and from one typing of a table to another."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from app.errors import Notice, listing
+from app.errors import Notice, listing, quoted
 from app.reading.cells import folded
 from app.reading.doubts import about_serial_dates
-from app.reading.files import open_grid
-from app.reading.grid import Grid, unreadable
+from app.reading.files import read_grids
+from app.reading.grid import Grid, ambiguous, unreadable
 from app.reading.inference import Context, cleaned, type_column
 from app.reading.options import CellOptions, Limits, ReadOptions
 from app.reading.profile import Typed, as_text, describe
 from app.reading.table import Column, Table, source_name, unknown_column
 
 _CELLS_FOR_THREADS = 100_000
+_SETTLED = ("decimal", "date_order")  # by what a column's cells show
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Read:
     reading: dict[str, Any]
     warnings: list[Notice]  # about the file; those about a column are with it
     absent: dict[str, int]
+    first_row: int = 0  # of a part, in the whole table
 
 
 def read_table(
@@ -37,20 +40,114 @@ def read_table(
     only: Collection[str] | None = None,
 ) -> Read:
     """Columns that `like` has keep its types. Those not in `only`, if given, are left untyped."""
+    [read] = _read(path, options, limits, like, only, (), in_parts=False)
+    return read
+
+
+def read_in_parts(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column],
+    only: Collection[str],
+    as_written: Collection[str],
+) -> Iterator[Read]:
+    """As `read_table`, with a bounded share of a Parquet or delimited file in memory at a time.
+
+    The sources of the columns in `as_written` are never turned from text into numbers.
+    """
+    return _read(path, options, limits, like, only, as_written, in_parts=True)
+
+
+def _read(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column],
+    only: Collection[str] | None,
+    as_written: Collection[str],
+    in_parts: bool,
+) -> Iterator[Read]:
+    known, n_rows = [column.name for column in like], 0
     asked = {column.name: column.type for column in like} | options.types
-    as_words = [name for name, kind in asked.items() if kind != "number"]
-    with open_grid(path, options, limits, [column.name for column in like], as_words) as grid:
-        if not grid.columns or not len(grid.columns[0]):
-            raise unreadable("The file has no rows. Send a header line and at least one row.")
-        limits.check_shape(len(grid.columns[0]), len(grid.columns))
-        _check_lengths(grid, limits)
-        if like:
-            _adopt_names(grid, [column.name for column in like], only)
-        with _threads(grid.columns) as threads:
-            sources = list(threads.map(cleaned, grid.columns))
-        context = Context(sources, options, grid.place, grid.reading.get("delimiter") == ";")
-        table = _type_all(grid.names, context, like, only)
-    return Read(table, grid.reading, grid.warnings, grid.absent)
+    as_words = [*as_written, *(name for name, kind in asked.items() if kind != "number")]
+    with closing(read_grids(path, options, limits, known, as_words, in_parts)) as grids:
+        for grid in grids:
+            if not grid.columns or not len(grid.columns[0]):
+                continue
+            limits.check_shape(n_rows + len(grid.columns[0]), len(grid.columns))
+            _check_lengths(grid, limits)
+            if like:
+                _adopt_names(grid, known, only)
+            with _threads(grid.columns) as threads:
+                sources = list(threads.map(cleaned, grid.columns))
+            semicolons = grid.reading.get("delimiter") == ";"
+            context = Context(sources, options, grid.place, semicolons, first_row=n_rows)
+            table = _type_all(grid.names, context, like, only)
+            if in_parts:
+                like = _carried_on(like, table, only, grid.place if n_rows else None)
+            yield Read(table, grid.reading, grid.warnings, grid.absent, n_rows)
+            n_rows += len(table.frame)
+    if not n_rows:
+        raise unreadable("The file has no rows. Send a header line and at least one row.")
+
+
+def _carried_on(
+    like: Sequence[Column],
+    part: Table,
+    only: Collection[str] | None,
+    place: Callable[[int], str] | None,
+) -> list[Column]:
+    """What a part settles holds for the next. Only the first, with no `place`, may overrule."""
+    settled = {each.name: each.spelling for each in part.columns if each.name in (only or ())}
+    carried = []
+    for column in like:
+        now = settled.get(column.name, column.spelling).model_dump(
+            include={*_SETTLED}, exclude_none=True
+        )
+        for key, value in now.items():
+            if place and getattr(column.spelling, key) not in (None, value):
+                raise ambiguous(
+                    f"After {place(0)}, {quoted(column.name)} shows the {key} {value!r}, which the "
+                    f"rows above it were not read with. Set {key}."
+                )
+        carried.append(_respelt(column, now))
+    return carried
+
+
+def _respelt(column: Column, changes: dict[str, Any]) -> Column:
+    return column.model_copy(update={"spelling": column.spelling.model_copy(update=changes)})
+
+
+def typed_like(table: Table, like: Sequence[Column], first_row: int = 0) -> Table:
+    """Some columns of a table with its sources, as their file would have been read `like` these.
+
+    What was settled about the table's own cells stands: its decimal mark, dates and missing values.
+    """
+    typed = []
+    for wanted in like:
+        own = table.column(wanted.name)
+        missing = list(dict.fromkeys(own.spelling.missing_values + wanted.spelling.missing_values))
+        settled = own.spelling.model_dump(include={*_SETTLED}, exclude_none=True)
+        wanted = _respelt(wanted, settled | {"missing_values": missing})
+        if (own.type, own.spelling) == (wanted.type, wanted.spelling):
+            typed.append(Typed(table.series(own.name), own))
+        else:
+            source = table.source(own.name)
+            context = Context(
+                [source], CellOptions(), lambda _: "", same_cells=True, first_row=first_row
+            )
+            typed.append(type_column(own.name, source, context, wanted))
+    return assemble(typed, [each.values for each in typed])
+
+
+def adopted_names(
+    names: list[str], reading: dict[str, Any], known: list[str], needed: Collection[str]
+) -> list[str]:
+    """A stored table's names, matched to known ones as its file's would have been."""
+    grid = Grid(names, [], str, reading)
+    _adopt_names(grid, known, needed)
+    return grid.names
 
 
 def retype(table: Table, options: CellOptions, like: Sequence[Column] = ()) -> Table:

@@ -4,11 +4,9 @@ A file that has no record, because it is being written or deleted, is listed as 
 leaves nothing behind for long, and a file that this database never knew is never removed.
 """
 
-import os
-import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 from sqlalchemy import ColumnElement, delete, insert, select, update
@@ -19,6 +17,7 @@ from app.errors import ConflictError, UnavailableError, quoted
 from app.reading.table import Column, Table, Unread
 from app.storage.database import Database
 from app.storage.files import Files
+from app.storage.parquet import write_plainly
 from app.storage.tables import DatasetRow, LooseFileRow, new_id
 
 _SECONDS_TO_WRITE = 6 * 3_600
@@ -51,7 +50,7 @@ class DatasetStore:
 
     def write(self, key: str, frame: pl.DataFrame) -> None:
         with self._files.writing(key) as file:
-            _write_parquet(frame, file)
+            write_plainly(frame, file)
 
     def keep(self, session: Session, key: str) -> None:
         kept = delete(LooseFileRow).filter_by(key=key).where(~self._is_due())
@@ -118,14 +117,3 @@ def missing_file(dataset_id: str) -> ConflictError:
         f"The file of dataset {quoted(dataset_id)} is not in the store. Give every process the "
         "data folder or bucket that it was uploaded to, or upload it again.",
     )
-
-
-def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
-    try:
-        # Measured numbers hardly compress, and trying takes longer than writing them.
-        frame.write_parquet(file, compression="uncompressed", statistics=False)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        # polars gives the system's error number only in words.
-        if number := re.search(r"\(os error (\d+)\)", str(error)):
-            raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
-        raise

@@ -43,7 +43,7 @@ def test_a_person_can_upload_train_and_predict_in_the_docs_with_no_other_host(pl
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(str(plain_api.base_url))
+        page.goto(f"{plain_api.base_url}/docs")
 
         def opened(operation):
             section = page.locator(f"#operations-{operation}")

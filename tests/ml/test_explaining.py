@@ -98,7 +98,7 @@ def test_a_worked_example():
     trained = Trained(tables.XOR | {"y": [0, 0, 0, 1]}, "tree", validation=NONE)
     found, (contributions, _) = explained(trained)
     assert found.base == approx([1 / 4])
-    assert contributions[0].T * 8 == approx(np.array([[-1, -1], [-3, 1], [1, -3], [3, 3]]))
+    assert approx(np.array([[-1, -1], [-3, 1], [1, -3], [3, 3]])) == contributions[0].T * 8
 
 
 def test_a_tree_with_no_split_is_all_base():
@@ -140,7 +140,7 @@ def test_the_sum_gives_the_prediction_through_its_scale(table, keys, scale, link
     found, (contributions, raw_scores) = explained(trained)
     assert found.scale == scale
     assert found.base[:, None] + contributions.sum(axis=1) == approx(raw_scores)
-    assert link(raw_scores).T == approx(trained.outputs())
+    assert approx(trained.outputs()) == link(raw_scores).T
 
 
 def test_a_lines_contribution_is_its_slope_times_the_distance_from_the_mean():
@@ -148,7 +148,7 @@ def test_a_lines_contribution_is_its_slope_times_the_distance_from_the_mean():
     table["y"] = 5 + 2 * table["x0"] - table["x1"]
     _, (contributions, _) = explained(Trained(table, "linear", alpha=1e-8, validation=NONE))
     centred = tables.matrix(table) - tables.matrix(table).mean(axis=0)
-    assert contributions[0].T == approx(centred * [2, -1, 0, 0], abs=1e-6)
+    assert approx(centred * [2, -1, 0, 0], abs=1e-6) == contributions[0].T
 
 
 @pytest.mark.parametrize(

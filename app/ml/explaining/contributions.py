@@ -39,6 +39,8 @@ def explainer(model: Model, predictor: Predictor) -> Explainer:
     if isinstance(predictor, LinearModel):
         return _of_line(model, predictor)
     if isinstance(predictor, Stack):
+        if np.count_nonzero(predictor.weights) == 1:
+            return explainer(model, predictor.members[predictor.weights.argmax()].predictor)
         return _of_stack(model, predictor)
     raise _not_a_sum("part of it is neither trees nor a line")
 
@@ -86,8 +88,6 @@ def _of_line(model: Model, line: LinearModel) -> Explainer:
 
 def _of_stack(model: Model, stack: Stack) -> Explainer:
     used = np.flatnonzero(stack.weights)
-    if len(used) == 1:
-        return explainer(model, stack.members[used[0]].predictor)
     members, weights = [_of_output(model, stack.members[at]) for at in used], stack.weights[used]
 
     def explain(inputs: Inputs) -> Parts:
@@ -100,9 +100,9 @@ def _of_stack(model: Model, stack: Stack) -> Explainer:
 
 def _of_output(model: Model, member: Estimator) -> Explainer:
     """A stack adds its members' outputs, so each of those has to be a sum itself."""
-    found, inner = explainer(model, member.predictor), member.predictor
-    within = inner.members if isinstance(inner, Stack) else []
-    if found.scale != _output_scale(model) or any(each.calibrator for each in (member, *within)):
+    inner = member.predictor
+    found = _of_stack(model, inner) if isinstance(inner, Stack) else explainer(model, inner)
+    if found.scale != _output_scale(model) or member.calibrator is not None:
         outputs = "probabilities" if model.target.classes else "values"
         raise _not_a_sum(f"it averages {outputs} that are curved functions of its members' sums")
     return found
