@@ -7,8 +7,9 @@ from fastapi import APIRouter, Body, Path, Request
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
+from app.datasets.distributions import distributions
 from app.datasets.samples import SAMPLES
-from app.datasets.schemas import Dataset, Join, Rows, Sample, UploadOptions
+from app.datasets.schemas import Dataset, Distribution, Join, Rows, Sample, UploadOptions
 from app.paging import Page
 from app.reading.options import CellOptions
 from app.web.idempotency import Once
@@ -77,6 +78,12 @@ def get_dataset(dataset_id: DatasetId, shared: Shared) -> Dataset:
 def get_rows(dataset_id: DatasetId, shared: Shared, paging: Paged) -> Rows:
     """The rows as they were read, each a `{column: value}`."""
     return service.rows(shared, dataset_id, paging)
+
+
+@router.get("/datasets/{dataset_id}/distributions")
+def get_distributions(dataset_id: DatasetId, shared: Shared, paging: Paged) -> Page[Distribution]:
+    """How each column's values are spread, over all the rows."""
+    return distributions(shared, dataset_id, paging)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)

@@ -57,6 +57,16 @@ class Dataset(BaseModel):
 Rows = Page[dict[str, Any]]
 
 
+class Distribution(BaseModel):
+    column: str = Field(description="The column. Missing and infinite cells are left out.")
+    edges: list[Any] | None = Field(None, description="Of 20 equal bins, for numbers or dates.")
+    values: list[Any] | None = Field(
+        None, description="In place of `edges`: the 12 commonest, or so few numbers in order."
+    )
+    counts: list[int] = Field(description="Rows for each bin or value.")
+    typical: Any = Field(description="The median, or the commonest value.")
+
+
 class Sample(BaseModel):
     name: str = Field(description="Load it with `POST /v1/samples/{name}`.")
     dataset_id: str = Field(description="Its id once loaded. A job that names it loads it.")

@@ -1,4 +1,4 @@
-"""HTTP routes for jobs: training and analyses."""
+"""HTTP routes for jobs: training, scoring, evaluations and analyses."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import nullcontext
@@ -11,11 +11,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel
 
-from app.jobs import examples, following, service
+from app.jobs import applying, examples, following, service
 from app.jobs.schemas import Continuation, Job, JobFilter, Kind, Status
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
+from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs import MAX_ESTIMATORS, Name, Spec
 from app.paging import Page
+from app.predictions.formats import MEDIA_TYPES
+from app.predictions.routes import AS_FILES, predictions_file
+from app.predictions.schemas import ScoredRows, Scoring
+from app.predictions.scoring import Stored
+from app.web.downloads import negotiated
 from app.web.idempotency import Once
 from app.web.parameters import JobId, ModelId, OfDataset, OfMethod, Paged, Shared, Wait
 
@@ -125,7 +131,7 @@ def cancel_job(job_id: JobId, shared: Shared) -> Job:
 
 @router.delete("/jobs/{job_id}", status_code=204)
 def delete_job(job_id: JobId, shared: Shared) -> None:
-    """Remove an ended job from the history. Its model stays."""
+    """Remove an ended job from the history, with any predictions. Its model stays."""
     service.remove(shared, job_id)
 
 
@@ -133,6 +139,36 @@ def delete_job(job_id: JobId, shared: Shared) -> None:
 async def continue_model(model_id: ModelId, body: Continuation, jobs: Submitting) -> Job:
     """Make a new boosted model from this one's rounds and some more, and validate it afresh."""
     return await jobs.submit(body, service.continue_model, model_id, body.more_rounds)
+
+
+@router.post("/models/{model_id}/scorings", **_SUBMITS)
+async def score_dataset(
+    model_id: ModelId,
+    body: Annotated[Scoring, Body(examples=[{"dataset_id": "sample-iris", "keep": ["species"]}])],
+    jobs: Submitting,
+) -> Job:
+    """Predict for a whole dataset. `GET /v1/jobs/{job_id}/predictions` then gives the answers."""
+    return await jobs.submit(body, applying.submit_scoring, model_id, body)
+
+
+@router.get("/jobs/{job_id}/predictions", response_model=ScoredRows, responses=AS_FILES)
+def get_predictions(
+    job_id: JobId, request: Request, shared: Shared, paging: Paged
+) -> ScoredRows | Response:
+    """A scoring job's predictions: a page of JSON, or by `Accept` all of them as CSV or Parquet."""
+    file_format, stored = negotiated(request, MEDIA_TYPES), Stored(shared, job_id)
+    if file_format == "json":
+        return stored.page(paging)
+    result = stored.result
+    return predictions_file(
+        stored.chunks(file_format), file_format, result.model_id, result.warnings
+    )
+
+
+@router.post("/evaluations", **_SUBMITS)
+async def evaluate_models(spec: EvaluationSpec, jobs: Submitting) -> Job:
+    """Score models on a labelled dataset, side by side."""
+    return await jobs.submit(spec, applying.submit_evaluation, spec)
 
 
 @router.post("/analyses/weak-learner", **_SUBMITS)

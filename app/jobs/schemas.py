@@ -6,15 +6,17 @@ from typing import Any, Literal, TypeAlias
 from pydantic import BaseModel, Field
 
 from app.ml.analyses.specs import BiasVarianceResult, WeakLearnerResult
+from app.ml.scoring.evaluation import EvaluationResult
 from app.ml.specs import MAX_ESTIMATORS, Strict
+from app.predictions.schemas import ScoringResult
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind: TypeAlias = Literal["training", "weak_learner", "bias_variance"]
+Kind: TypeAlias = Literal["training", "weak_learner", "bias_variance", "scoring", "evaluation"]
 
 
 class Progress(BaseModel):
     done: int = Field(description="`fraction` of `total`. It ends at the served model's size.")
-    total: int = Field(description="The rounds, members or repeats that were asked for.")
+    total: int = Field(description="The rounds, members, repeats, rows or models asked for.")
     fraction: float = Field(description="The share of the work that is done, validation included.")
     stage: str | None = Field(
         description="While running: `preparing`, `validating`, `fitting` or `scoring`."
@@ -28,7 +30,7 @@ class JobError(BaseModel):
 
 class Job(BaseModel):
     id: str = Field(description="The job's id.")
-    kind: Kind = Field(description="Training, or one of the analyses.")
+    kind: Kind = Field(description="What it does.")
     name: str | None = Field(description="The spec's name.")
     status: Status = Field(description="The last three are final.")
     spec: dict[str, Any] = Field(description="What was asked for, with defaults filled in.")
@@ -36,8 +38,8 @@ class Job(BaseModel):
     model_id: str | None = Field(
         description="Set once training starts, so that rounds can be read. Null if it fails."
     )
-    result: WeakLearnerResult | BiasVarianceResult | None = Field(
-        description="An analysis's result."
+    result: WeakLearnerResult | BiasVarianceResult | ScoringResult | EvaluationResult | None = (
+        Field(description="Of every kind of job but training.")
     )
     error: JobError | None = Field(description="Why it failed.")
     attempt: int = Field(

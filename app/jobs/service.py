@@ -15,9 +15,11 @@ from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.preparation.plan import deciding_columns, make_plan
 from app.ml.preparation.target import check_class_count
+from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs import MAX_ESTIMATORS, Boosting, Spec, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
+from app.predictions.schemas import ScoringSpec
 from app.reading.table import Table, typing_of
 from app.resources import Resources
 from app.storage import queue
@@ -25,7 +27,7 @@ from app.storage.counters import lock_queue
 from app.storage.dataset_store import columns_of
 from app.storage.receipts import Receipt
 from app.storage.records import find, find_or_none, newest_first
-from app.storage.tables import DatasetRow, JobRow, new_id
+from app.storage.tables import DatasetRow, JobRow, ModelRow, new_id
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ def submit(
     test_table = None if test_id is None else _table(resources, test_id, *names)
     plan = make_plan(spec, resources.datasets.load(dataset, names), test_table)
     check_class_count(spec.target, len(plan.target.classes), resources.settings.max_classes)
-    return _enqueue(
+    return enqueue(
         resources,
         "training",
         spec,
@@ -66,6 +68,11 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int, receip
             f"The model stopped with {model.stop_reason}, and a longer run would stop there too. "
             "Submit a spec with another max_depth.",
         )
+    if model.dataset_id is None:
+        raise ConflictError(
+            "cannot_continue",
+            "The model was uploaded, so its dataset is not here. Upload that, and submit a spec.",
+        )
     columns = columns_of(datasets.record_for_request(resources, model.dataset_id))
     if typing_of(columns) != models.load(resources, model_id).columns:
         raise ConflictError(
@@ -84,7 +91,7 @@ def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec, receipt: Re
     require_room(resources)
     if spec.dataset_id is not None:
         plan_weak_learner(spec, _table(resources, spec.dataset_id, spec.target))
-    return _enqueue(resources, "weak_learner", spec, receipt, dataset_id=spec.dataset_id, total=1)
+    return enqueue(resources, "weak_learner", spec, receipt, dataset_id=spec.dataset_id, total=1)
 
 
 def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec, receipt: Receipt) -> Job:
@@ -92,7 +99,7 @@ def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec, receipt: 
     table = _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
     n_classes = len(plan_bias_variance(spec, table).target.classes)
     check_class_count(spec.target, n_classes, resources.settings.max_classes)
-    return _enqueue(
+    return enqueue(
         resources, "bias_variance", spec, receipt, dataset_id=spec.dataset_id, total=spec.repeats
     )
 
@@ -133,14 +140,17 @@ def remove(resources: Resources, job_id: str) -> None:
         job = find(session, JobRow, job_id)
         if job.status in queue.ACTIVE:
             raise ConflictError("job_active", f"The job is {job.status}. Cancel it first.")
-        session.execute(delete(JobRow).where(JobRow.id == job_id))
+        removed = delete(JobRow).where(JobRow.id == job_id).returning(JobRow.predictions_key)
+        if key := session.scalar(removed):
+            resources.datasets.let_go(session, key)
+    resources.datasets.remove_loose()
     resources.database.erase_deleted()
 
 
-def _enqueue(
+def enqueue(
     resources: Resources,
     kind: Kind,
-    spec: Spec | WeakLearnerSpec | BiasVarianceSpec,
+    spec: Spec | WeakLearnerSpec | BiasVarianceSpec | ScoringSpec | EvaluationSpec,
     receipt: Receipt,
     **columns: Any,
 ) -> Job:
@@ -157,6 +167,8 @@ def _enqueue(
                 raise ConflictError(
                     "dataset_deleted", "The dataset has just been deleted. Upload it again."
                 )
+        if any(not find_or_none(session, ModelRow, each) for each in row.needs_model_ids or ()):
+            raise ConflictError("model_deleted", "The model has just been deleted. Choose another.")
         session.add(row)
     resources.job_submitted.set()
     logger.info("Job submitted.", extra=fields(job_id=row.id))

@@ -9,6 +9,7 @@ from app.errors import ConflictError, NotFoundError, counted
 from app.ml.arrays import Array
 from app.ml.inspection.boosting import Replay, summarise_margins
 from app.ml.inspection.readable import ReadableTree, readable_tree
+from app.ml.inspection.sample import SampledReplay
 from app.ml.learners.sampling import sample_counts
 from app.ml.predictors import Ensemble
 from app.ml.preparation.plan import training_examples
@@ -21,17 +22,17 @@ from app.models.schemas import (
     Model,
     RoundDetail,
     RoundMargins,
+    RoundSample,
     RowCount,
     RowWeight,
+    SampledRow,
 )
 from app.paging import Page, Paging
 from app.reading.options import CellOptions
 from app.reading.reader import retype
-from app.reading.table import Table, typing_of
+from app.reading.table import Table, records_of, typing_of
 from app.resources import Resources
 from app.storage.dataset_store import columns_of
-from app.storage.records import find_or_none
-from app.storage.tables import DatasetRow
 
 Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 
@@ -55,21 +56,41 @@ def round_detail(resources: Resources, model_id: str, number: int, max_nodes: in
 
 def weights(resources: Resources, model_id: str, number: int, paging: Paging) -> Page[RowWeight]:
     model = _having(resources, model_id, "round", number)
-    rows, weight = _replayed(
-        resources, model, ("weights", number), lambda replay: (replay.rows, replay.weights(number))
-    )
+    rows, weight = _all_weights(resources, model, number)
     page = paging.of(len(rows))
     items = [RowWeight(row=rows[at], weight=weight[at]) for at in page]
     return Page[RowWeight].at(page, len(rows), items)
 
 
-def margins(resources: Resources, model_id: str, number: int) -> RoundMargins:
+def sample(
+    resources: Resources, model_id: str, number: int, columns: list[str], size: int
+) -> RoundSample:
+    model = _having(resources, model_id, "round", number)
+    replay, names = _sampled(resources, model, size), list(dict.fromkeys([*columns, model.target]))
+    if model.classes:
+        weight = replay.weights(number)
+    else:
+        weight = _all_weights(resources, model, number)[1][replay.positions]
+    records = records_of(names, map(replay.table.series, names))
+    items = [
+        SampledRow(row=row, weight=share, data=data)
+        for row, share, data in zip(replay.rows, weight / weight.mean(), records, strict=True)
+    ]
+    return RoundSample(round=number, n_rows=replay.n_rows, items=items)
+
+
+def margins(resources: Resources, model_id: str, number: int, size: int | None) -> RoundMargins:
     model = _having(resources, model_id, "round", number)
     if model.task == "regression":
         raise ConflictError("no_margins", "Margins are for classes. See the model's residuals.")
-    margin, weight = _replayed(
-        resources, model, ("margins", number), lambda replay: (replay.margins(number), replay.start)
-    )
+
+    def compute(replay: Replay) -> tuple[Array, Array]:
+        return replay.margins(number), replay.start
+
+    if size is None:
+        margin, weight = _replayed(resources, model, ("margins", number), compute)
+    else:
+        margin, weight = compute(_sampled(resources, model, size))
     return RoundMargins(round=number, **dict(summarise_margins(margin, weight)))
 
 
@@ -131,7 +152,9 @@ def _replayed(
 ) -> Arrays:
     """Kept for a while, since people page through the result."""
     spec = _boosted(model)
-    dataset = _dataset(resources, model)  # a cached answer must not outlive the dataset
+    dataset = service.training_dataset(
+        resources, model
+    )  # a cached answer must not outlive the dataset
 
     def run() -> tuple[Arrays, int]:
         table = _training_table(resources, model)
@@ -139,6 +162,23 @@ def _replayed(
         return arrays, sum(array.nbytes for array in arrays)
 
     cached: Arrays = resources.replays.get((model.id, dataset.id, *key), run)
+    return cached
+
+
+def _all_weights(resources: Resources, model: Model, number: int) -> tuple[Array, Array]:
+    return _replayed(
+        resources, model, ("weights", number), lambda replay: (replay.rows, replay.weights(number))
+    )
+
+
+def _sampled(resources: Resources, model: Model, size: int) -> SampledReplay:
+    def run() -> tuple[SampledReplay, int]:
+        trained, table = service.load(resources, model.id), _training_table(resources, model)
+        replay = SampledReplay(_boosted(model), trained, table, size)
+        return replay, replay.n_bytes
+
+    dataset = service.training_dataset(resources, model)
+    cached: SampledReplay = resources.replays.get((model.id, dataset.id, "sample", size), run)
     return cached
 
 
@@ -175,7 +215,8 @@ def _bagged(model: Model) -> BaggingSpec | RandomForestSpec | TreeSpec:
 
 def _ensemble(resources: Resources, model: Model) -> Ensemble:
     predictor = service.load(resources, model.id).estimator.predictor
-    assert isinstance(predictor, Ensemble)
+    if not isinstance(predictor, Ensemble):  # an uploaded file can misstate its method
+        raise ConflictError("no_trees", "The model has no trees of its own to show.")
     return predictor
 
 
@@ -190,19 +231,10 @@ def _tree(resources: Resources, model: Model, index: int, max_nodes: int) -> Rea
 
 def _training_table(resources: Resources, model: Model) -> Table:
     """The dataset with the types that it had when the model was trained."""
-    dataset, columns = _dataset(resources, model), service.load(resources, model.id).columns
+    dataset, columns = (
+        service.training_dataset(resources, model),
+        service.load(resources, model.id).columns,
+    )
     if typing_of(columns_of(dataset)) == columns:
         return resources.datasets.load(dataset)
     return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)
-
-
-def _dataset(resources: Resources, model: Model) -> DatasetRow:
-    with resources.database.transaction() as session:
-        dataset = find_or_none(session, DatasetRow, model.dataset_id)
-    if dataset is None:
-        raise ConflictError(
-            "dataset_deleted",
-            "This needs the model's training rows, and its dataset was deleted. The model still "
-            "predicts. To see this, upload the table and train again.",
-        )
-    return dataset

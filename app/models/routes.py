@@ -1,27 +1,40 @@
 """HTTP routes for models and their insides."""
 
+from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
+from app.ml.portable import SUFFIX
 from app.ml.report import RoundReport
 from app.ml.specs import MAX_ESTIMATORS
-from app.models import inspection, service
+from app.models import inspection, service, transfer
 from app.models.schemas import (
     HardRow,
     Member,
     MemberDetail,
     Model,
     ModelChange,
+    ModelUpload,
     RoundDetail,
     RoundMargins,
+    RoundSample,
     RowCount,
     RowWeight,
 )
 from app.paging import Page
+from app.web.downloads import BINARY, named
+from app.web.idempotency import Once
+from app.web.options import parse_options, query_parameters
 from app.web.parameters import ModelId, OfDataset, OfMethod, Paged, Shared
+from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+_BYTES = "application/octet-stream"
+_FILE_CONTENT = {"multipart/form-data": FILE_CONTENT["multipart/form-data"], _BYTES: BINARY}
+_SIZE = Query(ge=1, le=5_000, description="Use a fixed sample of this many training rows.")
 
 Number = Annotated[int, Path(ge=1, le=MAX_ESTIMATORS, description="Counted from 1.")]
 MaxNodes = Annotated[
@@ -35,6 +48,37 @@ def list_models(
 ) -> Page[Model]:
     """Ready models, newest first."""
     return service.list_models(shared, dataset_id, method, paging)
+
+
+@router.post(
+    "",
+    status_code=201,
+    openapi_extra={
+        "parameters": query_parameters(ModelUpload),
+        "requestBody": {"required": True, "content": _FILE_CONTENT},
+    },
+)
+async def upload_model(request: Request, shared: Shared, once: Once) -> Model:
+    """Upload a file from `GET /v1/models/{model_id}/file`. It becomes a model with a new id."""
+    async with received_file(request, shared.settings.upload_dir) as upload:
+        name = parse_options(
+            ModelUpload, [*request.query_params.multi_items(), *upload.fields]
+        ).name
+        return await run_in_threadpool(
+            once.create,
+            lambda: [upload.digest(), name],
+            partial(transfer.upload, shared, upload.path, name),
+            partial(service.get, shared),
+        )
+
+
+@router.get(
+    "/{model_id}/file", response_class=Response, responses={200: {"content": {_BYTES: BINARY}}}
+)
+def download_model(model_id: ModelId, shared: Shared) -> Response:
+    """The model as one file with no pickle, for another install or for `stumpwork predict`."""
+    content = transfer.download(shared, model_id)
+    return Response(content, media_type=_BYTES, headers=named(model_id + SUFFIX))
 
 
 @router.get("/{model_id}")
@@ -51,7 +95,7 @@ def change_model(model_id: ModelId, changes: ModelChange, shared: Shared) -> Mod
 
 @router.delete("/{model_id}", status_code=204)
 def delete_model(model_id: ModelId, shared: Shared) -> None:
-    """Remove a model and its rounds."""
+    """Remove a model and its rounds, unless an alias or a job needs it."""
     service.remove(shared, model_id)
 
 
@@ -77,10 +121,26 @@ def get_weights(
     return inspection.weights(shared, model_id, number, paging)
 
 
+@router.get("/{model_id}/rounds/{number}/sample")
+def get_sample(
+    model_id: ModelId,
+    number: Number,
+    shared: Shared,
+    column: Annotated[
+        list[str] | None, Query(max_length=20, description="A column to show. Repeatable.")
+    ] = None,
+    size: Annotated[int, _SIZE] = 2_000,
+) -> RoundSample:
+    """D_t for a fixed sample of the training rows, with some of their cells, to plot."""
+    return inspection.sample(shared, model_id, number, column or [], size)
+
+
 @router.get("/{model_id}/rounds/{number}/margins")
-def get_margins(model_id: ModelId, number: Number, shared: Shared) -> RoundMargins:
+def get_margins(
+    model_id: ModelId, number: Number, shared: Shared, size: Annotated[int | None, _SIZE] = None
+) -> RoundMargins:
     """How the training rows' margins are spread after this round."""
-    return inspection.margins(shared, model_id, number)
+    return inspection.margins(shared, model_id, number, size)
 
 
 @router.get("/{model_id}/hardest-rows")

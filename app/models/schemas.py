@@ -15,14 +15,18 @@ class _Record(BaseModel):
     id: str = Field(description="The model's id.")
     name: str | None = Field(description="Its name, at first the spec's.")
     status: Literal["training", "ready"] = Field(description="Only a ready model predicts.")
-    job_id: str = Field(description="The job that trained it.")
-    dataset_id: str = Field(description="The dataset that it was trained on.")
+    job_id: str | None = Field(description="The job that trained it. Null if it was uploaded.")
+    dataset_id: str | None = Field(description="The dataset that it was trained on. Likewise.")
     threshold: float | None = Field(description="Two classes: the threshold kept with it.")
-    created_at: datetime = Field(description="When its training began.")
+    created_at: datetime = Field(description="When its training began, or it was uploaded.")
 
 
 class Model(Report, _Record):
     """A model and what is known of it. Fields about results are null until it is ready."""
+
+
+class ModelUpload(BaseModel):
+    name: Name | None = Field(None, description="A name, in place of the one in the file.")
 
 
 class ModelChange(Strict):
@@ -46,6 +50,18 @@ class RoundDetail(RoundReport):
 class RowWeight(BaseModel):
     row: int = Field(description="The dataset's row, from 0.")
     weight: float = Field(description="Its weight in D_t. The weights sum to one.")
+
+
+class SampledRow(BaseModel):
+    row: int = Field(description="The dataset's row, from 0.")
+    weight: float = Field(description="Its weight in D_t, as a multiple of the sample's mean.")
+    data: dict[str, Any] = Field(description="Its cells in the columns asked for, and the target.")
+
+
+class RoundSample(BaseModel):
+    round: int = Field(description="The round.")
+    n_rows: int = Field(description="All the training rows, of which these are a sample.")
+    items: list[SampledRow] = Field(description="The same rows for every round.")
 
 
 class HardRow(BaseModel):

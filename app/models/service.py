@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, InvalidInputError, NotFoundError, listing
 from app.ml import model_file
@@ -13,10 +14,11 @@ from app.ml.report import RoundReport
 from app.models.schemas import Model, ModelChange
 from app.paging import Page, Paging
 from app.resources import Resources
-from app.storage.counters import announce_change
+from app.storage.counters import announce_change, lock_queue
 from app.storage.model_store import read_model
-from app.storage.records import find, newest_first
-from app.storage.tables import AliasRow, JobRow, ModelRow, RoundRow
+from app.storage.queue import ACTIVE
+from app.storage.records import find, find_or_none, newest_first
+from app.storage.tables import AliasRow, DatasetRow, JobRow, ModelRow, RoundRow
 
 _BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded
 _RECORD_FIELDS = ("id", "name", "status", "job_id", "dataset_id", "threshold", "created_at")
@@ -34,24 +36,43 @@ def get_ready(resources: Resources, model_id: str) -> Model:
 
 def load(resources: Resources, model_id: str) -> Trained:
     """The model that predicts, from the cache if it is there."""
+    return resources.models.get(model_id, lambda: read(resources, model_id))
 
-    def read() -> tuple[Trained, int]:
-        with resources.database.transaction() as session:
-            row = _ready(find(session, ModelRow, model_id))
-            content = read_model(session, model_id)
-            if not content:
-                find(session, ModelRow, model_id)  # deleted between the two reads
-        model = model_file.load(content)
-        # Loads the kernels now, on this thread: small predictions run on the event loop.
-        model.estimator.predict(
-            Inputs.from_values(np.full((len(model.encoder.layout), 1), np.nan), model.bins)
-        )
-        decision = model.decision.model_copy(update={"threshold": row.threshold})
-        return replace(model, decision=decision), len(content) + _BYTES_PER_COLUMN * len(
-            model.columns
-        )
 
-    return resources.models.get(model_id, read)
+def read(resources: Resources, model_id: str) -> tuple[Trained, int]:
+    """From the database, with the bytes that it takes up."""
+    row, content = stored(resources, model_id)
+    model = model_file.load(content)
+    # Loads the kernels now, on this thread: small predictions run on the event loop.
+    model.estimator.predict(
+        Inputs.from_values(np.full((len(model.encoder.layout), 1), np.nan), model.bins)
+    )
+    decision = model.decision.model_copy(update={"threshold": row.threshold})
+    return replace(model, decision=decision), len(content) + _BYTES_PER_COLUMN * len(model.columns)
+
+
+def stored(resources: Resources, model_id: str) -> tuple[ModelRow, bytes]:
+    with resources.database.transaction() as session:
+        row = _ready(find(session, ModelRow, model_id))
+        content = read_model(session, model_id)
+        if not content:
+            find(session, ModelRow, model_id)  # deleted between the two reads
+    return row, content
+
+
+def training_dataset(
+    resources: Resources, model: Model, remedy: str = "upload the table and train again"
+) -> DatasetRow:
+    with resources.database.transaction() as session:
+        dataset = find_or_none(session, DatasetRow, model.dataset_id or "")
+    if dataset is None:
+        cause = "its dataset was deleted" if model.dataset_id else "it was uploaded without them"
+        raise ConflictError(
+            "dataset_deleted",
+            f"This needs the model's training rows, and {cause}. The model still predicts. To see "
+            f"this, {remedy}.",
+        )
+    return dataset
 
 
 def serving(resources: Resources, name: str) -> tuple[str, Trained]:
@@ -112,17 +133,28 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
 
 def remove(resources: Resources, model_id: str) -> None:
     with resources.database.transaction() as session:
-        announce_change(session)  # first, since its lock keeps aliases still
+        # These come first, since their locks keep jobs and aliases still.
+        lock_queue(session)
+        announce_change(session)
         row = _ready(find(session, ModelRow, model_id))
-        if aliases := session.scalars(select(AliasRow.id).filter_by(model_id=model_id)).all():
-            raise ConflictError(
-                "model_in_use",
-                f"The model serves as {listing(aliases)}. Move or delete that alias.",
-            )
+        _require_unused(session, model_id)
         session.execute(update(JobRow).where(JobRow.id == row.job_id).values(model_id=None))
         session.execute(delete(ModelRow).where(ModelRow.id == model_id))
     resources.catch_up()
     resources.database.erase_deleted()
+
+
+def _require_unused(session: Session, model_id: str) -> None:
+    if aliases := session.scalars(select(AliasRow.id).filter_by(model_id=model_id)).all():
+        raise ConflictError(
+            "model_in_use", f"The model serves as {listing(aliases)}. Move or delete that alias."
+        )
+    active = select(JobRow.id, JobRow.needs_model_ids).where(JobRow.status.in_(ACTIVE))
+    for job_id, needed in session.execute(active).all():
+        if model_id in needed:
+            raise ConflictError(
+                "model_in_use", f"Job {job_id} needs this model. Wait for it, or cancel it."
+            )
 
 
 def _ready(row: ModelRow) -> ModelRow:

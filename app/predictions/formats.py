@@ -83,11 +83,14 @@ def write(
         parts.add(columns_of(answer, kept))
     if file_format == "csv":
         return file.writelines(csv_chunks(parts.names, parts.frames()))
+    return write_parquet(parts, model_id, warnings, file)
+
+
+def write_parquet(parts: Parts, model_id: str, warnings: list[Notice], file: IO[bytes]) -> None:
     about = {"stumpwork": as_json({"model_id": model_id, "warnings": warnings}).decode()}
     named = parts.scan().select(pl.nth(at).alias(name) for at, name in enumerate(parts.names))
     with system_errors():
         named.sink_parquet(file, compression="snappy", metadata=about)
-    return None
 
 
 def csv_chunks(names: list[str], frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:

@@ -4,25 +4,25 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.errors import Notice
 from app.ml.model import Model
 from app.models import service as models
-from app.predictions import service
+from app.predictions import dependence, service
 from app.predictions.batches import Batch, of_file, of_records
 from app.predictions.formats import MEDIA_TYPES, SPOOL_BYTES, Format, spooled
-from app.predictions.schemas import Options, Predictions, RowsBody
+from app.predictions.schemas import Dependence, Options, Predictions, RowsBody
 from app.reading.options import ReadOptions
 from app.web.body_limit import is_json
-from app.web.downloads import BINARY, answered_by, attachment, chunks_of, negotiated
+from app.web.downloads import BINARY, answered_by, chunks_of, named, negotiated
 from app.web.options import parse_options, query_parameters, single_values, validated
-from app.web.parameters import IdOrAlias, resources_of
+from app.web.parameters import IdOrAlias, ModelId, Shared, resources_of
 from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
@@ -132,14 +132,28 @@ async def predict(model_id: IdOrAlias, request: Request) -> Response:
         return await run_in_threadpool(answer, rows, options)
 
 
+@router.get("/{model_id}/partial-dependence")
+def get_partial_dependence(
+    model_id: ModelId,
+    shared: Shared,
+    column: Annotated[str, Query(description="The feature to vary.", examples=["petal_width"])],
+    dataset_id: Annotated[
+        str | None, Query(description="The rows to average over. If omitted, the model's dataset.")
+    ] = None,
+    rows: Annotated[int, Query(ge=1, le=10_000, description="Sample this many of them.")] = 1_000,
+    points: Annotated[int, Query(ge=2, le=100, description="At most this many values.")] = 20,
+) -> Dependence:
+    """How the mean prediction moves as one column is set to each of its values."""
+    return dependence.of_column(shared, model_id, column, dataset_id, rows, points)
+
+
 def predictions_file(
     chunks: Iterable[bytes], file_format: Format, model_id: str, warnings: list[Notice]
 ) -> Response:
-    media_type = MEDIA_TYPES[file_format]
-    if file_format == "json":
-        return StreamingResponse(chunks, media_type=media_type)
-    filename = f"predictions-{model_id}.{file_format}"
-    return attachment(chunks, media_type, filename, answered_by(model_id, warnings))
+    headers = named(f"predictions-{model_id}.{file_format}") | answered_by(model_id, warnings)
+    return StreamingResponse(
+        chunks, 200, None if file_format == "json" else headers, MEDIA_TYPES[file_format]
+    )
 
 
 async def served_model(request: Request, name: str) -> tuple[str, Model]:

@@ -83,7 +83,8 @@ class PartEncoder:
         return [*self._about_file.values(), *self._novelties.warnings(), *strangers]
 
 
-def require_features(model: Model, given: Collection[str], row: int | None) -> None:
+def require_features(model: Model, given: Collection[str], row: int | str | None) -> None:
+    """row is the one that is checked, or what to call a whole table."""
     missing = [feature.name for feature in model.encoder.features if feature.name not in given]
     if not missing:
         return
@@ -93,11 +94,12 @@ def require_features(model: Model, given: Collection[str], row: int | None) -> N
         for name in missing[:3]
         if (typo := closest(name, strangers))
     ]
+    holder, number = (f"Row {row}", row) if isinstance(row, int) else (row or "The file", 0)
     raise InvalidInputError(
         "missing_column",
-        f"{'The file' if row is None else f'Row {row}'} lacks {listing(missing)}.{''.join(hints)} "
+        f"{holder} lacks {listing(missing)}.{''.join(hints)} "
         "Give every feature; for a missing value, send null or leave the cell empty.",
-        [{"row": row or 0, "column": name} for name in missing],
+        [{"row": number, "column": name} for name in missing],
     )
 
 

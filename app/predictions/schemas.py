@@ -6,7 +6,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import Notice
 from app.ml.explaining.contributions import Scale
+from app.ml.explaining.dependence import Point
+from app.ml.specs import JobKeys, Name
+from app.paging import Page
 from app.reading.cells import Label
+from app.reading.table import ColumnType
 
 
 class RowsBody(BaseModel):
@@ -83,3 +87,44 @@ class Predictions(BaseModel):
     kept: dict[str, list[Label | None]] | None = Field(
         None, description="With `$keep`: by column, its value in each row."
     )
+
+
+class Scoring(JobKeys):
+    """Predict for every row of a dataset, and keep the predictions with the job."""
+
+    name: Name | None = Field(None, description="A name to know it by.")
+    dataset_id: str = Field(description="The dataset to score.")
+    keep: list[str] = Field([], description="Columns to carry along, such as an id.")
+    explain: bool = Field(False, description="Add each column's contribution to the raw score.")
+    threshold: float | None = Field(None, ge=0, le=1, description="As `$threshold`.")
+    interval: float | None = Field(None, gt=0, lt=1, description="As `$interval`.")
+
+    @property
+    def options(self) -> Options:
+        shared = self.model_dump(include={*Options.model_fields})
+        return Options.model_validate(shared, by_name=True)
+
+
+class ScoringSpec(Scoring):
+    model_id: str
+
+
+class ScoringResult(BaseModel):
+    model_id: str = Field(description="The model that answered.")
+    n_rows: int = Field(description="Rows that were scored: all of the dataset's, in order.")
+    columns: list[str] = Field(description="The columns of its predictions.")
+    warnings: list[Notice] = Field(description="What was odd about the rows.")
+
+
+class ScoredRows(Page[dict[str, Any]]):
+    model_id: str = Field(description="The model that answered.")
+
+
+class Dependence(BaseModel):
+    model_id: str = Field(description="The model that answered.")
+    column: str = Field(description="The column that was varied.")
+    type: ColumnType = Field(description="Its type.")
+    classes: list[Label] | None = Field(description="What each point's lists are by.")
+    n_rows: int = Field(description="Rows in the sample that each point is taken over.")
+    points: list[Point] = Field(description="Ascending, or commonest first. Missing comes last.")
+    warnings: list[Notice] = Field(description="What was odd about the rows of `dataset_id`.")

@@ -37,7 +37,7 @@ def write_predictions(
     if options.members and file_format != "json":
         raise InvalidInputError("invalid_option", "$members does not fit a table. Ask for JSON.")
     with tempfile.TemporaryDirectory(dir=working_dir) as folder:
-        answers = _answers(model, rows, options)
+        answers = answers_to(model, rows, options)
         formats.write(file_format, model_id, answers, warnings, Path(folder), file)
 
 
@@ -55,7 +55,7 @@ def within_request_limit(model: Model, rows: Iterable[Batch], options: Options) 
         yield batch
 
 
-def _answers(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
+def answers_to(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
     size = batch_rows(model, options)
     for number, batch in enumerate(each for part in rows for each in part.split(size)):
         if number and options.members:

@@ -1,7 +1,7 @@
 """A typed table."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -97,17 +97,21 @@ class Table:
         return self.frame.get_column(kept, default=self.series(name))
 
     def records(self) -> list[dict[str, Any]]:
-        """The rows as JSON can carry them: it has no infinities, so they are spelt out."""
         names = [column.name for column in self.columns]
-        return [
-            {name: _SPELT_OUT.get(cell, cell) for name, cell in zip(names, row, strict=True)}
-            for row in zip(*map(self.series, names), strict=True)
-        ]
+        return records_of(names, map(self.series, names))
 
     def _position(self, name: str, role: str) -> int:
         if name in self._positions:
             return self._positions[name]
         raise unknown_column(name, list(self._positions), role)
+
+
+def records_of(names: list[str], columns: Iterable[pl.Series]) -> list[dict[str, Any]]:
+    """Rows as JSON can carry them: it has no infinities, so they are spelt out."""
+    return [
+        {name: _SPELT_OUT.get(cell, cell) for name, cell in zip(names, row, strict=True)}
+        for row in zip(*columns, strict=True)
+    ]
 
 
 def source_name(position: int) -> str:

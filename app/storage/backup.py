@@ -1,4 +1,4 @@
-"""A whole install as one zip file: a SQLite copy of its records, and its datasets' files.
+"""A whole install as one zip file: a SQLite copy of its records, and the files they refer to.
 
 Records are copied row by row, so a backup of SQLite restores into Postgres, and the reverse.
 """
@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from app.errors import ConflictError, InvalidInputError
 from app.storage.counters import announce_change, lock_queue
 from app.storage.database import Database
-from app.storage.dataset_store import DatasetStore, missing_file
+from app.storage.dataset_store import DatasetStore, missing_file, missing_predictions
 from app.storage.files import Files, new_file
 from app.storage.migrating import migrate
 from app.storage.tables import Base, DatasetRow, JobRow, KeyRow, ModelRow
@@ -42,7 +42,7 @@ def back_up(database: Database, files: Files, path: Path) -> None:
         try:
             return _write_archive(database, files, path)
         except ConflictError as error:
-            # A dataset that was deleted meanwhile is not in the next copy of the records.
+            # A dataset or job that was deleted meanwhile is not in the next copy of the records.
             if error.message == missing:
                 raise
             missing = error.message
@@ -55,19 +55,22 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
         _require_room(session, replace)
     with _opened(path) as (archive, source), ExitStack() as writing:
         new_keys = {}
-        for old_key in source.scalars(select(DatasetRow.key)).all():
-            new_keys[old_key] = writing.enter_context(datasets.new_key())
-            with archive.open(old_key) as packed, files.writing(new_keys[old_key]) as file:
+        for column, _, old_key in _files_of(source):
+            folder = "datasets" if column is DatasetRow.key else "predictions"
+            new_keys[column, old_key] = key = writing.enter_context(datasets.new_key(folder))
+            with archive.open(old_key) as packed, files.writing(key) as file:
                 shutil.copyfileobj(packed, file)
         with database.transaction() as session:
             lock_queue(session)
             announce_change(session)  # its lock also keeps aliases still
             _require_room(session, replace)
-            for key in session.scalars(select(DatasetRow.key)).all():
+            for _, _, key in _files_of(session.connection()):
                 datasets.let_go(session, key)
             _replace_records(source, session)
-            for old_key, key in new_keys.items():
-                session.execute(update(DatasetRow).filter_by(key=old_key).values(key=key))
+            for (column, old_key), key in new_keys.items():
+                session.execute(
+                    update(column.class_).where(column == old_key).values({column: key})
+                )
                 datasets.keep(session, key)
     datasets.remove_loose()
     database.erase_deleted()
@@ -83,15 +86,27 @@ def _write_archive(database: Database, files: Files, path: Path) -> None:
                 source.execution_options(isolation_level="REPEATABLE READ")
             for table in (*_REPLACED, _KEYS):
                 _copy(table, source, copy)
-            datasets = copy.execute(select(DatasetRow.id, DatasetRow.key)).all()
+            stored = _files_of(copy)
         with zipfile.ZipFile(file, "w") as archive:
             archive.write(records, _RECORDS)
-            for dataset_id, key in datasets:
+            for column, record_id, key in stored:
                 with archive.open(key, "w", force_zip64=True) as packed:
                     try:
                         packed.writelines(files.chunks(key))
                     except FileNotFoundError:
-                        raise missing_file(dataset_id) from None
+                        missing = missing_file if column is DatasetRow.key else missing_predictions
+                        raise missing(record_id) from None
+
+
+def _files_of(records: Connection) -> list[tuple[Any, str, str]]:
+    """Each stored file's key, after the column and the id of the record that holds it."""
+    return [
+        (column, record_id, key)
+        for column in (DatasetRow.key, JobRow.predictions_key)
+        for record_id, key in records.execute(
+            select(column.class_.id, column).where(column.is_not(None))
+        )
+    ]
 
 
 @contextmanager
@@ -102,7 +117,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection]]:
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(f"{damaged} fails its checksum")
             source = opened.enter_context(_migrated(Path(archive.extract(_RECORDS, folder))))
-            for key in source.scalars(select(DatasetRow.key)):
+            for _, _, key in _files_of(source):
                 archive.getinfo(key)
         except (zipfile.BadZipFile, KeyError, DatabaseError) as error:
             raise InvalidInputError(

@@ -1,4 +1,4 @@
-"""Datasets as immutable Parquet files.
+"""Datasets, and the predictions of scoring jobs, as immutable Parquet files.
 
 A file that has no record, because it is being written or deleted, is listed as loose. So a crash
 leaves nothing behind for long, and a file that this database never knew is never removed.
@@ -14,7 +14,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, UnavailableError, quoted
-from app.reading.table import Column, Table, Unread
+from app.reading.grid import part_slices
+from app.reading.table import Column, Table, Unread, source_name
 from app.storage.database import Database
 from app.storage.files import Files
 from app.storage.parquet import write_plainly
@@ -33,9 +34,9 @@ class DatasetStore:
         self._database, self._files = database, files
 
     @contextmanager
-    def new_key(self) -> Iterator[str]:
+    def new_key(self, folder: str = "datasets") -> Iterator[str]:
         """A key to write to. Its file is removed again unless `keep` is committed in the block."""
-        key = f"datasets/{new_id()}.parquet"
+        key = f"{folder}/{new_id()}.parquet"
         with self._database.transaction() as session:
             deadline = self._database.clock() + _SECONDS_TO_WRITE
             session.execute(insert(LooseFileRow).values(key=key, remove_after=deadline))
@@ -82,16 +83,23 @@ class DatasetStore:
         columns = columns_of(dataset)
 
         def query(scan: pl.LazyFrame) -> pl.LazyFrame:
-            if not with_sources:
-                scan = scan.select(
-                    str(at) for at, each in enumerate(columns) if only is None or each.name in only
-                )
+            wanted = [at for at, each in enumerate(columns) if only is None or each.name in only]
+            sources = {*map(source_name, wanted)} & {*scan.collect_schema()} if with_sources else ()
+            scan = scan.select(*map(str, wanted), *sorted(sources))
             return scan if rows is None else scan.slice(rows.start, rows.stop - rows.start)
 
         try:
             return Table(columns, self._files.read_parquet(dataset.key, query))
         except FileNotFoundError:
             raise missing_file(dataset.id) from None
+
+    def by_column(
+        self, dataset: DatasetRow, columns: list[Column]
+    ) -> Iterator[tuple[Column, pl.Series]]:
+        """With only a few of a long table's columns in memory at a time."""
+        for some in part_slices(len(columns), dataset.n_rows):
+            table = self.load(dataset, {column.name for column in columns[some]})
+            yield from ((column, table.series(column.name)) for column in columns[some])
 
     def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
         """For training, which goes column by column. A large table is never all in memory."""
@@ -116,4 +124,12 @@ def missing_file(dataset_id: str) -> ConflictError:
         "dataset_file_missing",
         f"The file of dataset {quoted(dataset_id)} is not in the store. Give every process the "
         "data folder or bucket that it was uploaded to, or upload it again.",
+    )
+
+
+def missing_predictions(job_id: str) -> ConflictError:
+    return ConflictError(
+        "predictions_file_missing",
+        f"The predictions of job {job_id} are not in the store. Give every process the same data "
+        "folder or bucket, or delete the job and score the dataset again.",
     )

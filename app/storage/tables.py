@@ -85,6 +85,8 @@ class JobRow(Record):
     dataset_id: Mapped[str | None]
     test_dataset_id: Mapped[str | None]
     continues_model_id: Mapped[str | None]
+    needs_model_ids: Mapped[list[Any]] = mapped_column(default=list)  # to score or evaluate
+    predictions_key: Mapped[str | None]
     spec: Mapped[dict[str, Any]]
     status: Mapped[str] = mapped_column(default="queued")
     stage: Mapped[str | None]
@@ -107,8 +109,9 @@ class ModelRow(Record):
 
     __tablename__ = "models"
 
-    job_id: Mapped[str] = mapped_column(index=True)
-    dataset_id: Mapped[str] = mapped_column(index=True)
+    # An uploaded model has no job and no dataset.
+    job_id: Mapped[str | None] = mapped_column(index=True)
+    dataset_id: Mapped[str | None] = mapped_column(index=True)
     method: Mapped[str]
     status: Mapped[str]
     engine: Mapped[str]  # a digest of the code that trained it

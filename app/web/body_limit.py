@@ -35,8 +35,11 @@ class BodyLimit:
         return await self._app(scope, receive_within_limit, send)
 
     def _limit(self, path: str, headers: Headers) -> tuple[int, str]:
+        if path == "/v1/models":  # it is checked in memory, and has to fit there to be served
+            limit = max(self._settings.model_cache_bytes, self._settings.max_json_bytes)
+            return limit, "To take so large a model, raise STUMPWORK_MODEL_CACHE_BYTES."
         is_prediction = path.endswith("/predict")
-        is_file = path in ("/v1/datasets", "/v1/models") or (is_prediction and not is_json(headers))
+        is_file = path == "/v1/datasets" or (is_prediction and not is_json(headers))
         setting = "max_upload_bytes" if is_file else "max_json_bytes"
         limit = getattr(self._settings, setting)
         holds_data = is_file or path.endswith(_CALLS_WITH_ROWS)

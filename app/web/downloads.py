@@ -1,11 +1,10 @@
 """Answers that are files, in the format that `Accept` asks for."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import IO, Any, TypeVar
 
-from fastapi import HTTPException, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi import HTTPException, Request
 
 from app.errors import Notice, counted
 
@@ -34,12 +33,9 @@ def negotiated(request: Request, media_types: Mapping[Choice, str]) -> Choice:
     return best
 
 
-def attachment(
-    chunks: Iterable[bytes], media_type: str, filename: str, headers: Mapping[str, str] = {}
-) -> Response:
+def named(filename: str) -> dict[str, str]:
     """The filename is made of ids, and never of a user's text."""
-    named = {"Content-Disposition": f'attachment; filename="{filename}"'}
-    return StreamingResponse(chunks, media_type=media_type, headers={**headers, **named})
+    return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

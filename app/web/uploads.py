@@ -18,7 +18,7 @@ from python_multipart.multipart import parse_options_header
 
 from app.errors import InvalidInputError, TooLargeError
 
-_BINARY = {"type": "string", "format": "binary", "description": "The table."}
+_BINARY = {"type": "string", "format": "binary", "description": "The file."}
 FILE_CONTENT: dict[str, Any] = {
     "multipart/form-data": {
         "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
@@ -148,5 +148,5 @@ class _Form:
 
 def _bad_form() -> InvalidInputError:
     return InvalidInputError(
-        "no_file", "Send a whole form with one table, in the field 'file': curl -F file=@table.csv"
+        "no_file", "Send a whole form with one file, in the field 'file': curl -F file=@table.csv"
     )

@@ -51,6 +51,7 @@ class Reporter:
 
     def __init__(self, resources: Resources, job: JobRow, claim: Claim, span: Span) -> None:
         self._database, self._store = resources.database, resources.checkpoints
+        self._tables = resources.datasets
         self._claim, self._span = claim, span
         self._model_id = job.model_id or new_id()
         self._reached = job.fraction  # by earlier attempts; progress does not move back
@@ -112,11 +113,15 @@ class Reporter:
         self._finish()
         self._commit(write)
 
-    def store_result(self, result: BaseModel) -> None:
+    def store_result(self, result: BaseModel, predictions_key: str | None = None) -> None:
+        def write(session: Session) -> None:
+            outcome = {"result": _as_json(result), "predictions_key": predictions_key}
+            _require(queue.succeed(session, self._claim, **outcome))
+            if predictions_key is not None:
+                self._tables.keep(session, predictions_key)
+
         self._finish()
-        self._commit(
-            lambda session: _require(queue.succeed(session, self._claim, result=_as_json(result)))
-        )
+        self._commit(write)
 
     def _commit(self, write: Callable[[Session], None]) -> None:
         def attempt() -> None:

@@ -19,9 +19,11 @@ from app.ml.checkpoints import Checkpoints, code_digest
 from app.ml.compute import Compute
 from app.ml.model import Model
 from app.ml.progress import Span, StoppedError
+from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs import Spec
 from app.ml.training import Sources, train
 from app.ml.warm_up import import_engine, load_kernels
+from app.predictions.schemas import ScoringSpec
 from app.reading.table import Table
 from app.resources import Resources
 from app.settings import Settings
@@ -31,6 +33,7 @@ from app.storage.model_store import read_model
 from app.storage.queue import Claim
 from app.storage.records import Row, find
 from app.storage.tables import DatasetRow, JobRow
+from app.worker.applying import run_evaluation, run_scoring
 from app.worker.processes import exit_when_a_child_dies, pausing, start_pool
 from app.worker.reporter import Reporter, patiently
 
@@ -89,6 +92,12 @@ def _run(claim: Claim, closing: ExitStack) -> None:
     scratch.mkdir(parents=True)
     span, job = Span.create(scratch), patiently(lambda: _find(JobRow, claim.job_id))
     with Reporter(_resources, job, claim, span) as reporter:
+        if job.kind == "scoring":
+            reporter.entered("scoring")
+            return run_scoring(_resources, ScoringSpec(**job.spec), span, reporter)
+        if job.kind == "evaluation":
+            reporter.entered("scoring")
+            return run_evaluation(_resources, EvaluationSpec(**job.spec), span, reporter)
         table = _table(job.dataset_id)
         if job.kind == "weak_learner":
             reporter.entered("fitting")

@@ -85,3 +85,22 @@ def test_every_sample_loads_in_one_call_and_only_once(api):
         )
         assert api.post(f"/v1/samples/{sample['name']}").json() == dataset
     assert "'iris'" in problem(api.post("/v1/samples/irises"), 404)
+
+
+def test_distributions_count_every_row(plain_api):
+    table = {
+        "amount": [*map(float, range(21)), None, float("inf")],
+        "few": [3, 1, 3] * 7 + [2, 3],
+        "word": [*"abcdefghijklmnopqrstt", "t", None],
+        "day": [f"2026-01-{day:02}" for day in range(1, 22)] + [None] * 2,
+        "vast": [1.7e308, -1.7e308, *range(21)],
+        "empty": [None] * 23,
+    }
+    path = f"/v1/datasets/{plain_api.upload(table)['id']}/distributions"
+    amount, few, word, day, vast, empty = plain_api.read_all(path, limit=4)
+    assert amount["edges"] == pytest.approx(range(21)) and amount["typical"] == 10
+    assert amount["counts"] == day["counts"] == [1] * 19 + [2]
+    assert (few["values"], few["counts"], few["typical"]) == ([1, 2, 3], [7, 1, 15], 3)
+    assert (word["values"], word["counts"][:2]) == ([*"tabcdefghijk"], [3, 1])
+    assert (day["edges"][0], day["typical"]) == ("2026-01-01T00:00:00", "2026-01-11T00:00:00")
+    assert sum(vast["counts"]) == 23 and (empty["counts"], empty["typical"]) == ([], None)

@@ -191,3 +191,25 @@ def test_gradient_boosting_shows_a_tree_per_class_and_predicts_as_of_any_round(a
     )
     problem(api.get(f"{path}/rounds/2/weights"), 409)
     problem(api.post(f"{path}/predict?$members=true", json={"rows": rows}), 422)
+
+
+def test_a_sample_has_the_true_weights_of_the_same_rows_at_every_round(api, boosted, regression):
+    for model, column in ((boosted, "colour"), (regression, "x0")):
+        path = f"/v1/models/{model['id']}/rounds"
+        cells = api.read_all(f"/v1/datasets/{model['dataset_id']}/rows")
+        samples = {t: api.read(f"{path}/{t}/sample", column=column, size=40) for t in (1, 9)}
+        rows = [item["row"] for item in samples[1]["items"]]
+        for number, sample in samples.items():
+            weights = np.array(
+                [each["weight"] for each in api.read_all(f"{path}/{number}/weights")]
+            )
+            assert sample["items"] == [
+                {
+                    "row": row,
+                    "weight": approx(weights[row] / weights[rows].mean()),
+                    "data": {name: cells[row][name] for name in (column, "y")},
+                }
+                for row in rows
+            ]
+    margins = f"/v1/models/{boosted['id']}/rounds/9/margins"
+    assert api.read(margins, size=5_000) == api.read(margins) != api.read(margins, size=40)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from app.reading.pieces import PIECE_BYTES
 from tests import tables
 from tests.api.test_predictions import ROW
 from tests.server import problem
@@ -101,3 +102,92 @@ def test_an_explanation_adds_up_to_the_vote_by_get_post_and_file(api, boosted, r
     rows = {"rows": tables.records(tables.amounts(1))}
     refused = api.post(f"/v1/models/{regression['id']}/predict?$explain=true", json=rows)
     assert "weighted median" in problem(refused, 422, "not_a_sum")
+
+
+def score(api, model, **body):
+    return api.finish(f"/v1/models/{model['id']}/scorings", body)
+
+
+def test_a_job_keeps_what_a_posted_file_gives_until_it_is_deleted(api, boosted, new_rows):
+    file = new_rows.drop("code").rename({"size": "SIZE"}).write_csv()
+    dataset_id = api.upload(file)["id"]
+    job = score(api, boosted, dataset_id=dataset_id, keep=["id"], explain=True, threshold=0.9)
+    assert job["result"]["model_id"] == boosted["id"] and job["progress"]["done"] == 40
+    assert api.delete(f"/v1/datasets/{dataset_id}").status_code == 204
+    path, params = f"/v1/jobs/{job['id']}", {"$keep": "id", "$explain": True, "$threshold": 0.9}
+    for headers in (CSV, PARQUET):
+        posted = api.post(
+            f"/v1/models/{boosted['id']}/predict", params=params, content=file, headers=headers
+        )
+        assert api.get(f"{path}/predictions", headers=headers).content == posted.content
+    assert (
+        api.read_all(f"{path}/predictions", limit=7) == pl.read_parquet(posted.content).to_dicts()
+    )
+    folder = api.settings["data_dir"] / "predictions"
+    files = {*folder.iterdir()}
+    assert api.delete(path).status_code == 204
+    assert len(files - {*folder.iterdir()}) == 1
+
+
+def test_a_scoring_is_checked_at_once_and_holds_what_it_needs(api, mixed, large, endless):
+    model = api.train(**mixed, method="tree")
+    path, dataset_id = f"/v1/models/{model['id']}", api.upload(tables.mixed(5))["id"]
+    for body, cause in [
+        ({"dataset_id": large["dataset_id"]}, "The dataset lacks 'size'"),
+        ({"dataset_id": dataset_id, "keep": ["id"]}, "no column 'id'"),
+        ({"dataset_id": dataset_id, "interval": 0.9}, "regression"),
+    ]:
+        assert cause in problem(api.post(f"{path}/scorings", json=body), 422)
+    endless(**large)
+    job_id = api.post(f"{path}/scorings", json={"dataset_id": dataset_id}).json()["id"]
+    assert "queued" in problem(api.get(f"/v1/jobs/{job_id}/predictions"), 409)
+    for needed in (path, f"/v1/datasets/{dataset_id}"):
+        assert job_id in problem(api.delete(needed), 409)
+    api.post(f"/v1/jobs/{job_id}/cancel")
+    assert api.delete(path).status_code == 204
+
+
+def test_many_batches_keep_their_order_one_type_of_id_and_one_count_of_warnings(plain_api):
+    table = {"x": [0, 1, 2, 3], "y": [0.5, 1.5, 2.5, 3.5]}
+    model = plain_api.train(dataset_id=plain_api.upload(table)["id"], target="y", method="tree")
+    row = pl.int_range(300_000)
+    rows = pl.select(
+        id=pl.when(row < 299_999).then(row.cast(pl.String)).otherwise(pl.lit("A1")),
+        x=pl.when(row % 100_000 == 7).then(99).otherwise(row % 4),
+        y=pl.lit("-" * 50),
+    )
+    expected, file = (rows["x"].clip(0, 3) + 0.5).to_list(), rows.write_csv()
+    assert len(file) > PIECE_BYTES
+    path = f"/v1/models/{model['id']}/predict?$keep=id"
+    answer = plain_api.post(path, content=file).json()
+    assert answer["predictions"] == expected and answer["kept"]["id"] == rows["id"].to_list()
+    assert ["in 3 rows, from row 7" in each["message"] for each in answer["warnings"]] == [True]
+    job = score(plain_api, model, dataset_id=plain_api.upload(file)["id"], keep=["id"])
+    assert job["result"]["warnings"] == answer["warnings"]
+    for response in (
+        plain_api.post(path, content=file, headers=PARQUET),
+        plain_api.get(f"/v1/jobs/{job['id']}/predictions", headers=PARQUET),
+    ):
+        assert pl.read_parquet(response.content).equals(
+            rows.select("id", prediction=pl.Series(expected))
+        )
+
+
+@pytest.mark.parametrize("column", ["size", "colour", "member", "joined"])
+def test_partial_dependence_is_the_mean_prediction_with_the_column_set(api, boosted, column):
+    path, rows = f"/v1/models/{boosted['id']}/partial-dependence", tables.records(tables.mixed())
+    points = api.read(path, column=column, points=4)["points"]
+    assert sum(point["share"] for point in points) == approx(1)
+    assert (points[-1]["value"] is None) == (column in ("size", "colour"))
+    for point in points:
+        said = api.predict(boosted, [row | {column: point["value"]} for row in rows])
+        assert point["mean"] == approx(np.mean(said["probabilities"], axis=0))
+        assert point["high"] == approx(np.quantile(said["probabilities"], 0.9, axis=0))
+
+
+def test_partial_dependence_finds_the_slope_of_a_model_that_is_not_a_sum(api, regression):
+    path = f"/v1/models/{regression['id']}/partial-dependence"
+    found = api.read(path, column="x0", rows=50)
+    values, means = np.transpose([(each["value"], *each["mean"]) for each in found["points"]])
+    assert found["n_rows"] == 50 and np.polyfit(values, means, 1)[0] == approx(2, abs=0.4)
+    assert "does not use 'y'" in problem(api.get(path, params={"column": "y"}), 422)

@@ -18,6 +18,7 @@ from app.ml.preparation.target import Decision
 from app.ml.progress import Span
 from app.ml.report import Metrics, Scores, ValidationReport
 from app.ml.scoring import breakdown, metrics, pitfalls
+from app.ml.scoring.curves import curves
 from app.ml.scoring.importance import permutation_importance
 from app.ml.scoring.metrics import Scored
 from app.ml.specs import Spec
@@ -95,6 +96,7 @@ def assess(
         if len(classes) == 2
         else None,
         "importance": importance,
+        **dict(curves(scored, decision.positive)),
     }
 
 

@@ -51,16 +51,18 @@ def measure(scored: Scored, decision: Decision) -> dict[str, float | None]:
 
 def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> dict[str, float | None]:
     _, group = np.unique(groups, return_inverse=True)
-    n_groups = int(group.max()) + 1
     share = scored.weight / scored.weight.sum()
 
     def error(score: _Score | None) -> float | None:
-        if score is None or n_groups < 2:
-            return None
-        sums = np.bincount(group, share * score.influence())
-        return float(np.sqrt((sums**2).sum() * n_groups / (n_groups - 1)))
+        return score and error_of_sum(np.bincount(group, share * score.influence()))
 
     return {name: error(score) for name, score in _scores(scored, decision).items()}
+
+
+def error_of_sum(terms: Array) -> float | None:
+    """The standard error of a sum of independent terms whose mean is zero."""
+    n_terms = len(terms)
+    return float(np.sqrt((terms**2).sum() * n_terms / (n_terms - 1))) if n_terms > 1 else None
 
 
 def _scores(scored: Scored, decision: Decision) -> dict[str, _Score | None]:

@@ -63,6 +63,8 @@ def upgrade() -> None:
         sa.Column("dataset_id", sa.Text),
         sa.Column("test_dataset_id", sa.Text),
         sa.Column("continues_model_id", sa.Text),
+        _required("needs_model_ids", sa.JSON),
+        sa.Column("predictions_key", sa.Text),
         _required("spec", sa.JSON),
         _required("status", sa.Text),
         sa.Column("stage", sa.Text),
@@ -83,8 +85,8 @@ def upgrade() -> None:
     op.create_index("ix_jobs_dataset_id_seq", "jobs", ["dataset_id", "seq"])
     _create_records(
         "models",
-        _required("job_id", sa.Text),
-        _required("dataset_id", sa.Text),
+        sa.Column("job_id", sa.Text),
+        sa.Column("dataset_id", sa.Text),
         _required("method", sa.Text),
         _required("status", sa.Text),
         _required("engine", sa.Text),

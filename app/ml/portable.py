@@ -1,0 +1,129 @@
+"""A model as one file that can leave its install: its stored form, with its report and rounds.
+
+Such a file may come from anyone, so it is held to more than a stored model is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from app.errors import InvalidInputError
+from app.ml import model_file
+from app.ml.model import Model
+from app.ml.predictors import Ensemble, Estimator, LinearModel, Stack
+from app.ml.preparation.encoding import Feature
+from app.ml.report import Report, RoundReport
+from app.ml.sealing import seal, unseal
+from app.ml.specs import MAX_ESTIMATORS, Name
+from app.ml.tree.trees import LEAF, Trees, require
+
+SUFFIX = ".stumpwork"
+_LARGEST = 1e140  # the product of two, summed over every tree, is still finite
+_REMEDY = "Download it again with GET /v1/models/{id}/file."
+
+
+class Papers(BaseModel):
+    """What the database knows of a model."""
+
+    name: Name | None
+    threshold: float | None = Field(ge=0, le=1)
+    report: Report
+    rounds: list[RoundReport] = Field(max_length=MAX_ESTIMATORS)
+
+
+def pack(stored: bytes, papers: Papers) -> bytes:
+    text = np.frombuffer(papers.model_dump_json().encode(), np.uint8)
+    return seal(unseal(stored) | {"papers": text})
+
+
+def unpack(content: bytes) -> tuple[Model, Papers]:
+    try:
+        arrays = unseal(content)
+        require("papers" in arrays, "contents")
+        # Written out and read again, which leaves no infinity or NaN for a database to refuse.
+        papers = Papers.model_validate_json(arrays.pop("papers").tobytes())
+        papers = Papers.model_validate_json(papers.model_dump_json())
+        arrays.clear()
+        model = model_file.load(content)
+        _check_model(model)
+        _check_papers(papers, model)
+    except (ValueError, InvalidInputError) as error:
+        raise InvalidInputError(
+            "damaged_model", f"The model's file is damaged: {_cause(error)}. {_REMEDY}"
+        ) from error
+    decision = model.decision.model_copy(update={"threshold": papers.threshold})
+    return replace(model, decision=decision), papers
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, InvalidInputError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, ValidationError):  # its own words would quote the file
+        return "its description is invalid, or from a later version of Stumpwork"
+    return f"it lacks the array {error}" if isinstance(error, KeyError) else str(error)
+
+
+def _check_model(model: Model) -> None:
+    names, classes = [column.name for column in model.columns], model.target.classes
+    require(len({*names}) == len(names) and model.target.name in names, "columns")
+    types = {column.name: column.type for column in model.columns}
+    features = model.encoder.features
+    require(len(model.encoder.names) == len(features), "features")
+    require(all(types[each.name] == each.type and _is_sound(each) for each in features), "features")
+    kinds = {type(label) for label in classes}
+    require(len({*classes}) == len(classes) and len(kinds) < 2, "classes")
+    require(kinds - {int, float} or all(abs(float(each)) < 1e300 for each in classes), "classes")
+    require(kinds != {int} or all(abs(int(each)) < 2**63 for each in classes), "classes")
+    require(all(0 < cost < _LARGEST for cost in model.decision.costs or ()), "class weights")
+    require(model.intervals is None or not classes, "intervals")
+    _check_estimator(model.estimator, [len(each.categories) for each in features])
+
+
+def _is_sound(feature: Feature) -> bool:
+    return (
+        (feature.is_categorical or not feature.categories)
+        and (feature.type == "datetime" or not feature.date_parts)
+        and len({*feature.date_parts}) == len(feature.date_parts)
+        and bool(np.isfinite(feature.seen_range or 0).all())
+    )
+
+
+def _check_estimator(estimator: Estimator, n_categories: list[int]) -> None:
+    predictor, numbers = estimator.predictor, []
+    if estimator.calibrator is not None:
+        numbers += [estimator.calibrator.slopes, estimator.calibrator.biases]
+    if isinstance(predictor, Ensemble):
+        require(predictor.weights.min() >= 0, "weights")
+        numbers += [predictor.weights, predictor.trees.values]
+        _check_trees(predictor.trees, max(n_categories))
+    elif isinstance(predictor, LinearModel):
+        numbers += [predictor.coefficients, predictor.intercept]
+    elif isinstance(predictor, Stack):
+        require(np.isclose(predictor.weights.sum(), 1), "weights")
+        for member in predictor.members:
+            _check_estimator(member, n_categories)
+    require(all(np.abs(array).max() < _LARGEST for array in numbers), "numbers")
+
+
+def _check_trees(trees: Trees, most_categories: int) -> None:
+    """Shared children would make a walk over every path take exponential time."""
+    roots = trees.starts[:-1, 0]
+    lefts = (np.repeat(roots, np.diff(trees.starts[:, 0])) + trees.child)[trees.column != LEAF]
+    reached = np.bincount(np.r_[roots, lefts, lefts + 1], minlength=len(trees.column))
+    require((reached == 1).all(), "children")
+    require(((trees.cover >= 0) & (trees.cover < 2)).all(), "covers")
+    require(trees.categories.max(initial=0) <= most_categories, "category lists")
+
+
+def _check_papers(papers: Papers, model: Model) -> None:
+    report, target, predictor = papers.report, model.target, model.estimator.predictor
+    told = report.target, report.task, report.classes or [], report.features, report.method
+    features = [feature.name for feature in model.encoder.features]
+    held = target.name, target.task, target.classes, features, report.spec.method
+    require(told == held and 0 < report.n_rows < 2**31, "facts in its report")
+    require((report.positive_class is not None) == (len(target.classes) == 2), "classes")
+    require(papers.threshold is None or len(target.classes) == 2, "threshold")
+    size = len(predictor.weights) if isinstance(predictor, Ensemble | Stack) else 1
+    numbers = [each.round for each in papers.rounds]
+    require(report.n_estimators == size and numbers in ([], [*range(1, size + 1)]), "rounds")

@@ -1,0 +1,51 @@
+"""Download a model as one file, and upload such a file."""
+
+from pathlib import Path
+
+from sqlalchemy import insert
+
+from app.ml import model_file, portable
+from app.ml.preparation.target import check_class_count
+from app.ml.report import Report
+from app.ml.specs import MAX_ESTIMATORS
+from app.models import service
+from app.models.schemas import Model
+from app.resources import Resources
+from app.storage.model_store import write_model
+from app.storage.receipts import Receipt
+from app.storage.tables import ModelRow, RoundRow, new_id
+
+
+def download(resources: Resources, model_id: str) -> bytes:
+    rounds = service.rounds_after(resources, model_id, 0, MAX_ESTIMATORS)
+    row, content = service.stored(resources, model_id)
+    report = Report.model_validate(row.report)
+    papers = portable.Papers(name=row.name, threshold=row.threshold, report=report, rounds=rounds)
+    return portable.pack(content, papers)
+
+
+def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt) -> Model:
+    model, papers = portable.unpack(path.read_bytes())
+    settings = resources.settings
+    check_class_count(model.target.name, len(model.target.classes), settings.max_classes)
+    settings.check("max_columns", len(model.columns), "The model's number of columns")
+    settings.check("max_rows", papers.report.n_rows, "The model's number of training rows")
+    row = ModelRow(
+        id=new_id(),
+        name=name or papers.name,
+        method=papers.report.method,
+        status="ready",
+        engine="",
+        threshold=papers.threshold,
+        report=papers.report.model_dump(mode="json"),
+    )
+    content = model_file.dump(model)
+    with resources.database.transaction() as session:
+        session.add(row)
+        session.flush()
+        receipt.sign(session, row.id)
+        write_model(session, row.id, content)
+        if papers.rounds:
+            rounds = [{"model_id": row.id, **vars(each)} for each in papers.rounds]
+            session.connection().execute(insert(RoundRow), rounds)
+    return service.get(resources, row.id)

@@ -1,0 +1,64 @@
+"""A stored dataset, as a model would have read its file."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
+
+from app.errors import Notice
+from app.ml.model import Model
+from app.predictions.batches import Batch, require_kept
+from app.predictions.rows import PartEncoder, require_features
+from app.reading.grid import part_slices
+from app.reading.reader import Read, adopted_names, typed_like
+from app.reading.table import Table, unknown_column
+from app.storage.dataset_store import DatasetStore, columns_of
+from app.storage.tables import DatasetRow
+
+Retrying = Callable[[Callable[[], Any]], Any]
+
+
+class ModelView:
+    def __init__(
+        self,
+        store: DatasetStore,
+        dataset: DatasetRow,
+        model: Model,
+        retrying: Retrying = lambda load: load(),
+    ) -> None:
+        self.model, self.n_rows = model, dataset.n_rows
+        self._load, self._retrying = partial(store.load, dataset, with_sources=True), retrying
+        own, known = columns_of(dataset), [column.name for column in model.columns]
+        names = adopted_names(
+            [each.name for each in own], dataset.reading, known, model.encoder.names
+        )
+        self._own_names = {name: each.name for name, each in zip(names, own, strict=True)}
+        self._columns = [
+            each.model_copy(update={"name": name}) for name, each in zip(names, own, strict=True)
+        ]
+        self._typing = {each.name: each for each in (*self._columns, *model.columns)}
+        require_features(model, names, "The dataset")
+
+    def columns(self, names: Collection[str]) -> Table:
+        """Whole columns, such as the target."""
+        return self._typed(self._stored(names, None), names, 0)
+
+    def batches(
+        self, keep: list[str], warnings: list[Notice], slices: list[slice] | None = None
+    ) -> Iterator[Batch]:
+        """The warnings are added after the last batch."""
+        require_kept(keep, list(self._own_names), "The dataset")
+        encoder, features = PartEncoder(self.model), self.model.encoder.names
+        for rows in slices or part_slices(self.n_rows, len(features) + len(keep)):
+            stored = self._stored({*features, *keep}, rows)
+            read = Read(self._typed(stored, features, rows.start), {}, [], {}, rows.start)
+            yield Batch(encoder.encode(read), {name: stored.series(name) for name in keep})
+        warnings += encoder.warnings()
+
+    def _stored(self, names: Collection[str], rows: slice | None) -> Table:
+        for name in {*names} - self._own_names.keys():
+            raise unknown_column(name, list(self._own_names), "column")
+        own = {self._own_names[name] for name in names}
+        return Table(self._columns, self._retrying(lambda: self._load(own, rows)).frame)
+
+    def _typed(self, stored: Table, names: Collection[str], first_row: int) -> Table:
+        return typed_like(stored, [self._typing[name] for name in sorted(names)], first_row)

@@ -1,0 +1,64 @@
+"""Partial dependence, over a sample of a stored dataset."""
+
+import numpy as np
+
+from app.datasets import service as datasets
+from app.errors import InvalidInputError, Notice, closest, listing, quoted
+from app.ml.arrays import Floats
+from app.ml.explaining.dependence import partial_dependence
+from app.ml.inspection.sample import sampled_rows
+from app.models import service as models
+from app.predictions.datasets import ModelView
+from app.predictions.schemas import Dependence
+from app.reading.grid import PART_CELLS
+from app.resources import Resources
+
+
+def of_column(
+    resources: Resources,
+    model_id: str,
+    column: str,
+    dataset_id: str | None,
+    n_rows: int,
+    n_points: int,
+) -> Dependence:
+    model = models.load(resources, model_id)
+    names = [feature.name for feature in model.encoder.features]
+    if column not in names:
+        meant = closest(column, names)
+        hint = f"Did you mean {quoted(meant)}?" if meant else f"It uses {listing(names, 30)}."
+        raise InvalidInputError(
+            "unknown_column",
+            f"The model does not use {quoted(column)}, so nothing depends on it. {hint}",
+            [{"column": column}],
+        )
+    dataset = (
+        datasets.record_for_request(resources, dataset_id)
+        if dataset_id
+        else models.training_dataset(
+            resources, models.get(resources, model_id), "give a dataset_id with its columns"
+        )
+    )
+    n_rows = min(n_rows, max(PART_CELLS // max(len(names), len(model.target.classes)), 1))
+
+    def sample() -> tuple[tuple[Floats, list[Notice]], int]:
+        rows, start, taken = sampled_rows(dataset.n_rows, n_rows), 0, []
+        warnings: list[Notice] = []
+        for batch in ModelView(resources.datasets, dataset, model).batches([], warnings):
+            end = start + batch.values.shape[1]
+            taken.append(batch.values[: len(names), rows[(rows >= start) & (rows < end)] - start])
+            start = end
+        encoded = np.hstack(taken)
+        return (encoded, warnings), encoded.nbytes
+
+    # People go through the columns one by one. A retyped dataset has a new key.
+    encoded, warnings = resources.replays.get((model_id, dataset.id, dataset.key, n_rows), sample)
+    return Dependence(
+        model_id=model_id,
+        column=column,
+        type=model.encoder.features[names.index(column)].type,
+        classes=model.target.classes or None,
+        n_rows=encoded.shape[1],
+        points=partial_dependence(model, names.index(column), encoded, n_points),
+        warnings=warnings if dataset_id else [],
+    )

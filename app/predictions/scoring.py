@@ -1,0 +1,78 @@
+"""Score a stored dataset, and give its kept predictions back."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from app.errors import ConflictError, Notice
+from app.ml.progress import Span
+from app.paging import Page, Paging
+from app.predictions import formats
+from app.predictions.answers import predict
+from app.predictions.datasets import ModelView
+from app.predictions.schemas import ScoredRows, ScoringResult, ScoringSpec
+from app.predictions.service import answers_to
+from app.reading.grid import part_slices
+from app.reading.table import records_of
+from app.resources import Resources
+from app.storage.dataset_store import missing_predictions
+from app.storage.records import find
+from app.storage.tables import JobRow
+
+
+def check(spec: ScoringSpec, view: ModelView) -> None:
+    """A mistake in the request shows on the first row."""
+    [batch] = view.batches(spec.keep, [], [slice(0, 1)])
+    formats.columns_of(predict(view.model, batch.values, spec.options), batch.kept)
+
+
+def score(
+    spec: ScoringSpec, view: ModelView, span: Span, folder: Path, file: IO[bytes]
+) -> ScoringResult:
+    warnings: list[Notice] = []
+    parts, n_done = formats.Parts(folder), 0
+    for answer, kept in answers_to(view.model, view.batches(spec.keep, warnings), spec.options):
+        parts.add(formats.columns_of(answer, kept))
+        n_done += len(answer.outputs)
+        span.advance(n_done / view.n_rows)
+    formats.write_parquet(parts, spec.model_id, warnings, file)
+    return ScoringResult(
+        model_id=spec.model_id, n_rows=n_done, columns=parts.names, warnings=warnings
+    )
+
+
+class Stored:
+    """The predictions of a finished scoring job."""
+
+    def __init__(self, resources: Resources, job_id: str) -> None:
+        with resources.database.transaction() as session:
+            job = find(session, JobRow, job_id)
+        if job.predictions_key is None or job.result is None:
+            raise ConflictError(
+                "no_predictions",
+                f"Only a scoring job that has succeeded has predictions. This {job.kind} job's "
+                f"status is {job.status}: see GET /v1/jobs/{job_id}?wait=60.",
+            )
+        self.result = ScoringResult(**job.result)
+        self._files, self._key, self._job_id = resources.files, job.predictions_key, job_id
+        self._read(slice(0, 0))  # a lost file must show before an answer starts
+
+    def page(self, paging: Paging) -> ScoredRows:
+        rows = paging.of(self.result.n_rows)
+        records = records_of(self.result.columns, self._read(slice(rows.start, rows.stop)))
+        page = Page[dict[str, Any]].at(rows, self.result.n_rows, records)
+        return ScoredRows(**dict(page), model_id=self.result.model_id)
+
+    def chunks(self, file_format: formats.Format) -> Iterator[bytes]:
+        if file_format == "parquet":
+            return self._files.chunks(self._key)
+        slices = part_slices(self.result.n_rows, len(self.result.columns))
+        return formats.csv_chunks(self.result.columns, map(self._read, slices))
+
+    def _read(self, rows: slice) -> pl.DataFrame:
+        try:
+            return self._files.read_parquet(self._key, lambda scan: scan[rows])
+        except FileNotFoundError:
+            raise missing_predictions(self._job_id) from None

@@ -1,0 +1,73 @@
+"""A model file from elsewhere, whose checksum is true and whose contents are not."""
+
+import json
+
+import numpy as np
+import pytest
+
+from app.errors import InvalidInputError
+from app.ml import model_file, portable
+from app.ml.sealing import seal, unseal
+from app.predictions.answers import predict
+from app.predictions.rows import encode_records
+from app.predictions.schemas import Options
+from tests import tables
+from tests.ml.fitting import Trained
+from tests.ml.test_model_file import mutated
+
+ROWS = tables.records(tables.mixed(12, seed=1))
+
+
+@pytest.fixture(scope="module")
+def arrays():
+    trained = Trained(tables.mixed(), "adaboost", n_estimators=3, max_depth=3)
+    papers = portable.Papers(name="a", threshold=0.4, report=trained.report, rounds=trained.rounds)
+    return unseal(portable.pack(model_file.dump(trained.model), papers))
+
+
+def with_text(arrays, name, change):
+    change(document := json.loads(arrays[name].tobytes()))
+    return arrays | {name: np.frombuffer(json.dumps(document).encode(), np.uint8)}
+
+
+def test_nodes_with_two_parents_are_refused(arrays):
+    child = arrays["model.child"].copy()
+    first, second = np.flatnonzero(arrays["model.column"] >= 0)[1:3]
+    child[first] = child[second]
+    model_file.load(content := seal(arrays | {"model.child": child}))
+    with pytest.raises(InvalidInputError, match="invalid children"):
+        portable.unpack(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("manifest", lambda it: it.update(format=2), "later version"),
+        ("manifest", lambda it: it["target"].update(classes=["a", 1]), "classes"),
+        ("manifest", lambda it: it["features"][1].update(type="number"), "features"),
+        ("papers", lambda it: it["report"].update(classes=["a", "b"]), "its report"),
+        ("papers", lambda it: it["rounds"].pop(0), "rounds"),
+        ("papers", lambda it: it["rounds"][0].update(alpha=float("nan")), "description"),
+    ],
+)
+def test_a_description_that_does_not_fit_is_refused(arrays, name, change, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        portable.unpack(seal(with_text(arrays, name, change)))
+
+
+def test_a_fuzzed_file_is_refused_or_predicts_and_explains(arrays):
+    random, n_refused = np.random.default_rng(0), 0
+    for name in random.choice(sorted(arrays), 1_000):
+        try:
+            model, _ = portable.unpack(seal(arrays | {name: mutated(arrays[name], random)}))
+            values, _ = encode_records(model, [dict(row) for row in ROWS])
+        except InvalidInputError:
+            n_refused += 1
+            continue
+        answer = predict(model, values, Options.model_validate({"$explain": True}))
+        found = answer.extras["explanation"]
+        assert np.isfinite(answer.outputs).all()
+        assert found["base"] + found["contributions"].sum(axis=2) == pytest.approx(
+            found["raw_scores"], abs=1e-4
+        )
+    assert 300 < n_refused < 950
