@@ -11,17 +11,18 @@ from app.ml.report import Report, RoundReport
 from app.ml.specs import Name, Strict
 
 
-class _Record(BaseModel):
+class Record(BaseModel):
     id: str = Field(description="The model's id.")
     name: str | None = Field(description="Its name, at first the spec's.")
     status: Literal["training", "ready"] = Field(description="Only a ready model predicts.")
     job_id: str | None = Field(description="The job that trained it. Null if it was uploaded.")
     dataset_id: str | None = Field(description="The dataset that it was trained on. Likewise.")
     threshold: float | None = Field(description="Two classes: the threshold kept with it.")
+    explainable: bool = Field(description="Whether it is a sum, so that `$explain` works.")
     created_at: datetime = Field(description="When its training began, or it was uploaded.")
 
 
-class Model(Report, _Record):
+class Model(Report, Record):
     """A model and what is known of it. Fields about results are null until it is ready."""
 
 

@@ -11,7 +11,7 @@ from app.ml import model_file
 from app.ml.inputs import Inputs
 from app.ml.model import Model as Trained
 from app.ml.report import RoundReport
-from app.models.schemas import Model, ModelChange
+from app.models.schemas import Model, ModelChange, Record
 from app.paging import Page, Paging
 from app.resources import Resources
 from app.storage.counters import announce_change, lock_queue
@@ -21,7 +21,6 @@ from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import AliasRow, DatasetRow, JobRow, ModelRow, RoundRow
 
 _BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded
-_RECORD_FIELDS = ("id", "name", "status", "job_id", "dataset_id", "threshold", "created_at")
 
 
 def get(resources: Resources, model_id: str) -> Model:
@@ -168,4 +167,6 @@ def _ready(row: ModelRow) -> ModelRow:
 
 
 def _model(row: ModelRow) -> Model:
-    return Model.model_validate(row.report | {name: getattr(row, name) for name in _RECORD_FIELDS})
+    return Model.model_validate(
+        row.report | {name: getattr(row, name) for name in Record.model_fields}
+    )

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import insert
 
 from app.ml import model_file, portable
+from app.ml.explaining.contributions import is_a_sum
 from app.ml.preparation.target import check_class_count
 from app.ml.report import Report
 from app.ml.specs import MAX_ESTIMATORS
@@ -37,6 +38,7 @@ def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt)
         status="ready",
         engine="",
         threshold=papers.threshold,
+        explainable=is_a_sum(model),
         report=papers.report.model_dump(mode="json"),
     )
     content = model_file.dump(model)

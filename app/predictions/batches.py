@@ -11,7 +11,7 @@ from app.ml.arrays import Floats
 from app.ml.model import Model
 from app.predictions.rows import PartEncoder, encode_records
 from app.reading.options import Limits, ReadOptions
-from app.reading.reader import read_in_parts
+from app.reading.reader import Read, read_in_parts
 
 # Spellings that lose nothing by becoming numbers, unlike 007, 1e5 and long ids.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
@@ -49,9 +49,7 @@ def of_file(
     encoder = PartEncoder(model, keep)
     for part in read_in_parts(path, reading, limits, model.columns, model.encoder.names, keep):
         require_kept(keep, [column.name for column in part.table.columns], "The file")
-        yield Batch(
-            encoder.encode(part), {name: _as_written(part.table.source(name)) for name in keep}
-        )
+        yield Batch(encoder.encode(part), {name: _as_written(part, name) for name in keep})
     warnings += encoder.warnings()
 
 
@@ -83,8 +81,9 @@ def _cells(records: list[dict[str, Any]], name: str) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells])
 
 
-def _as_written(cells: pl.Series) -> pl.Series:
-    if cells.dtype != pl.String:
+def _as_written(part: Read, name: str) -> pl.Series:
+    cells = part.originals.get(name, part.table.source(name))
+    if cells.dtype != pl.String or part.reading["format"] == "parquet":
         return cells
     if not cells.count():
         return pl.Series([None] * len(cells))  # of no type, so that other batches settle it

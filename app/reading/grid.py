@@ -35,6 +35,8 @@ class Grid:
     reading: dict[str, Any] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
     absent: dict[str, int] = field(default_factory=dict)  # the first JSON record without each key
+    # By name, a typed file's own columns, where any format can carry them on as they are.
+    originals: dict[str, pl.Series] = field(default_factory=dict)
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append(Notice(code=code, message=message))

@@ -36,6 +36,11 @@ def read_parquet(
 def _grid(frame: pl.DataFrame, first_row: int, options: ReadOptions) -> Grid:
     columns = [_plain(column.alias("cells")) for column in frame]
     grid = Grid(frame.columns, columns, lambda row: f"record {first_row + row + 1}")
+    grid.originals = {
+        column.name: column
+        for column in frame
+        if column.dtype.is_integer() or column.dtype in (pl.String, pl.Date)
+    }
     # pandas puts its index last.
     if grid.names[-1:] == ["__index_level_0__"]:
         grid.names.insert(0, grid.names.pop())

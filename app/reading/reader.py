@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Read:
     warnings: list[Notice]  # about the file; those about a column are with it
     absent: dict[str, int]
     first_row: int = 0  # of a part, in the whole table
+    originals: dict[str, pl.Series] = field(default_factory=dict)
 
 
 def read_table(
@@ -86,7 +87,7 @@ def _read(
             table = _type_all(grid.names, context, like, only)
             if in_parts:
                 like = _carried_on(like, table, only, grid.place if n_rows else None)
-            yield Read(table, grid.reading, grid.warnings, grid.absent, n_rows)
+            yield Read(table, grid.reading, grid.warnings, grid.absent, n_rows, grid.originals)
             n_rows += len(table.frame)
     if not n_rows:
         raise unreadable("The file has no rows. Send a header line and at least one row.")

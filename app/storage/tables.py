@@ -116,6 +116,7 @@ class ModelRow(Record):
     status: Mapped[str]
     engine: Mapped[str]  # a digest of the code that trained it
     threshold: Mapped[float | None]
+    explainable: Mapped[bool] = mapped_column(default=False)
     report: Mapped[dict[str, Any]]
 
 

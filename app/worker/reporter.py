@@ -15,7 +15,10 @@ from sqlalchemy.orm import Session
 
 from app.errors import UnavailableError
 from app.logs import fields
+from app.ml import model_file
 from app.ml.checkpoints import Checkpoints, code_digest
+from app.ml.explaining.contributions import is_a_sum
+from app.ml.model import Model
 from app.ml.progress import Span, StoppedError
 from app.ml.report import Report, RoundReport
 from app.resources import Resources
@@ -100,14 +103,17 @@ class Reporter:
     def played(self, boosting_round: RoundReport) -> None:
         self._rounds.append(boosting_round)
 
-    def store_model(self, content: bytes, report: Report) -> None:
+    def store_model(self, model: Model, report: Report) -> None:
         """The model, its last rounds and the job's success are one transaction."""
+        content, explainable = model_file.dump(model), is_a_sum(model)
 
         def write(session: Session) -> None:
             _require(queue.succeed(session, self._claim, total=report.n_estimators))
             self._write_rounds(session)
             write_model(session, self._model_id, content)
-            ready = update(ModelRow).values(status="ready", report=_as_json(report))
+            ready = update(ModelRow).values(
+                status="ready", explainable=explainable, report=_as_json(report)
+            )
             session.execute(ready.where(ModelRow.id == self._model_id))
 
         self._finish()

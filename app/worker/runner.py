@@ -113,7 +113,7 @@ def _run(claim: Claim, closing: ExitStack) -> None:
         earlier = patiently(lambda: _model(job.continues_model_id))
         sources = Sources(table, _table(job.test_dataset_id), earlier)
         model, report = train(_SPEC.validate_python(job.spec), sources, compute, span, reporter)
-        return reporter.store_model(model_file.dump(model), report)
+        return reporter.store_model(model, report)
 
 
 def _compute(span: Span, checkpoints: Checkpoints) -> Compute:

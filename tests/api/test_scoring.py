@@ -43,6 +43,18 @@ def test_a_file_comes_back_in_each_format_with_its_ids(api, boosted, new_rows):
     assert api.predict(boosted, new_rows.to_dicts(), keep=["code", "id"]) == answer
 
 
+def test_the_ids_of_a_typed_file_keep_their_types(api, boosted, new_rows):
+    ids = {
+        "id": pl.col("id").cast(pl.String),
+        "long": pl.col("id") + 2**60,
+        "day": pl.date(2027, 1, 2),
+    }
+    rows, path = new_rows.with_columns(**ids), f"/v1/models/{boosted['id']}/predict"
+    rows.write_parquet(file := io.BytesIO())
+    answer = api.post(path, params={"$keep": [*ids]}, content=file.getvalue(), headers=PARQUET)
+    assert pl.read_parquet(answer.content).select(*ids).equals(rows.select(*ids))
+
+
 @pytest.mark.parametrize(
     ("accept", "media_type"),
     [
@@ -102,6 +114,7 @@ def test_an_explanation_adds_up_to_the_vote_by_get_post_and_file(api, boosted, r
     rows = {"rows": tables.records(tables.amounts(1))}
     refused = api.post(f"/v1/models/{regression['id']}/predict?$explain=true", json=rows)
     assert "weighted median" in problem(refused, 422, "not_a_sum")
+    assert boosted["explainable"] and not regression["explainable"]
 
 
 def score(api, model, **body):

@@ -10,7 +10,7 @@ from app.ml.arrays import Floats, Ints
 from app.ml.explaining.tree_shap import TreeShap
 from app.ml.inputs import Inputs
 from app.ml.model import Model
-from app.ml.predictors import Ensemble, Estimator, LinearModel, Predictor, Stack, blend
+from app.ml.predictors import Ensemble, LinearModel, Predictor, Stack, blend
 from app.ml.tree.predictor import sum_leaf_values
 
 Scale: TypeAlias = Literal["value", "probability", "vote", "log_odds", "logit", "log_mean"]
@@ -32,26 +32,50 @@ class Explainer(NamedTuple):
     explain: Callable[[Inputs], Parts]
 
 
+def is_a_sum(model: Model) -> bool:
+    try:
+        return bool(_scale(model, model.estimator.predictor))
+    except InvalidInputError:
+        return False
+
+
 def explainer(model: Model, predictor: Predictor) -> Explainer:
     """predictor is the model's own, or a part of it."""
+    scale = _scale(model, predictor)
     if isinstance(predictor, Ensemble):
-        return _of_trees(model, predictor)
+        return _of_trees(model, predictor, scale)
     if isinstance(predictor, LinearModel):
-        return _of_line(model, predictor)
-    if isinstance(predictor, Stack):
-        if np.count_nonzero(predictor.weights) == 1:
-            return explainer(model, predictor.members[predictor.weights.argmax()].predictor)
-        return _of_stack(model, predictor)
-    raise _not_a_sum("part of it is neither trees nor a line")
+        return _of_line(model, predictor, scale)
+    assert isinstance(predictor, Stack)
+    return _of_stack(model, predictor, scale)
 
 
-def _of_trees(model: Model, ensemble: Ensemble) -> Explainer:
-    trees, weights, combine = ensemble.trees, ensemble.weights, ensemble.combine
-    if combine == "median":
-        raise _not_a_sum("AdaBoost.R2 takes the weighted median of its trees")
-    scale, values, target = _SCALES.get(combine, _logit_scale(model)), trees.values, model.target
-    if combine == "mean":
-        scale, weights = _output_scale(model), weights / len(weights)
+def _scale(model: Model, predictor: Predictor, is_averaged: bool = False) -> Scale:
+    """What the predictor's sum is. One that a stack averages must be its output as well."""
+    classes = model.target.classes
+    output: Scale = "probability" if classes else "value"
+    logit: Scale = "log_odds" if len(classes) == 2 else "logit"
+    if isinstance(predictor, Ensemble):
+        if predictor.combine == "median":
+            raise _not_a_sum("AdaBoost.R2 takes the weighted median of its trees")
+        return (_SCALES | {"mean": output, "logit": logit})[predictor.combine]
+    if isinstance(predictor, LinearModel):
+        return logit if classes else output
+    if not isinstance(predictor, Stack):
+        raise _not_a_sum("part of it is neither trees nor a line")
+    members = [predictor.members[at] for at in np.flatnonzero(predictor.weights)]
+    if len(members) == 1 and not is_averaged:
+        return _scale(model, members[0].predictor)
+    if any(_scale(model, each.predictor, True) != output or each.calibrator for each in members):
+        outputs = "probabilities" if classes else "values"
+        raise _not_a_sum(f"it averages {outputs} that are curved functions of its members' sums")
+    return output
+
+
+def _of_trees(model: Model, ensemble: Ensemble, scale: Scale) -> Explainer:
+    trees, combine, target = ensemble.trees, ensemble.combine, model.target
+    weights = ensemble.weights / (len(ensemble.weights) if combine == "mean" else 1)
+    values = trees.values
     if len(target.classes) == 2:
         if combine == "logit":
             values = values if target.positive else -values
@@ -67,7 +91,7 @@ def _of_trees(model: Model, ensemble: Ensemble) -> Explainer:
     return Explainer(scale, shap.base, shap.steps_per_row, explain)
 
 
-def _of_line(model: Model, line: LinearModel) -> Explainer:
+def _of_line(model: Model, line: LinearModel, scale: Scale) -> Explainer:
     """The base is the intercept: numbers at their training means, and no category."""
     coefficients, base = line.coefficients, line.intercept
     if len(model.target.classes) == 2:
@@ -82,43 +106,25 @@ def _of_line(model: Model, line: LinearModel) -> Explainer:
             found[:, feature_of[column]] += amounts * coefficients[terms].T
         return Parts(found, base[:, None] + found.sum(axis=1))
 
-    scale = _logit_scale(model) if model.target.classes else "value"
     return Explainer(scale, base, len(feature_of) * len(base), explain)
 
 
-def _of_stack(model: Model, stack: Stack) -> Explainer:
+def _of_stack(model: Model, stack: Stack, scale: Scale) -> Explainer:
     used = np.flatnonzero(stack.weights)
-    members, weights = [_of_output(model, stack.members[at]) for at in used], stack.weights[used]
+    members = [explainer(model, stack.members[at].predictor) for at in used]
+    weights = stack.weights[used]
 
     def explain(inputs: Inputs) -> Parts:
         by_member = [member.explain(inputs) for member in members]
         return Parts(*(blend(list(arrays), weights) for arrays in zip(*by_member, strict=True)))
 
     base = blend([member.base for member in members], weights)
-    return Explainer(members[0].scale, base, sum(each.steps_per_row for each in members), explain)
-
-
-def _of_output(model: Model, member: Estimator) -> Explainer:
-    """A stack adds its members' outputs, so each of those has to be a sum itself."""
-    inner = member.predictor
-    found = _of_stack(model, inner) if isinstance(inner, Stack) else explainer(model, inner)
-    if found.scale != _output_scale(model) or member.calibrator is not None:
-        outputs = "probabilities" if model.target.classes else "values"
-        raise _not_a_sum(f"it averages {outputs} that are curved functions of its members' sums")
-    return found
+    return Explainer(scale, base, sum(each.steps_per_row for each in members), explain)
 
 
 def _lead(model: Model, by_class: Floats) -> Floats:
     """Of the positive class over the other, as one column."""
     return by_class[:, [model.target.positive]] - by_class[:, [1 - model.target.positive]]
-
-
-def _output_scale(model: Model) -> Scale:
-    return "probability" if model.target.classes else "value"
-
-
-def _logit_scale(model: Model) -> Scale:
-    return "log_odds" if len(model.target.classes) == 2 else "logit"
 
 
 def _feature_of_column(model: Model) -> Ints:

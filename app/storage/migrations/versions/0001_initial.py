@@ -91,6 +91,7 @@ def upgrade() -> None:
         _required("status", sa.Text),
         _required("engine", sa.Text),
         sa.Column("threshold", sa.Double),
+        _required("explainable", sa.Boolean),
         _required("report", sa.JSON),
     )
     op.create_index("ix_models_job_id", "models", ["job_id"])
