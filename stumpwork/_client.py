@@ -15,16 +15,16 @@ import polars as pl
 from stumpwork._connection import Connection, FileFormat, path_to
 from stumpwork._errors import ApiError, JobError, UnreachableError, warn_of
 from stumpwork._files import File, saving
-from stumpwork._frames import Data, Rows, categories_of, frame_of, is_pandas, opened, to_pandas
+from stumpwork._frames import Data, Rows, categories_of, frame_of, in_kind_of, opened
 from stumpwork._progress import progress_bar
 from stumpwork._records import Alias, Dataset, Job, Model, Status
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_WARNINGS = "Stumpwork-Warnings"
 _PASSING_STATUSES = (429, 502, 503, 504)
 _LONGEST_NAME = 200
+_EVALUATED = ("model_id", "name", "method", "n_rows", "n_training_rows")
 _PAGE = 1_000
 _SECONDS_PER_LOOK = 0.25
 _PATIENCE_SECONDS = 60
@@ -85,8 +85,7 @@ class Client:
 
     def upload(self, data: Data, name: str | None = None, **reading: Any) -> Dataset:
         """Store a file or a frame. The options of an upload, such as `types`, are keywords."""
-        types = dict.fromkeys(categories_of(data), "category") | reading.get("types", {})
-        return self._upload(data, name, reading | {"types": types})
+        return self._upload(data, name, reading)
 
     def sample(self, name: str) -> Dataset:
         return Dataset(**self.request("POST", path_to("samples", name)))
@@ -108,7 +107,10 @@ class Client:
     # Jobs
 
     def train(self, data: "Data | Dataset | None" = None, **spec: Any) -> Model:
-        """Upload if need be, train and wait. The keywords are a spec's keys, such as `target`."""
+        """Upload if need be, train and wait.
+
+        The keywords are a spec's keys, such as `target`, and `reading`: the options of an upload.
+        """
         model = self.model(self.wait(self.submit(data, **spec)).model_id or "")
         warn_of(model.warnings)
         return model
@@ -162,6 +164,34 @@ class Client:
     def rounds(self, model: Model | str) -> pl.DataFrame:
         return frame_of(self.items(path_to("models", _id(model), "rounds")))
 
+    def partial_dependence(self, model: Model | str, column: str, **options: Any) -> pl.DataFrame:
+        """For each `value` of the column and each `class`: the `mean` prediction, and its range."""
+        path = path_to("models", _id(model), "partial-dependence")
+        answer = self.request("GET", path, {"column": column} | options)
+        warn_of(answer["warnings"])
+        frame = frame_of(answer["points"])
+        if answer["classes"]:
+            classes = pl.Series("class", [answer["classes"]] * len(frame))
+            frame = frame.insert_column(1, classes)
+        return frame.explode(pl.selectors.list())
+
+    def evaluate(
+        self, models: Sequence[Model | str], data: "Data | Dataset | None" = None, **spec: Any
+    ) -> pl.DataFrame:
+        """A row of scores for each model, on a table that has its target."""
+        spec["model_ids"] = [
+            _id(each) for each in ([models] if isinstance(models, str) else models)
+        ]
+        result = self.wait(self._start("/v1/evaluations", data, spec)).result or {}
+        warn_of(result["warnings"])
+        rows = []
+        for each in result["models"]:
+            warn_of(each["warnings"], f"Model {each['model_id']}: ")
+            about = {name: each[name] for name in _EVALUATED}
+            errors = {f"{name}_se": error for name, error in each["standard_error"].items()}
+            rows.append(about | each["metrics"] | errors)
+        return frame_of(rows)
+
     def download_model(self, model: Model | str, path: File) -> None:
         with (
             self._connection.stream("GET", path_to("models", _id(model), "file")) as response,
@@ -188,9 +218,10 @@ class Client:
 
         The options are those of `write_predictions`.
         """
-        self.write_predictions(model, data, buffer := io.BytesIO(), "parquet", **options)
-        frame = pl.read_parquet(buffer.getvalue())
-        return to_pandas(frame, data.index) if is_pandas(data) else frame
+        model_id = self.write_predictions(model, data, buffer := io.BytesIO(), "parquet", **options)
+        keep = options.get("keep") or []
+        predictions = _read_predictions(buffer.getvalue(), model_id)
+        return in_kind_of(data, predictions, [keep] if isinstance(keep, str) else keep)
 
     def write_predictions(
         self,
@@ -200,8 +231,10 @@ class Client:
         file_format: FileFormat = "csv",
         reading: Mapping[str, Any] | None = None,
         **options: Any,
-    ) -> None:
+    ) -> str | None:
         """Stream predictions into an open file.
+
+        This gives the id of the model that answered, except for JSON, which holds it.
 
         The options are the API's without their `$`, such as `keep`, `explain` and `threshold`.
         reading holds the options of an upload.
@@ -217,20 +250,20 @@ class Client:
                 self._connection.stream("POST", path, params, accept=file_format, **body)
             )
             output.writelines(response.iter_bytes())
-        warn_of(json.loads(response.headers.get(_WARNINGS, "[]")))
+        return _heed(response.headers)
 
-    def score(self, model: Model | str, dataset: Dataset | str, **options: Any) -> pl.DataFrame:
-        """Predict for a stored dataset in a job, which keeps the predictions on the service."""
-        path = path_to("models", _id(model), "scorings")
-        job = self.wait(self._start(path, None, {"dataset_id": _id(dataset)} | options))
-        warn_of((job.result or {})["warnings"])
-        return self.predictions(job)
+    def score(
+        self, model: Model | str, data: "Data | Dataset | None" = None, **spec: Any
+    ) -> pl.DataFrame:
+        """Predict for a dataset in a job, which keeps the predictions on the service."""
+        job = self._start(path_to("models", _id(model), "scorings"), data, spec)
+        return self.predictions(self.wait(job))
 
     def predictions(self, job: Job | str) -> pl.DataFrame:
         """What a scoring job kept."""
         path = path_to("jobs", _id(job), "predictions")
         with self._connection.stream("GET", path, accept="parquet") as response:
-            return pl.read_parquet(response.read())
+            return _read_predictions(response.read(), _heed(response.headers))
 
     # Aliases
 
@@ -258,9 +291,7 @@ class Client:
             raise TypeError("Give a table or a dataset_id, not both.")
         if isinstance(data, Dataset):
             return self._start(path, None, spec | {"dataset_id": data.id})
-        # As a category, a target of numbers would come back as text.
-        types = {name: "category" for name in categories_of(data) if name != spec.get("target")}
-        dataset = self._upload(data, None, {"types": types})
+        dataset = self._upload(data, None, spec.pop("reading", {}), spec.get("target"))
         try:
             return self._start(path, dataset, spec)
         except ApiError as refusal:
@@ -268,7 +299,12 @@ class Client:
                 self.delete(dataset)
             raise
 
-    def _upload(self, data: Data, name: str | None, reading: Mapping[str, Any]) -> Dataset:
+    def _upload(
+        self, data: Data, name: str | None, reading: dict[str, Any], target: str | None = None
+    ) -> Dataset:
+        # As a category, a target of numbers would come back as text.
+        if types := {each: "category" for each in categories_of(data) if each != target}:
+            reading = reading | {"types": types | reading.get("types", {})}
         if name is None and isinstance(data, str | os.PathLike):
             name = Path(data).name[:_LONGEST_NAME]
         with opened(data) as file:
@@ -298,9 +334,20 @@ def _id(record: Dataset | Job | Model | str) -> str:
 
 def _query(options: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: (json.dumps(value) if value else None) if isinstance(value, dict) else value
+        name: json.dumps(value) if isinstance(value, dict) else value
         for name, value in options.items()
     }
+
+
+def _heed(headers: Mapping[str, str]) -> str | None:
+    """Warn of what a file of predictions has no place for, and give its model's id."""
+    warn_of(json.loads(headers.get("Stumpwork-Warnings", "[]")))
+    return headers.get("Stumpwork-Model-Id")
+
+
+def _read_predictions(content: bytes, model_id: str | None) -> pl.DataFrame:
+    frame = pl.read_parquet(content)
+    return frame if "model_id" in frame else frame.with_columns(model_id=pl.lit(model_id))
 
 
 def _moved(answer: dict[str, Any]) -> Alias:

@@ -41,10 +41,10 @@ class StumpworkWarning(UserWarning):
     """The call worked, and the service has something to say about the result."""
 
 
-def warn_of(notices: Iterable[Notice | dict[str, str]]) -> None:
+def warn_of(notices: Iterable[Notice | dict[str, str]], prefix: str = "") -> None:
     """Each warning is put down to the line that called the client."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
     for notice in notices:
-        warnings.warn(Notice.model_validate(notice).message, StumpworkWarning, level)
+        warnings.warn(prefix + Notice.model_validate(notice).message, StumpworkWarning, level)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,18 +20,17 @@ Rows: TypeAlias = Sequence[Mapping[str, Any]]
 Data: TypeAlias = "File | pl.DataFrame | pd.DataFrame"
 
 
-def is_pandas(data: object) -> bool:
-    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
+def _is_pandas(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def to_polars(data: object) -> pl.DataFrame:
+def _to_polars(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data
-    if not is_pandas(data) or getattr(data, "ndim", None) != 2:
+    if not _is_pandas(data):
         raise TypeError(f"Give a path, or a pandas or polars DataFrame, not {type(data).__name__}.")
-    frame: pd.DataFrame = data
-    columns = {str(name): _from_pandas(column) for name, column in frame.items()}
-    if len(columns) < len(frame.columns):
+    columns = {str(name): _from_pandas(column) for name, column in data.items()}
+    if len(columns) < len(data.columns):
         raise StumpworkError("Two of the frame's columns have one name. Rename one.")
     return pl.DataFrame(columns)
 
@@ -53,11 +53,21 @@ def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
     return pl.Series(cells)
 
 
-def to_pandas(frame: pl.DataFrame, index: Any = None) -> "pd.DataFrame":
+def to_pandas(frame: pl.DataFrame) -> "pd.DataFrame":
     """The same table as a pandas frame. polars' own method needs pyarrow, and this does not."""
     import pandas as pd
 
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame}, index=index)
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame})
+
+
+def in_kind_of(data: Any, predictions: pl.DataFrame, keep: Sequence[str]) -> Any:
+    """Predictions in the kind of frame that the rows were in, with kept columns as they were."""
+    if isinstance(data, pl.DataFrame):
+        return predictions.with_columns(data.get_column(name) for name in keep if name in data)
+    if not _is_pandas(data):
+        return predictions
+    answer = to_pandas(predictions).set_axis(data.index)
+    return answer.assign(**{name: data[name].array for name in keep if name in data})
 
 
 @contextmanager
@@ -67,7 +77,7 @@ def opened(data: Data) -> Iterator[BinaryIO]:
         with Path(data).open("rb") as file:
             yield file
     else:
-        to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+        _to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
         buffer.seek(0)
         yield buffer
 
@@ -76,7 +86,7 @@ def categories_of(data: Data) -> list[str]:
     """Columns that the frame says are categories, whatever their values look like."""
     if isinstance(data, pl.DataFrame):
         return [name for name, dtype in data.schema.items() if dtype in (pl.Categorical, pl.Enum)]
-    if isinstance(data, str | os.PathLike) or not is_pandas(data):
+    if isinstance(data, str | os.PathLike) or not _is_pandas(data):
         return []
     return [str(name) for name, dtype in data.dtypes.items() if dtype.name == "category"]
 

@@ -1,24 +1,21 @@
-"""The `stumpwork` command. Imports wait until a command runs, so that `--help` is quick."""
+"""Commands that work on an install itself: its processes, backups and keys."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from app.cli.printing import fail
 
 if TYPE_CHECKING:
     from app.resources import Resources
 
-cli = typer.Typer(
-    help="Train, explain and serve ensemble models. Each setting is also a STUMPWORK_* variable.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+commands = typer.Typer()
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
-cli.add_typer(keys, name="keys")
+commands.add_typer(keys, name="keys")
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where data is kept.", show_default="./stumpwork-data")
@@ -38,7 +35,7 @@ DaskScheduler = Annotated[
 ]
 
 
-@cli.command()
+@commands.command()
 def serve(
     host: Annotated[str | None, typer.Option(help="Listen here.", show_default="127.0.0.1")] = None,
     port: Annotated[int | None, typer.Option(help="Listen here.", show_default="8000")] = None,
@@ -56,7 +53,7 @@ def serve(
         serving.serve(resources)
 
 
-@cli.command()
+@commands.command()
 def worker(
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
@@ -69,12 +66,12 @@ def worker(
         from app import serving
 
         if not resources.settings.workers:
-            _fail("A worker needs --workers of 1 or more.")
+            fail("A worker needs --workers of 1 or more.")
         _check_training(resources)
         serving.work(resources)
 
 
-@cli.command("compile")
+@commands.command("compile")
 def compile_kernels() -> None:
     """Compile the tree engine now, and not when it is first needed."""
     from app.ml.warm_up import exercise_kernels
@@ -82,7 +79,7 @@ def compile_kernels() -> None:
     exercise_kernels()
 
 
-@cli.command()
+@commands.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="The zip file to make.")],
     data_dir: DataDir = None,
@@ -97,7 +94,7 @@ def backup(
         typer.echo(f"Saved {file}, {file.stat().st_size:,} bytes.")
 
 
-@cli.command()
+@commands.command()
 def restore(
     file: Annotated[Path, typer.Argument(help="A backup.", exists=True, dir_okay=False)],
     replace: Annotated[
@@ -188,31 +185,26 @@ def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resou
             and not settings.database_url
             and not Path(settings.database.database or "").exists()
         ):
-            _fail(f"There is no Stumpwork data in {settings.data_dir}. Check --data-dir.")
+            fail(f"There is no Stumpwork data in {settings.data_dir}. Check --data-dir.")
         resources = Resources(settings)
         migrate(resources.database)
         resources.files.check()
         yield resources
     except ValidationError as error:
-        _fail("\n".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors()))
+        fail("\n".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors()))
     except StumpworkError as error:
-        _fail(error.message)
+        fail(error.message)
     except (OSError, DBAPIError) as error:
         if is_disk_full(error):
-            _fail(FULL_DISK)
+            fail(FULL_DISK)
         if isinstance(error, OSError):
-            _fail(
+            fail(
                 f"A file or folder cannot be used: {error}. Check the path and who may write there."
             )
-        _fail(f"The database cannot be opened. Check --database-url.\n{outage_cause(error)}")
+        fail(f"The database cannot be opened. Check --database-url.\n{outage_cause(error)}")
 
 
 def _check_training(resources: "Resources") -> None:
     settings = resources.settings
     if settings.workers and settings.dask_scheduler and not find_spec("distributed"):
-        _fail("--dask-scheduler needs Dask. Install Stumpwork with its `dask` extra.")
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(message, err=True)
-    raise typer.Exit(1)
+        fail("--dask-scheduler needs Dask. Install Stumpwork with its `dask` extra.")
