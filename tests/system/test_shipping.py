@@ -1,50 +1,72 @@
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.outside import UV, require_installs
 from tests.server import Server, environment
+from tests.system.examples import ROOT, commands_under
 
-ROOT = Path(__file__).parents[2]
+ALONE = {"PYTHONPATH": ""}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_outside_the_checkout_migrates_trains_and_predicts(tmp_path, source):
-    if not os.environ.get("TEST_INSTALLS"):
-        pytest.skip("TEST_INSTALLS is not set; this test downloads packages")
-    requirement = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
-        requirement = next(tmp_path.glob("*.whl"))
-    programs = tmp_path / "venv/bin"
-    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-    install = [
-        programs / "pip",
-        "install",
-        "--no-compile",
-        "-qc",
-        ROOT / "constraints.txt",
-        requirement,
-    ]
-    subprocess.run(install, check=True)
-    # Users' own projects often have folders of these names.
+def environment_with(folder, *requirements):
+    """uv installs in seconds what pip would in a minute. Gives the folder of its programs."""
+    require_installs()
+    subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder], check=True)
+    install = [UV, "pip", "install", "-q", "--python", folder, "-c", ROOT / "constraints.txt"]
+    subprocess.run([*install, *requirements], check=True)
+    return folder / "bin"
+
+
+def shadow_our_folders(folder):
+    """Users' own projects often have folders of these names."""
     for name in ("app", "alembic"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "__init__.py").write_text("raise ImportError('not ours')")
+        (folder / name).mkdir()
+        (folder / name / "__init__.py").write_text("raise ImportError('not ours')")
 
-    with Server(
-        tmp_path, command=[programs / "stumpwork", "serve"], workers=int(source == "wheel")
-    ) as server:
-        dataset_id = server.upload("x,y\n1,no\n2,yes\n")["id"]
-        if source == "wheel":  # the engine takes a minute to compile, so once will do
-            model = server.train(dataset_id=dataset_id, target="y", method="tree")
-            assert server.predict(model, [{"x": 5}])["predictions"] == ["yes"]
+
+def test_a_wheel_migrates_compiles_trains_and_serves_its_own_client(tmp_path):
+    require_installs()
+    subprocess.run([UV, "build", "-q", "-p", sys.executable, "-o", tmp_path, ROOT], check=True)
+    programs = environment_with(tmp_path / "venv", *tmp_path.glob("*.whl"))
+    shadow_our_folders(tmp_path)
+    (tmp_path / "table.csv").write_text("x,y\n1,no\n2,yes\n")
+    script = """
+import importlib.resources, importlib.util, sys, stumpwork
+assert importlib.util.find_spec("pandas") is None
+assert (importlib.resources.files("stumpwork") / "py.typed").is_file()
+client = stumpwork.Client(sys.argv[1])
+model = client.train("table.csv", target="y", method="tree")
+print(client.predict(model, [{"x": 5}])["prediction"][0])
+"""
+    with Server(tmp_path, command=[programs / "stumpwork", "serve"], variables=ALONE) as server:
+        command = [programs / "python", "-c", script, str(server.base_url)]
+        assert subprocess.check_output(command, cwd=tmp_path, env=environment() | ALONE) == b"yes\n"
         assert server.get("/docs").is_success
     shutil.rmtree(programs.parent)
+
+
+def test_an_install_from_git_migrates_and_serves(tmp_path):
+    programs = environment_with(tmp_path / "venv", f"git+{ROOT.as_uri()}")
+    shadow_our_folders(tmp_path)
+    command = [programs / "stumpwork", "serve"]
+    with Server(tmp_path, command=command, workers=0, variables=ALONE) as server:
+        assert server.upload("x,y\n1,no\n2,yes\n")["n_rows"] == 2
+        assert server.get("/docs").is_success
+    shutil.rmtree(programs.parent)
+
+
+def test_the_readmes_first_command_serves_from_a_new_clone(tmp_path):
+    require_installs()
+    subprocess.run(["git", "clone", "-q", ROOT, clone := tmp_path / "clone"], check=True)
+    environment_with(clone / ".venv", "pip", "-r", clone / "pyproject.toml")
+    command = commands_under("README.md", "Stumpwork")[0]
+    with Server(clone, command=command, workers=0, variables=ALONE) as server:
+        assert server.post("/v1/samples/iris").status_code == 201
+    shutil.rmtree(clone)
 
 
 def test_compose_needs_a_key_and_opens_one_loopback_port_even_with_dask():
