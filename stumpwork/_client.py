@@ -200,7 +200,7 @@ class Client:
             file.writelines(response.iter_bytes())
 
     def upload_model(self, path: File, name: str | None = None) -> Model:
-        with Path(path).open("rb") as file:
+        with opened(path) as file:
             return Model(**self._connection.json("POST", "/v1/models", {"name": name}, file=file))
 
     # Predictions
@@ -240,7 +240,9 @@ class Client:
         reading holds the options of an upload.
         """
         path = path_to("models", _id(model), "predict")
-        params = _query(reading or {}) | {f"${name}": value for name, value in options.items()}
+        params = _query(reading or {}) | {
+            "$" + name.removeprefix("$"): value for name, value in options.items()
+        }
         with ExitStack() as stack:
             is_rows = isinstance(data, list | tuple)
             body = (

@@ -73,8 +73,9 @@ class Connection:
                     raise self._refusal(response)
                 yield response
         except httpx.TransportError as error:
+            cause = str(error).rstrip(".") or type(error).__name__
             raise UnreachableError(
-                f"No answer from {self.url}: {str(error) or type(error).__name__}. Start the "
+                f"No answer from {self.url}: {cause}. Start the "
                 "service with `stumpwork serve`, or give its address as STUMPWORK_URL."
             ) from error
 

@@ -1,6 +1,7 @@
-"""Save a file whole or not at all."""
+"""Files that are read from pipes too, and saved whole or not at all."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,18 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 File: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def on_disk(path: File) -> Iterator[Path]:
+    """A pipe has no length and can be read only once, so it is copied."""
+    if Path(path).is_file():
+        yield Path(path)
+        return
+    with Path(path).open("rb") as pipe, tempfile.NamedTemporaryFile() as copy:
+        shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        yield Path(copy.name)
 
 
 @contextmanager
@@ -19,7 +32,9 @@ def saving(path: File) -> Iterator[BinaryIO]:
             yield file
         return
     target = target.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".stumpwork-") as folder:
+    with tempfile.TemporaryDirectory(
+        dir=target.parent.resolve(strict=True), prefix=".stumpwork-"
+    ) as folder:
         with (partial := Path(folder, "partial")).open("wb") as file:
             yield file
         if target.exists():

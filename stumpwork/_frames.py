@@ -5,13 +5,12 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import polars as pl
 
 from stumpwork._errors import StumpworkError
-from stumpwork._files import File
+from stumpwork._files import File, on_disk
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +73,7 @@ def in_kind_of(data: Any, predictions: pl.DataFrame, keep: Sequence[str]) -> Any
 def opened(data: Data) -> Iterator[BinaryIO]:
     """A file as it is, or a frame as Parquet."""
     if isinstance(data, str | os.PathLike):
-        with Path(data).open("rb") as file:
+        with on_disk(data) as path, path.open("rb") as file:
             yield file
     else:
         _to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)

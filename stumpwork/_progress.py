@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -13,7 +14,8 @@ from stumpwork._records import Job
 def progress_bar(is_wanted: bool) -> Iterator[Callable[[Job], None]]:
     """Where nothing can be redrawn, as in a log, there is a line for each stage and tenth."""
     console = Console(stderr=True, quiet=not is_wanted)
-    is_live = is_wanted and (console.is_terminal or console.is_jupyter)
+    has_widgets = console.is_jupyter and find_spec("ipywidgets") is not None
+    is_live = is_wanted and (console.is_terminal or has_widgets)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
     with Progress(*columns, TimeElapsedColumn(), console=console, disable=not is_live) as bar:
         task, printed = bar.add_task("", total=1), set()

@@ -15,7 +15,7 @@ commands = typer.Typer()
 FileFormat: TypeAlias = Literal["csv", "parquet", "json"]
 Pairs: TypeAlias = list[tuple[str, str]]
 
-_FORMATS: dict[str, FileFormat] = {".parquet": "parquet", ".pq": "parquet", ".json": "json"}
+_FORMATS: dict[str, FileFormat] = {".parquet": "parquet", ".json": "json", ".csv": "csv", "": "csv"}
 
 
 @commands.command()
@@ -29,7 +29,7 @@ def predict(
         typer.Option("--output", "-o", dir_okay=False, show_default="standard output"),
     ] = None,
     file_format: Annotated[
-        FileFormat | None, typer.Option("--format", show_default="by the output's name, or csv")
+        FileFormat | None, typer.Option("--format", show_default="by the output's name")
     ] = None,
     keep: Annotated[list[str] | None, typer.Option(help="A column to carry along.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add contributions.")] = False,
@@ -41,7 +41,7 @@ def predict(
     url: Url = None,
 ) -> None:
     """Predict for each row of a table, with a service or with a model file."""
-    from stumpwork._files import saving
+    from stumpwork._files import on_disk, saving
 
     is_file = Path(model).is_file()
     if not is_file and (Path(model).name != model or model.endswith(".stumpwork")):
@@ -49,18 +49,18 @@ def predict(
     inputs = [file, Path(model)] if is_file else [file]
     if output and output.exists() and any(map(output.samefile, inputs)):
         fail("The output would replace an input. Give --output another name.")
-    options = [*pairs_of(keys), *(("keep", name) for name in keep or [])]
-    options += [("explain", "true")] * explain
-    file_format = file_format or _FORMATS.get(output.suffix.lower() if output else "", "csv")
+    if not (file_format := file_format or _FORMATS.get(output.suffix.lower() if output else "")):
+        fail("End the output's name with .csv, .parquet or .json, or give --format.")
+    given = [*pairs_of(keys), *(("keep", name) for name in keep or [])]
+    options = [(f"${key}", value) for key, value in given] + [("$explain", "true")] * explain
     with file_errors_in_words(), saving(output) if output else nullcontext(sys.stdout.buffer) as to:
         if is_file:
-            _predict_here(Path(model), file, to, file_format, options, pairs_of(reading))
+            with on_disk(file) as table:
+                _predict_here(Path(model), table, to, file_format, options, pairs_of(reading))
         else:
             with connected(url) as client:
-                read = grouped(pairs_of(reading))
-                if by := client.write_predictions(
-                    model, file, to, file_format, read, **grouped(options)
-                ):
+                read, asked = grouped(pairs_of(reading)), grouped(options)
+                if by := client.write_predictions(model, file, to, file_format, read, **asked):
                     remark(f"Predicted by model {by}.")
 
 
@@ -89,7 +89,7 @@ def _predict_here(
     from app.web.options import parse_options
 
     try:
-        asked = parse_options(Options, [(f"${key}", value) for key, value in options])
+        asked = parse_options(Options, options)
         read = parse_options(ReadOptions, reading)
         for warning in predict_offline(model, file, to, file_format, asked, read):
             remark(f"Warning: {warning.message}")

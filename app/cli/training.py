@@ -46,13 +46,13 @@ def train(
     """Upload a table, train on it and print the model's scores."""
     flags = {"target": target, "method": method, "ignore": ignore, "name": name}
     spec = {key: value for key, value in flags.items() if value is not None}
-    with connected(url) as client:
-        job = client.submit(
-            file,
-            **spec
-            | {key: json_or_text(value) for key, value in pairs_of(keys)}
-            | {"reading": grouped(pairs_of(reading))},
+    spec |= {key: json_or_text(value) for key, value in pairs_of(keys)}
+    if not spec.keys().isdisjoint(("data", "dataset_id", "reading", "self")):
+        raise typer.BadParameter(
+            "--set is for keys of the spec. The table is FILE, read by --read."
         )
+    with connected(url) as client:
+        job = client.submit(file, reading=grouped(pairs_of(reading)), **spec)
         if wait:
             remark(f"Job {job.id}")
             _watch(client, job.id, as_json)

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 import polars as pl
@@ -108,6 +109,14 @@ def test_predict_gives_each_format_from_a_service_and_from_a_file(
         assert len(pl.read_parquet(output)) == 300
 
 
+def test_a_table_can_come_through_a_pipe(run, table, model, tmp_path):
+    run("models", "download", model.id, file := tmp_path / "model.stumpwork")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for source in (model.id, file):
+        threading.Thread(target=pipe.write_bytes, args=[table.read_bytes()], daemon=True).start()
+        assert run("predict", source, pipe).stdout == run("predict", source, table).stdout
+
+
 def test_models_are_compared_promoted_and_rolled_back(run, client, table, model):
     other = client.train(table, target="y", method="tree")
     header, *lines = map(str.split, run("evaluate", table, model.id, other.id).stdout.splitlines())
@@ -130,6 +139,8 @@ def test_mistakes_end_in_words(run, table, model, tmp_path):
         (["predict", table, table], "damaged"),
         (["predict", model.id, table, "-o", table], "replace an input"),
         (["predict", model.id, table, "-o", tmp_path / "no/folder.csv"], "Check the path"),
+        (["predict", model.id, table, "-o", tmp_path / "sheet.xlsx"], "or give --format"),
+        (["predict", model.id, table, "--set", "output=1"], "no option '$output'"),
         (["jobs", "list", "--url", "localhost:port"], "Give an address"),
     ]:
         assert cause in run(*arguments, status=1).stderr

@@ -76,6 +76,7 @@ def test_a_malformed_request_is_a_bad_request(plain_api, amounts, body, cause):
         ({"inputs": [[1, 2, 3]]}, "3 values"),
         ({"inputs": [[1, 2, 3, 4], [1]]}, "differ in length"),
         ({"inputs": [[[1, 2, 3, 4]]]}, "nested too deeply"),
+        ('{"inputs": ' + "[" * 100 + "]" * 100 + "}", "nested too deeply"),
         ({"dataframe_split": {"columns": COLUMNS, "data": [[1, 2]] * 2}}, "4 values"),
         ({"inputs": [], "params": {"predict_method": "predict_proba"}}, "model of classes"),
     ],
