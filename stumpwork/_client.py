@@ -5,7 +5,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self, overload
@@ -15,7 +15,7 @@ import polars as pl
 from stumpwork._connection import Connection, FileFormat, path_to
 from stumpwork._errors import ApiError, JobError, UnreachableError, warn_of
 from stumpwork._files import File, saving
-from stumpwork._frames import Data, Rows, categories_of, frame_of, in_kind_of, opened
+from stumpwork._frames import Data, Rows, categories_of, frame_of, in_kind_of, opened, plain_rows
 from stumpwork._progress import progress_bar
 from stumpwork._records import Alias, Dataset, Job, Model, Status
 
@@ -178,7 +178,7 @@ class Client:
     def evaluate(
         self, models: Sequence[Model | str], data: "Data | Dataset | None" = None, **spec: Any
     ) -> pl.DataFrame:
-        """A row of scores for each model, on a table that has its target."""
+        """A row of scores for each model. A name that ends in `_se` is a standard error."""
         spec["model_ids"] = [
             _id(each) for each in ([models] if isinstance(models, str) else models)
         ]
@@ -190,6 +190,11 @@ class Client:
             about = {name: each[name] for name in _EVALUATED}
             errors = {f"{name}_se": error for name, error in each["standard_error"].items()}
             rows.append(about | each["metrics"] | errors)
+            if gap := each["behind_best"]:
+                rows[-1] |= {
+                    "behind_best": gap["difference"],
+                    "behind_best_se": gap["standard_error"],
+                }
         return frame_of(rows)
 
     def download_model(self, model: Model | str, path: File) -> None:
@@ -243,14 +248,13 @@ class Client:
         params = _query(reading or {}) | {
             "$" + name.removeprefix("$"): value for name, value in options.items()
         }
-        with ExitStack() as stack:
-            is_rows = isinstance(data, list | tuple)
-            body = (
-                {"json": {"rows": data}} if is_rows else {"file": stack.enter_context(opened(data))}
-            )
-            response = stack.enter_context(
-                self._connection.stream("POST", path, params, accept=file_format, **body)
-            )
+        rows = {"rows": plain_rows(data)} if isinstance(data, list | tuple) else None
+        with (
+            nullcontext() if rows else opened(data) as file,
+            self._connection.stream(
+                "POST", path, params, json=rows, file=file, accept=file_format
+            ) as response,
+        ):
             output.writelines(response.iter_bytes())
         return _heed(response.headers)
 

@@ -63,12 +63,11 @@ class Connection:
             headers["Content-Type"] = _MEDIA_TYPES["json"]
             content = to_json(json, fallback=_from_numpy)
         given = {name: value for name, value in (params or {}).items() if value is not None}
-        if httpx.URL(path).is_absolute_url:
+        url = httpx.URL(path).copy_merge_params(given)
+        if url.is_absolute_url:
             raise StumpworkError("Give a path, such as /v1/jobs: the key is for this service.")
         try:
-            with self._http.stream(
-                method, path, params=given or None, content=content, headers=headers
-            ) as response:
+            with self._http.stream(method, url, content=content, headers=headers) as response:
                 if not response.is_success:
                     raise self._refusal(response)
                 yield response

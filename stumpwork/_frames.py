@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import polars as pl
@@ -88,6 +89,17 @@ def categories_of(data: Data) -> list[str]:
     if isinstance(data, str | os.PathLike) or not _is_pandas(data):
         return []
     return [str(name) for name, dtype in data.dtypes.items() if dtype.name == "category"]
+
+
+def plain_rows(rows: Rows) -> Rows:
+    """pandas' missing date is a datetime, which would be sent as the year 1."""
+    return [
+        {
+            name: None if isinstance(cell, datetime) and cell != cell else cell
+            for name, cell in row.items()
+        }
+        for row in rows
+    ]
 
 
 def frame_of(records: Rows) -> pl.DataFrame:

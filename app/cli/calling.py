@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from app.cli.printing import fail, remark
+from app.cli.printing import fail, fail_on_file, remark
 
 if TYPE_CHECKING:
     from stumpwork import Client
@@ -55,7 +55,7 @@ def file_errors_in_words() -> Iterator[None]:
     except BrokenPipeError:
         raise  # the reader has all that it wants, and typer ends quietly
     except OSError as error:
-        fail(f"A file or folder cannot be used: {error}. Check the path and who may write there.")
+        fail_on_file(error)
 
 
 def pairs_of(given: list[str] | None) -> list[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.printing import fail
+from app.cli.printing import fail, fail_on_file
 
 if TYPE_CHECKING:
     from app.resources import Resources
@@ -198,9 +198,7 @@ def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resou
         if is_disk_full(error):
             fail(FULL_DISK)
         if isinstance(error, OSError):
-            fail(
-                f"A file or folder cannot be used: {error}. Check the path and who may write there."
-            )
+            fail_on_file(error)
         fail(f"The database cannot be opened. Check --database-url.\n{outage_cause(error)}")
 
 

@@ -21,6 +21,10 @@ def fail(message: str) -> NoReturn:
     raise typer.Exit(1)
 
 
+def fail_on_file(error: OSError) -> NoReturn:
+    fail(f"A file or folder cannot be used: {error}. Check the path and who may write there.")
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A line for each row, however long, so that other programs can read it too."""
     lines = [[*map(_shown, row)] for row in (header, *rows)]

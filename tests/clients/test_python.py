@@ -85,6 +85,12 @@ def test_every_pandas_type_arrives_as_it_was_meant(client):
         client.upload(frame["word"])
 
 
+def test_rows_from_pandas_keep_their_gaps(client, frame, model):
+    rows = stumpwork.to_pandas(frame).assign(joined=pd.NaT).to_dict("records")
+    with pytest.warns(stumpwork.StumpworkWarning, match="'joined' is missing in 300 rows"):
+        client.predict(model, rows)
+
+
 def test_a_categorical_target_of_numbers_keeps_its_labels(client):
     frame = pd.DataFrame(tables.classes()).astype({"y": "category"})
     assert client.train(frame, target="y", method="tree", max_depth=np.int64(2)).classes == [0, 1]
@@ -156,6 +162,12 @@ def test_a_name_cannot_lead_to_another_call(client, name):
     assert repr(name) in str(caught.value)
 
 
+def test_a_call_keeps_its_query_and_stays_on_the_service(client, model):
+    assert client.items("/v1/models") and not client.items("/v1/models?dataset_id=none")
+    with pytest.raises(stumpwork.StumpworkError, match="Give a path"):
+        client.request("GET", f"{client.url}/health")
+
+
 def test_lists_run_over_pages(client):
     dataset = client.upload(pl.DataFrame({"x": range(2_100), "y": 1}))
     assert client.rows(dataset, limit=None)["x"].to_list() == list(range(2_100))
@@ -195,6 +207,7 @@ def test_models_are_compared_with_a_warning_of_their_training_rows(client, frame
         scores = client.evaluate([model, copy.id], frame)
     assert any(str(each.message).startswith(f"Model {model.id}: ") for each in caught)
     assert scores.select("name", "n_training_rows").rows() == [(None, 300), ("copy", None)]
+    assert scores["behind_best"].to_list() == [0, 0]
     assert scores["log_loss"].to_list() == pytest.approx([model.metrics.train["log_loss"]] * 2)
 
 
