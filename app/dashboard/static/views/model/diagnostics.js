@@ -1,0 +1,75 @@
+// Curves of a model's validation predictions: ROC, calibration and residuals.
+
+import { bar, barChart } from "../../charts/bars.js";
+import { lineChart } from "../../charts/lines.js";
+import { wholePercent } from "../../charts/plot.js";
+import { clipped, number, percent, signed } from "../../ui/format.js";
+import { card } from "../../ui/layout.js";
+
+const HEIGHT = 250;
+
+const shareAxis = (label, of) => ({
+  label,
+  of,
+  tick: wholePercent,
+  format: percent,
+  range: [0, 1],
+});
+
+export function rocCard({ roc, positive_class }, calls) {
+  const falseRate = (point) => point.false_positive_rate;
+  const chart = lineChart({
+    items: roc,
+    x: shareAxis("False positive rate", falseRate),
+    y: shareAxis("True positive rate"),
+    series: [
+      { label: "Model", of: (point) => point.true_positive_rate, tone: "series-0", isFilled: true },
+      { label: "Chance", of: falseRate, tone: "muted", isDashed: true },
+    ],
+    height: HEIGHT,
+  });
+  const note = ["Finding ", clipped(String(positive_class)), ", at every threshold."];
+  return card({ heading: "ROC curve", note, calls }, chart);
+}
+
+export function calibrationCard({ reliability, classes }, calls) {
+  const predicted = (point) => point.predicted;
+  const chart = lineChart({
+    items: [{ predicted: 0 }, ...reliability, { predicted: 1 }],
+    x: shareAxis(
+      classes.length > 2 ? "Probability of the top class" : "Predicted probability",
+      predicted,
+    ),
+    y: shareAxis("Observed share"),
+    series: [
+      { label: "Model", of: (point) => point.observed, tone: "series-2", hasPoints: true },
+      { label: "Perfect", of: predicted, tone: "muted", isDashed: true },
+    ],
+    height: HEIGHT,
+  });
+  return card({ heading: "Calibration", note: "Does 70% happen 7 times in 10?", calls }, chart);
+}
+
+export function residualCards({ residual_bands, residuals }, calls) {
+  const { quantiles, mean, std } = residuals;
+  const chart = lineChart({
+    items: residual_bands,
+    x: { label: "Prediction", of: (band) => band.predicted },
+    y: { label: "Truth less prediction" },
+    series: [{ label: "Median", of: (band) => band.median, tone: "series-0", hasPoints: true }],
+    band: { label: "Middle 80% of rows", low: (band) => band.low, high: (band) => band.high },
+    height: HEIGHT,
+  });
+  const names = { 0: "Least", 0.5: "Median", 1: "Greatest" };
+  const bars = Object.entries(quantiles)
+    .sort(([a], [b]) => a - b)
+    .map(([level, value]) => bar(names[level] ?? `${Math.round(100 * level)}th percentile`, value));
+  const spread = `Their mean is ${signed(mean)}, and their standard deviation ${number(std)}.`;
+  return [
+    card({ heading: "Residuals", note: "Above zero, it predicts too low.", calls }, chart),
+    card(
+      { heading: "Spread of the residuals", note: spread, calls },
+      barChart({ bars, axisLabel: "Truth less prediction", format: signed }),
+    ),
+  ];
+}

@@ -1,0 +1,37 @@
+// The rows that AdaBoost spent most weight on.
+
+import * as calls from "../../api/calls.js";
+import { fill, h } from "../../ui/dom.js";
+import { cell, clipped, number, signed } from "../../ui/format.js";
+import { card } from "../../ui/layout.js";
+import { empty, later } from "../../ui/states.js";
+import { pagedTable } from "../../ui/table.js";
+import { rankedFeatures } from "./training-data.js";
+
+const MOST_FEATURES = 30;
+// Ranking replays every round on every row. Past this many steps, that takes seconds.
+const MOST_STEPS_UNASKED = 5e7;
+
+export function hardestRowsCard(model) {
+  const call = calls.hardestRows(model.id, { limit: 10 });
+  const ofData = (name) => ({ heading: clipped(name), cell: ({ data }) => cell(data[name]) });
+  const columns = [
+    { heading: "Row", cell: ({ row }) => String(row), isNumber: true },
+    { heading: "Hardness", cell: (it) => h("strong", `${number(it.hardness)} ×`), isNumber: true },
+    model.classes && { heading: "Margin", cell: ({ margin }) => signed(margin), isNumber: true },
+    ...[model.target, ...rankedFeatures(model).slice(0, MOST_FEATURES)].map(ofData),
+  ].filter(Boolean);
+  const place = h("div");
+  const load = () =>
+    fill(
+      place,
+      later(() => pagedTable(columns, call), "Replaying the rounds"),
+    );
+  if (model.n_rows * model.n_estimators <= MOST_STEPS_UNASKED) load();
+  else {
+    const cost = `This replays ${number(model.n_estimators)} rounds on ${number(model.n_rows)} rows.`;
+    fill(place, empty("Not ranked yet", cost, h("button", { onclick: load }, "Rank the rows")));
+  }
+  const note = "By mean weight over all rounds, as a multiple of the first. Check their labels.";
+  return card({ heading: "Hardest rows", note, calls: () => call }, place);
+}

@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests import tables
+from tests.dashboard.visitor import Visitor
+
+
+# Not for the whole session: while Playwright runs, other tests could not start it or asyncio.
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visitor(browser, plain_api):
+    with Visitor(browser, plain_api) as visiting:
+        yield visiting
+
+
+@pytest.fixture(scope="package")
+def mixed(plain_api):
+    return {"dataset_id": plain_api.upload(tables.mixed(), name="mixed")["id"], "target": "y"}
+
+
+@pytest.fixture(scope="package")
+def boosted(plain_api, mixed):
+    return plain_api.train(**mixed, method="adaboost", n_estimators=12, max_depth=2)
+
+
+@pytest.fixture(scope="package")
+def forest(plain_api, mixed):
+    return plain_api.train(**mixed, method="random_forest", n_estimators=9, max_samples=1.0)
