@@ -84,6 +84,8 @@ def _drop_repeated_headers(grid: Grid) -> None:
         return
     rows = (grid.columns[0].str.strip_chars(STRAY) == grid.names[0]).arg_true()
     for name, column in zip(grid.names, grid.columns, strict=True):
+        if not len(rows):
+            return
         rows = rows.filter(column.gather(rows).str.strip_chars(STRAY).fill_null("") == name)
     if len(rows):
         grid.warn(

@@ -165,10 +165,11 @@ def table_of(columns: dict[str, pl.Series]) -> Table:
     )
 
 
-def assemble(typed: list[Typed], sources: list[pl.Series]) -> Table:
+def assemble(typed: list[Typed], sources: list[pl.Series], to_store: bool = True) -> Table:
+    """Only for a table that is stored is it worth finding out which sources can be left out."""
     frame = {str(position): each.values for position, each in enumerate(typed)}
     for position, (each, source) in enumerate(zip(typed, sources, strict=True)):
-        if each.values is not source and not _gives_back(each.values, source):
+        if each.values is not source and not (to_store and _gives_back(each.values, source)):
             frame[source_name(position)] = source
     return Table([each.column for each in typed], pl.DataFrame(frame))
 
@@ -197,7 +198,8 @@ def _type_all(
         return typed
 
     with _threads(context.sources) as threads:
-        return assemble(list(threads.map(type_one, names, context.sources)), context.sources)
+        typed = list(threads.map(type_one, names, context.sources))
+    return assemble(typed, context.sources, to_store=only is None)
 
 
 def _threads(columns: list[pl.Series]) -> ThreadPoolExecutor:

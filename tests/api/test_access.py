@@ -196,3 +196,14 @@ def test_a_fault_shows_the_caller_an_id_and_the_log_frames_but_neither_any_data(
         assert ".py" not in answer.text and "PrivateCell" not in answer.text + server.log
         [line] = server.logged("A request hit a fault.")
         assert line["request_id"] == answer.headers["x-request-id"] and line["frames"]
+
+
+def test_a_full_queue_is_refused_before_any_table_is_looked_at(locked, queued):
+    keys = {"dataset_id": "none", "target": "y"}
+    for path, body in {
+        "analyses/weak-learner": keys,
+        "analyses/bias-variance": keys | {"estimators": [{"method": "tree"}]},
+        "models/none/scorings": {"dataset_id": "none"},
+        "evaluations": {"dataset_id": "none", "model_ids": ["none"]},
+    }.items():
+        problem(locked.post(f"/v1/{path}", json=body), 429, "queue_full")

@@ -18,6 +18,8 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, databas
             server.train(**keys, method=method, n_estimators=3, max_depth=2)
             for method in ("adaboost", "bagging")
         )
+        server.put("/v1/aliases/live", json={"model_id": bagged["id"]})
+        scoring = server.finish("/v1/models/live/scorings", {"dataset_id": keys["dataset_id"]})
         # Real ids take it past the 404s. DELETE gets made-up ones, so that these last.
         (tmp_path / "schemathesis.toml").write_text(f"""
             headers = {{ Authorization = "Bearer key" }}
@@ -26,11 +28,16 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, databas
             include-path-regex = "/members"
             parameters = {{ "path.model_id" = "{bagged["id"]}" }}
             [[operations]]
+            include-path-regex = "/predictions"
+            parameters = {{ "path.job_id" = "{scoring["id"]}" }}
+            [[operations]]
             exclude-method = "DELETE"
-            exclude-path-regex = "/members"
+            exclude-path-regex = "/members|/predictions"
             [operations.parameters]
             "path.model_id" = "{boosted["id"]}"
             "path.job_id" = "{boosted["job_id"]}"
+            "path.alias" = "live"
+            "query.column" = "size"
             "path.dataset_id" = "{keys["dataset_id"]}"
             "query.wait" = 0
         """)
