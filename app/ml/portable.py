@@ -77,7 +77,7 @@ def _check_model(model: Model) -> None:
     require(kinds != {int} or all(abs(int(each)) < 2**63 for each in classes), "classes")
     require(all(0 < cost < _LARGEST for cost in model.decision.costs or ()), "class weights")
     require(model.intervals is None or not classes, "intervals")
-    _check_estimator(model.estimator, [len(each.categories) for each in features])
+    _check_estimator(model.estimator)
 
 
 def _is_sound(feature: Feature) -> bool:
@@ -89,31 +89,30 @@ def _is_sound(feature: Feature) -> bool:
     )
 
 
-def _check_estimator(estimator: Estimator, n_categories: list[int]) -> None:
+def _check_estimator(estimator: Estimator) -> None:
     predictor, numbers = estimator.predictor, []
     if estimator.calibrator is not None:
         numbers += [estimator.calibrator.slopes, estimator.calibrator.biases]
     if isinstance(predictor, Ensemble):
         require(predictor.weights.min() >= 0, "weights")
         numbers += [predictor.weights, predictor.trees.values]
-        _check_trees(predictor.trees, max(n_categories))
+        _check_trees(predictor.trees)
     elif isinstance(predictor, LinearModel):
         numbers += [predictor.coefficients, predictor.intercept]
     elif isinstance(predictor, Stack):
         require(np.isclose(predictor.weights.sum(), 1), "weights")
         for member in predictor.members:
-            _check_estimator(member, n_categories)
+            _check_estimator(member)
     require(all(np.abs(array).max() < _LARGEST for array in numbers), "numbers")
 
 
-def _check_trees(trees: Trees, most_categories: int) -> None:
+def _check_trees(trees: Trees) -> None:
     """Shared children would make a walk over every path take exponential time."""
     roots = trees.starts[:-1, 0]
     lefts = (np.repeat(roots, np.diff(trees.starts[:, 0])) + trees.child)[trees.column != LEAF]
     reached = np.bincount(np.r_[roots, lefts, lefts + 1], minlength=len(trees.column))
     require((reached == 1).all(), "children")
-    require(((trees.cover >= 0) & (trees.cover < 2)).all(), "covers")
-    require(trees.categories.max(initial=0) <= most_categories, "category lists")
+    require(not ((trees.cover < 0) | (trees.cover > 2)).any(), "covers")
 
 
 def _check_papers(papers: Papers, model: Model) -> None:

@@ -29,6 +29,7 @@ MEDIA_TYPES: dict[Format, str] = {
 SPOOL_BYTES = 2**20
 # What a spreadsheet would run as a formula, in ASCII or at full width.
 _FORMULA = r"^([\t\r]|\s*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20])"
+_NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
 
 
 class Parts:
@@ -97,13 +98,15 @@ def csv_chunks(names: list[str], frames: Iterable[pl.DataFrame]) -> Iterator[byt
     """Text is quoted, and gets an apostrophe if a spreadsheet would run it. Numbers are bare."""
     header = _by_position(pl.Series([name]) for name in names)
     for frame in chain([header], frames):
-        safe = _by_position(
-            cells.str.replace(_FORMULA, "'$0") if cells.dtype == pl.String else cells
-            for cells in frame
-        )
+        safe = _by_position(_defused(cells) if cells.dtype == pl.String else cells for cells in frame)
         yield safe.write_csv(
             include_header=False, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S%.f"
         ).encode()
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    """A negative number among words, such as NA, is no formula."""
+    return text.zip_with(text.str.contains(_NEGATIVE), text.str.replace(_FORMULA, "'$0"))
 
 
 def columns_of(answer: Answer, kept: dict[str, pl.Series]) -> dict[str, pl.Series]:

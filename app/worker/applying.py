@@ -4,7 +4,7 @@ import shutil
 from functools import partial
 
 from app.datasets import service as datasets
-from app.errors import ConflictError
+from app.errors import ConflictError, InvalidInputError
 from app.ml.model import Model
 from app.ml.progress import Span
 from app.ml.scoring.evaluation import Evaluated, EvaluationSpec, compare
@@ -42,7 +42,7 @@ def run_evaluation(
             dataset = patiently(partial(models.training_dataset, resources, record))
             training = ModelView(resources.datasets, dataset, view.model, patiently)
             return evaluate_one(spec, record, view, training, share)
-        except ConflictError:  # the model's own dataset is gone, or has just been deleted
+        except (ConflictError, InvalidInputError):  # its own dataset is gone, or retyped past use
             return evaluate_one(spec, record, view, None, share)
 
     shares = span.split([1] * len(spec.model_ids))

@@ -74,13 +74,13 @@ def test_accept_is_weighed(api, boosted, accept, media_type):
 def test_csv_runs_no_formula_and_leaves_numbers_bare(api):
     labels = {"x": [1, 2, 3, 4], "y": ["=1+1", "=1+1", "@b", "@b"]}
     model = api.train(dataset_id=api.upload(labels)["id"], target="y", method="tree")
-    notes = ['=HYPERLINK("x")', "+1 555", "-a", "\t=1", " =1", 'a,"b"\nc', "", None]
+    notes = ['=HYPERLINK("x")', "+1 555", "-2+3", "\t=1", " =1", 'a,"b"\nc', "-2", None]
     rows = [{"x": 1, "=note": note, "*": -1.5, "^.*$": -2} for note in notes]
     path, params = f"/v1/models/{model['id']}/predict", {"$keep": ["=note", "*", "^.*$"]}
     text = api.post(path, params=params, json={"rows": rows}, headers=CSV).text
     header, *lines = csv.reader(io.StringIO(text), quoting=csv.QUOTE_NONNUMERIC)
     assert header == ["'=note", "*", "^.*$", "prediction", "probability_=1+1", "probability_@b"]
-    assert [line[0] for line in lines] == [*(f"'{note}" for note in notes[:5]), notes[5], "", ""]
+    assert [line[0] for line in lines] == [*(f"'{note}" for note in notes[:5]), *notes[5:7], ""]
     assert {tuple(line[1:]) for line in lines} == {(-1.5, -2, "'=1+1", 1, 0)}
     unchanged = api.post(path, params=params, json={"rows": rows}, headers=PARQUET).content
     assert pl.read_parquet(unchanged).to_series().to_list() == notes
