@@ -24,7 +24,7 @@ from app.ml.scoring.intervals import LEVELS, Intervals
 from app.ml.sealing import seal, unseal
 from app.ml.specs import MAX_ESTIMATORS
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
-from app.ml.tree.trees import Trees, check, require
+from app.ml.tree.trees import Trees, check, narrowed, require, widened
 from app.reading.table import Column
 
 Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
@@ -104,7 +104,7 @@ def _put_estimator(arrays: dict[str, Array], path: str, estimator: Estimator) ->
     if calibrated:
         _put(arrays, path, vars(estimator.calibrator))
     if isinstance(predictor, Ensemble):
-        _put(arrays, path, {**predictor.trees._asdict(), "weights": predictor.weights})
+        _put(arrays, path, {**narrowed(predictor.trees)._asdict(), "weights": predictor.weights})
         return _Layout(kind=predictor.combine, calibrated=calibrated)
     if isinstance(predictor, LinearModel):
         line = {"coefficients": predictor.coefficients, "intercept": predictor.intercept}
@@ -160,7 +160,7 @@ def _get_estimator(
         ]
         return Estimator(Stack(members, weights), calibrator)
     # Compiled code does not check bounds, so all that it will index by is checked here.
-    trees = Trees(*(arrays[f"{path}.{name}"] for name in Trees._fields))
+    trees = widened(Trees(*(arrays[f"{path}.{name}"] for name in Trees._fields)))
     check(trees, bins)
     per_round = n_outputs if layout.kind == "logit" and n_outputs > 2 else 1
     require(trees.n_trees % per_round == 0, "size")

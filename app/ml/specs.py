@@ -87,6 +87,11 @@ class TreeSettings(_Learner):
     max_features: Count | Share | Literal["sqrt", "log2"] | None = Field(
         None, description="Columns tried at each split: a count, a share or a rule. All if null."
     )
+    splitter: Literal["best", "random"] | None = Field(
+        None,
+        description="`random` tries one random cut of each column, which smooths an ensemble. If "
+        "omitted, `best`, unless validation picks the size of boosting's trees, and this with it.",
+    )
     criterion: Literal["gini", "entropy", "error", "squared_error"] | None = Field(
         None, description="What a split reduces. If omitted, `gini` or `squared_error` by task."
     )

@@ -19,10 +19,10 @@ def content():
     ("name", "damage"),
     [
         ("child", np.zeros_like),  # a loop
-        ("child", lambda array: array + 10_000),
+        ("child", lambda array: array + np.uint32(10_000)),
         ("column", lambda array: np.where(array >= 0, 99, array).astype(np.int32)),
         ("column", lambda array: array.astype(np.int64)),
-        ("cut", lambda array: array + 10**6),
+        ("cut", lambda array: array + np.uint32(10**6)),
         ("cut", lambda array: array[:-1]),
         ("categories", lambda array: array + 60_000),
         ("starts", lambda array: array[::-1].copy()),

@@ -85,7 +85,7 @@ def test_a_stump_is_as_good_as_the_best_of_every_possible_split(seed):
     assert loss(leaves == 0) == pytest.approx(best, rel=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(36))
 def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     random = np.random.default_rng(seed)
     n_rows, n_classes = [3_000, 20_000][seed % 5 == 0], [0, 2, 3, 12][seed % 4]
@@ -101,6 +101,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
         int(random.choice([1, 7])),
         int(random.choice([2, 5])),
         True,
+        random_cuts=seed >= 24,
     )
     sample = Targets(target, n_classes).weighted(in_units(random.exponential(size=n_rows)))
 
@@ -172,6 +173,17 @@ def test_every_node_of_a_deep_tree_has_the_best_split_of_any_column(seed):
             assert loss(rows, left) == pytest.approx(best, abs=1e-7 * weight[rows].sum())
             waiting += (grown.child[node], rows[left]), (grown.child[node] + 1, rows[~left])
     assert len(waiting) > 200
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_random_cuts_fall_evenly_among_the_cuts_that_leave_rows_on_both_sides(n_classes):
+    values = np.arange(40.0) // 4
+    binned = bin_table(lambda _: values, [0], 40)
+    growth = Growth(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 1, False, True)
+    sample = Targets(np.arange(40.0) % (n_classes or 40), n_classes).weighted(in_units(np.ones(40)))
+    grower, inner = Grower(binned, n_classes, growth), all_rows(40)[8:32]
+    cuts = [grower.grow(sample, inner, seed).tree.cut[0] for seed in range(1_000)]
+    assert np.bincount(cuts) == pytest.approx([0, 0, 0, 200, 200, 200, 200, 200], abs=45)
 
 
 def test_missing_values_learn_their_side_or_follow_the_heavier_child():

@@ -87,7 +87,6 @@ class Replay:
         for index, alpha in enumerate(self._ensemble.weights.tolist()):
             tree = self._ensemble.trees.tree(index)
             [leaves] = find_leaves(tree, self._inputs.binned)
-            distribution.error(leaves, tree.values)
             distribution.update(leaves, tree.values, alpha, self._real)
             yield distribution
 

@@ -19,6 +19,7 @@ def growth_for(learner: TreeSettings, data: TrainingData) -> Growth:
         min_samples_leaf=learner.min_samples_leaf or min(20, max(1, len(data.target) // 40)),
         max_features=max_features,
         shuffle_root=max_features < n_columns or isinstance(learner, BaggingSettings),
+        random_cuts=learner.splitter == "random",
     )
 
 

@@ -14,6 +14,7 @@ GINI, ENTROPY, ERROR, SQUARED_ERROR = range(4)
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "error": ERROR, "squared_error": SQUARED_ERROR}
 # A column of more than this is marked down for what it would gain by chance.
 FEW_CATEGORIES = 32
+NO_LUCK = -1
 _TIE = 1e-9
 _VECTOR = 4
 
@@ -29,6 +30,7 @@ class Node(NamedTuple):
     min_samples_leaf: int
     restraint: Restraint
     gain_per_category: float  # by chance
+    luck: int  # if not NO_LUCK, a random number that picks the one cut to try in each column
 
 
 class Cut(NamedTuple):
@@ -67,25 +69,48 @@ def weight_in(sums: Ints, slot: int, node: Node) -> int:
 
 @step
 def best_cut(
-    histogram: Ints, order: Array, is_run: bool, node: Node, l2: float, bar: float, work: Ints
+    histogram: Ints,
+    column: int,
+    order: Array,
+    is_run: bool,
+    node: Node,
+    l2: float,
+    bar: float,
+    work: Ints,
 ) -> Cut:
     """Find the best prefix of `order`, a list of bins. `work` has three rows.
 
     Bins may only be empty where `has_two_sums`. If `is_run`, all but the last are consecutive.
     """
+    first, last = _allowed_cuts(histogram, order, node)
+    if first >= last:
+        return Cut(0, 0.0, 0)
+    if node.luck != NO_LUCK:
+        first += _scrambled(node.luck, column) * (last - first) >> 31
+        last = first + 1
     if has_two_sums(node):
-        return _best_cut_of_two(histogram, order, is_run, node, l2, bar, work)
-    return _best_cut_of_many(histogram, order, node, bar, work[0])
+        return _best_cut_of_two(histogram, order[:last], first, is_run, node, l2, bar, work)
+    return _best_cut_of_many(histogram, order[:last], first, node, bar, work[0])
+
+
+@step
+def _scrambled(luck: int, column: int) -> int:
+    """31 random bits that do not depend on the order in which threads try the columns."""
+    bits = np.uint64(luck + (column << 31)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
+    return int(np.int64(bits >> np.uint64(33)))
 
 
 @routine
-def _best_cut_of_many(histogram: Ints, order: Array, node: Node, bar: float, left: Ints) -> Cut:
+def _best_cut_of_many(
+    histogram: Ints, order: Array, first: int, node: Node, bar: float, left: Ints
+) -> Cut:
+    """Of the cuts after order[first], and after each bin that follows it."""
     for channel in node.channels:
         left[channel] = 0
     best = Cut(0, 0.0, 0)
     left_weight = 0
-    first, last = _allowed_cuts(histogram, order, node)
-    for position in range(last):
+    for position in range(len(order)):
         for channel in node.channels:
             left[channel] += histogram[order[position], channel]
             left_weight += histogram[order[position], channel]
@@ -99,7 +124,14 @@ def _best_cut_of_many(histogram: Ints, order: Array, node: Node, bar: float, lef
 
 @step
 def _best_cut_of_two(
-    histogram: Ints, order: Array, is_run: bool, node: Node, l2: float, bar: float, work: Ints
+    histogram: Ints,
+    order: Array,
+    first: int,
+    is_run: bool,
+    node: Node,
+    l2: float,
+    bar: float,
+    work: Ints,
 ) -> Cut:
     """The same for two classes or regression, all cuts at once.
 
@@ -108,12 +140,10 @@ def _best_cut_of_two(
     """
     total, weight = node.totals[node.channels[1]], node.weight + 2 * l2
     constant = float(total) ** 2 * l2 / (weight * (weight - l2))
-    first, last = _allowed_cuts(histogram, order, node)
-    if first >= last:
-        return Cut(0, 0.0, 0)
+    last = len(order)
     is_weight = -np.int64(node.criterion != SQUARED_ERROR)
     weights, others, gains = work[0], work[1], work[2]
-    _accumulate(histogram, order[:last], is_run, node.channels, is_weight, weights, others)
+    _accumulate(histogram, order, is_run, node.channels, is_weight, weights, others)
     # Rounded up, so that vector instructions do it all. What lies beyond `last` is never chosen.
     n_scored = (last - first + _VECTOR - 1) // _VECTOR * _VECTOR
     highest = _score(

@@ -9,6 +9,7 @@ from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
 from app.ml.tree.compiling import step
 from app.ml.tree.criteria import (
     FEW_CATEGORIES,
+    NO_LUCK,
     Cut,
     Node,
     bar_above,
@@ -61,9 +62,11 @@ def try_column(
     sums = histogram[slots_of(binned.bins, column)] if len(histogram) else scratch.sums[:n_bins]
     if not len(histogram):
         fill_column(sums, binned, column, batch, scratch.codes)
+    # A random cut among empty bins could leave a side empty, unless the sample counts rows.
+    needs_occupied = node.luck != NO_LUCK and not node.restraint.count_mask
     if not len(histogram) and 2 * node.n_rows < n_bins:
         n_listed = list_distinct(scratch.codes[: node.n_rows], n_bins, scratch.seen, scratch.order)
-    elif has_two_sums(node) and not categorical:
+    elif has_two_sums(node) and not categorical and not needs_occupied:
         n_listed = list_all(sums, node, scratch.order)
     else:
         n_listed = list_occupied(sums, node, scratch.order)
@@ -127,7 +130,9 @@ def _cut_column(
         elif has_missing and ordering == 0:
             order = scratch.order[1 : n_listed + 1]
         is_run = not categorical and order[n_listed - 2] - order[0] == n_listed - 2
-        cut = best_cut(sums, order, is_run, node, l2, bar + by_chance * (bar >= 0), scratch.work)
+        cut = best_cut(
+            sums, column, order, is_run, node, l2, bar + by_chance * (bar >= 0), scratch.work
+        )
         if cut.n_left == 0:
             continue
         missing_right = _missing_goes_right(order, cut, has_missing, node)

@@ -57,7 +57,10 @@ class Grower:
         split = split_space(binned, shape[1], n_parts)
         layout = Layout(
             nodes=np.empty(2 * max_leaves, NODE),
-            categories=np.empty(1024, np.uint16),
+            # Ample, since a tree that runs out is grown again. Unused pages cost nothing.
+            categories=np.empty(
+                1024 + max_leaves * min(binned.bins.most_categories, 16), np.uint16
+            ),
             rows=np.empty(n_rows, np.uint32),
             shares=np.empty((2 * max_leaves, n_parts, 2), np.int64),
             spare=np.empty(n_rows, np.uint32),

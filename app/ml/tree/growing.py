@@ -12,7 +12,7 @@ from app.ml.arrays import Array, Ints, Rows
 from app.ml.tree.binning import Binned, slots_of
 from app.ml.tree.chance import gain_per_category
 from app.ml.tree.compiling import glue, kernel, step
-from app.ml.tree.criteria import FEW_CATEGORIES, GINI, SQUARED_ERROR, Node
+from app.ml.tree.criteria import FEW_CATEGORIES, GINI, NO_LUCK, SQUARED_ERROR, Node
 from app.ml.tree.cutting import Split
 from app.ml.tree.filling import fill_node
 from app.ml.tree.histogram import Batch, gather, sum_channels
@@ -20,7 +20,7 @@ from app.ml.tree.nodes import NO_HISTOGRAM, Layout, Space
 from app.ml.tree.partitioning import deal_rows, label_rows, partition
 from app.ml.tree.sample import Sample
 from app.ml.tree.sides import to_sides
-from app.ml.tree.splitting import best_split
+from app.ml.tree.splitting import best_split, next_random
 from app.ml.tree.trees import CATEGORICAL, LEAF, MISSING_RIGHT
 
 UNLIMITED = 2**31 - 1
@@ -38,6 +38,7 @@ class Growth(NamedTuple):
     max_features: int
     # Ties go to the first column tried. Below the root that is always a random one.
     shuffle_root: bool
+    random_cuts: bool = False  # try one cut of each column, as in extremely randomised trees
 
 
 @kernel
@@ -185,6 +186,7 @@ def _examine(
         growth.min_samples_leaf,
         sample.restraint,
         by_chance,
+        next_random(space.split.random_state) if growth.random_cuts else NO_LUCK,
     )
     kept = record["histogram"]
     histogram = space.leaf_sums[:0] if kept == NO_HISTOGRAM else space.histograms[kept]

@@ -61,8 +61,8 @@ def _scratch() -> Scratch:
     if not hasattr(_of_thread, "scratch"):
         pending, rows, at = np.empty((3, BLOCK), np.uint32)
         steps, found = np.empty(_MOST_STEPS, STEP), np.empty(_STRETCH, np.uint32)
-        places = np.empty(BLOCK, np.uint8)
-        _of_thread.scratch = Scratch(steps, pending, rows, at, found, places, empty_marks())
+        masks, places = np.empty(_MOST_STEPS, np.uint32), np.empty(BLOCK, np.uint8)
+        _of_thread.scratch = Scratch(steps, masks, pending, rows, at, found, places, empty_marks())
     scratch: Scratch = _of_thread.scratch
     return scratch
 
@@ -133,7 +133,7 @@ def _route(
     if len(found) < _FEWEST_ROWS or len(one.column) > _NODES_PER_ROW * len(found) or not can_walk:
         for i in range(len(found)):
             found[i] = descend(one, binned, rows[i] if len(rows) else np.uint32(start + i))
-    elif not len(rows) and n_values <= LEAF_BIT and is_small(one):
+    elif not len(rows) and n_values <= LEAF_BIT and is_small(one, binned):
         for first in range(0, len(found), BLOCK):
             sweep(one, binned, start + first, scratch, found[first : first + BLOCK])
     else:

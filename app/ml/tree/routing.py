@@ -7,12 +7,19 @@ import numpy as np
 from app.ml.arrays import Array, Rows
 from app.ml.tree.binning import NARROW, Binned, read_codes
 from app.ml.tree.compiling import routine, step
-from app.ml.tree.sides import category_side, number_side, to_sides
+from app.ml.tree.sides import (
+    MASK_BITS,
+    category_mask,
+    category_side,
+    masked_side,
+    number_side,
+    to_sides,
+)
 from app.ml.tree.trees import CATEGORICAL, LEAF
 
 BLOCK = 1_024
 LEAF_BIT = 128
-_LISTED_SWEEP_COST = 12
+_MASKED_SWEEP_COST, _LISTED_SWEEP_COST = 3, 24
 _LEVELS_PER_CHECK = 4
 _NODES_OF_A_DEEP_TREE = 1_000
 STEP = np.dtype([("child", "u4"), ("column", "u2"), ("cut", "u1"), ("flags", "u1")], align=True)
@@ -28,6 +35,7 @@ class Nodes(NamedTuple):
 
 class Scratch(NamedTuple):
     steps: Array  # the nodes of the tree that is being walked
+    masks: Rows  # likewise, for splits of a few categories; zero for others
     pending: Rows
     rows: Rows
     at: Rows
@@ -45,12 +53,23 @@ def descend(tree: Nodes, binned: Binned, row: np.uint32) -> Any:
 
 
 @step
-def is_small(tree: Nodes) -> bool:
+def is_small(tree: Nodes, binned: Binned) -> bool:
     cost = len(tree.flags)
     if cost < LEAF_BIT:
-        for flags in tree.flags:
-            cost += _LISTED_SWEEP_COST * (flags & CATEGORICAL)
+        for node in range(len(tree.flags)):
+            if tree.column[node] != LEAF and tree.flags[node] & CATEGORICAL:
+                cost += (
+                    _MASKED_SWEEP_COST if _fits_a_mask(tree, node, binned) else _LISTED_SWEEP_COST
+                )
     return cost < LEAF_BIT
+
+
+@step
+def _fits_a_mask(tree: Nodes, node: int, binned: Binned) -> bool:
+    offsets, column = binned.bins.offsets, tree.column[node]
+    return (
+        bool(tree.flags[node] & CATEGORICAL) and offsets[column + 1] - offsets[column] <= MASK_BITS
+    )
 
 
 @routine
@@ -68,7 +87,12 @@ def sweep(tree: Nodes, binned: Binned, start: int, scratch: Scratch, found: Rows
             _place(tree, tree.child[node]),
             _place(tree, tree.child[node] + 1),
         )
-        if flags & CATEGORICAL:
+        codes = binned.codes[column, start:]
+        if _fits_a_mask(tree, node, binned):
+            mask = category_mask(cut, flags, tree.categories)
+            for i in range(len(places)):
+                places[i] = _moved(places[i], here, right if masked_side(codes[i], mask) else left)
+        elif flags & CATEGORICAL:
             for i in range(len(found)):
                 scratch.pending[i] = start + i
             read_codes(binned, column, scratch.pending[: len(found)], found)
@@ -76,7 +100,6 @@ def sweep(tree: Nodes, binned: Binned, start: int, scratch: Scratch, found: Rows
             for i in range(len(places)):
                 places[i] = _moved(places[i], here, right if found[i] else left)
         else:
-            codes = binned.codes[column, start:]
             for i in range(len(places)):
                 places[i] = _moved(
                     places[i], here, right if number_side(codes[i], cut, flags) else left
@@ -110,29 +133,38 @@ def walk(
         record["column"] = max(tree.column[node], 0)
         record["cut"] = tree.cut[node] if is_split else 255
         record["flags"] = tree.flags[node] * is_split
+    for node in range(len(tree.column) * bool(len(tree.categories))):
+        scratch.masks[node] = 0
+        if tree.column[node] != LEAF and _fits_a_mask(tree, node, binned):
+            scratch.masks[node] = category_mask(tree.cut[node], tree.flags[node], tree.categories)
+            scratch.steps[node]["cut"], scratch.steps[node]["flags"] = 255, 0
     for first in range(0, len(found), BLOCK):
         n_pending = min(BLOCK, len(found) - first)
         for i in range(n_pending):
             scratch.pending[i], scratch.at[i] = first + i, 0
             scratch.rows[i] = rows[first + i] if len(rows) else start + first + i
         if len(tree.column) > _NODES_OF_A_DEEP_TREE:  # hardly a row would be at a leaf yet
-            _step_down(tree, binned, scratch.steps, scratch.rows[:n_pending], scratch.at)
+            _step_down(tree, binned, scratch, n_pending)
         while n_pending:
-            _step_down(tree, binned, scratch.steps, scratch.rows[:n_pending], scratch.at)
+            _step_down(tree, binned, scratch, n_pending)
             n_pending = _retire(tree, scratch, n_pending, found)
 
 
 @routine
-def _step_down(tree: Nodes, binned: Binned, steps: Array, rows: Rows, at: Rows) -> None:
+def _step_down(tree: Nodes, binned: Binned, scratch: Scratch, n_pending: int) -> None:
+    steps, masks, rows, at = scratch.steps, scratch.masks, scratch.rows, scratch.at
     codes, n_rows = binned.codes, np.uint64(binned.codes.shape[1])
     for _ in range(_LEVELS_PER_CHECK):
-        for i in range(len(rows)):
+        for i in range(n_pending):
             record = steps[at[i]]
-            if len(tree.categories) and record["flags"] & CATEGORICAL:
+            code = codes.flat[record["column"] * n_rows + rows[i]]
+            side = number_side(code, record["cut"], record["flags"])
+            if not len(tree.categories):
+                at[i] = record["child"] + side
+            elif record["flags"] & CATEGORICAL:
                 at[i] = _next_node(tree, at[i], binned, rows[i])
             else:
-                code = codes.flat[record["column"] * n_rows + rows[i]]
-                at[i] = record["child"] + number_side(code, record["cut"], record["flags"])
+                at[i] = record["child"] + (side | masked_side(code, masks[at[i]]))
 
 
 @step

@@ -9,6 +9,8 @@ from app.ml.tree.binning import MAX_CATEGORIES
 from app.ml.tree.compiling import step
 from app.ml.tree.trees import CATEGORICAL, MISSING_RIGHT
 
+MASK_BITS = 32
+
 
 def empty_marks(*shape: int) -> Array:
     """Working memory for `to_sides`: a byte for any category, all zero between uses."""
@@ -29,6 +31,20 @@ def category_side(code: Any, cut: Any, flags: int, categories: Array) -> bool:
         at += half * np.uint64(categories[at + half] <= code)
         remaining -= half
     return bool(categories[at] == code) != bool(flags & MISSING_RIGHT)
+
+
+@step
+def category_mask(cut: Any, flags: int, categories: Array) -> np.uint32:
+    """For a column of at most MASK_BITS bins: a bit for each, which is its side."""
+    mask = 0
+    for category in categories[cut + 1 : cut + 1 + categories[cut]]:
+        mask |= 1 << category % MASK_BITS
+    return np.uint32(mask ^ -np.int64(flags & MISSING_RIGHT))
+
+
+@step
+def masked_side(code: Any, mask: np.uint32) -> bool:
+    return bool(np.uint32(mask >> np.uint32(code & (MASK_BITS - 1))) & np.uint32(1))
 
 
 @step

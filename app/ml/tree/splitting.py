@@ -12,7 +12,7 @@ from app.ml.arrays import Array, Floats, Ints
 from app.ml.tree import few_rows, many_classes
 from app.ml.tree.binning import Binned
 from app.ml.tree.compiling import glue, in_parts, routine, step
-from app.ml.tree.criteria import GINI, Node, bar_above, has_two_sums, lowest_bar
+from app.ml.tree.criteria import GINI, NO_LUCK, Node, bar_above, has_two_sums, lowest_bar
 from app.ml.tree.cutting import Scratch, Split, try_column
 from app.ml.tree.histogram import Batch, columns_of
 
@@ -113,11 +113,16 @@ def _adopt(part: int, binned: Binned, space: SplitSpace) -> Split:
 
 
 @step
-def _draw_next(columns: Array, position: int, state: Array) -> None:
-    """One step of a Fisher-Yates shuffle, from Knuth's 64-bit congruential generator."""
+def next_random(state: Array) -> int:
+    """31 bits from Knuth's 64-bit congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    high_bits = np.int64(state[0] >> np.uint64(33))
-    other = position + (high_bits * (len(columns) - position) >> 31)
+    return int(np.int64(state[0] >> np.uint64(33)))
+
+
+@step
+def _draw_next(columns: Array, position: int, state: Array) -> None:
+    """One step of a Fisher-Yates shuffle."""
+    other = position + (next_random(state) * (len(columns) - position) >> 31)
     columns[position], columns[other] = columns[other], columns[position]
 
 
@@ -128,6 +133,7 @@ def _shortlist(
     """List the columns that may be the best, in the order drawn. A gain of NaN is not known."""
     gains, n_parts = space.gains, len(space.shortlists)
     is_plain = node.min_samples_leaf == 1 and not node.restraint.count_mask and not len(histogram)
+    is_plain &= node.luck == NO_LUCK
     n_bins = min(len(histogram) or node.n_rows * len(gains), binned.bins.offsets[-1])
     for column in drawn:
         gains[column] = np.nan

@@ -10,6 +10,7 @@ from app.ml.tree.binning import Bins
 
 LEAF = -1
 MISSING_RIGHT, CATEGORICAL = 1, 2
+_DTYPES = ("int64", "int32", "uint32", "uint32", "uint8", "float32", "float64", "uint16")
 
 
 class Trees(NamedTuple):
@@ -72,11 +73,23 @@ def with_values(tree: Trees, values: Floats, value_of_leaf: Array | None = None)
     return tree._replace(values=values)
 
 
+def narrowed(trees: Trees) -> Trees:
+    """For storing: indices in the fewest bytes that hold them, which saves a third of a forest."""
+    child, cut = (each.astype(np.min_scalar_type(each.max())) for each in (trees.child, trees.cut))
+    column = trees.column.astype(np.min_scalar_type(-2 - int(trees.column.max())))
+    return trees._replace(column=column, child=child, cut=cut)
+
+
+def widened(trees: Trees) -> Trees:
+    """Raises ValueError."""
+    require(all(map(np.can_cast, (each.dtype for each in trees), _DTYPES)), "array types")
+    return Trees(*map(np.asarray, trees, _DTYPES))
+
+
 def check(trees: Trees, bins: Bins) -> None:
     """Raise ValueError unless every path ends at a leaf without leaving the arrays."""
-    dtypes = ("int64", "int32", "uint32", "uint32", "uint8", "float32", "float64", "uint16")
     dimensions = (2, 1, 1, 1, 1, 1, 2, 1)
-    require(tuple(array.dtype.name for array in trees) == dtypes, "array types")
+    require(tuple(array.dtype.name for array in trees) == _DTYPES, "array types")
     require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
     n_nodes = len(trees.column)
     require(all(len(array) == n_nodes for array in trees[1:6]), "array lengths")

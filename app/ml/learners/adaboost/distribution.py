@@ -1,6 +1,7 @@
 """The weights over the training rows, D_t, and how a round moves them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,11 @@ _FLOOR = 1e-100
 _LARGEST_EXPONENT = 600.0
 
 
+class Mistakes(NamedTuple):
+    error: float
+    largest_miss: float = 1.0  # in AdaBoost.R2
+
+
 class Distribution:
     """Weights are kept in proportion to D_t, with a total between 1 and MAX_TOTAL.
 
@@ -27,7 +33,6 @@ class Distribution:
         self._targets = targets
         self._chunks = Chunks.of(len(start), threads)
         self._wrong_by_vote = 1 - np.eye(targets.n_classes)
-        self._largest_miss = 1.0
         self.weight: Floats = start / start.sum()
         self.units: Ints = np.empty(len(start), np.int64)
         self._settle(*self._chunks.run(_scale, 1.0, self.weight, self.units))
@@ -35,7 +40,7 @@ class Distribution:
     def normalised(self) -> Floats:
         return self.weight / self.total
 
-    def error(self, leaves: Rows, values: Floats) -> float:
+    def mistakes(self, leaves: Rows, values: Floats) -> Mistakes:
         """A tree's weighted error, given each row's row of its `values`.
 
         In AdaBoost.R2, a row's error is its miss as a share of the largest (Drucker, 1997).
@@ -44,21 +49,23 @@ class Distribution:
             missed, _ = self._chunks.run(
                 _measure, leaves, values, self._targets.values, self.weight
             )
-            self._largest_miss = float(self._chunks.sums[1].max()) or 1.0
-            return missed / self._largest_miss / self.total
+            largest = float(self._chunks.sums[1].max()) or 1.0
+            return Mistakes(missed / largest / self.total, largest)
         wrong = self._wrong_by_vote.take(values.argmax(axis=1), axis=0)
         missed, _ = self._chunks.run(_weigh, leaves, self._targets.channel, wrong, self.weight)
-        return missed / self.total
+        return Mistakes(missed / self.total)
 
-    def update(self, leaves: Rows, values: Floats, alpha: float, real: bool) -> None:
-        """Move to the next round, after `error` has been asked about the same tree."""
+    def update(
+        self, leaves: Rows, values: Floats, alpha: float, real: bool, known: Mistakes | None = None
+    ) -> None:
+        """Move to the next round."""
         weights = self.weight, self.units
         if self._targets.n_classes:
             exponents = -2 * alpha * values if real else 2 * alpha * (1 - values)
             factors = np.exp(np.minimum(exponents, _LARGEST_EXPONENT))
             sums = self._chunks.run(_reweight, leaves, self._targets.channel, factors, *weights)
         else:
-            rate = 2 * alpha / self._largest_miss
+            rate = 2 * alpha / (known or self.mistakes(leaves, values)).largest_miss
             sums = self._chunks.run(_grow, leaves, values, self._targets.values, rate, *weights)
         self._settle(*sums)
 

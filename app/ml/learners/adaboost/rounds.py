@@ -60,7 +60,8 @@ class AdaBooster(Booster):
         """A first tree no better than chance is kept with an alpha of zero; a later one is not."""
         for index in range(n_rounds):
             tree, leaves, values = self._hypothesis(index)
-            error = self._distribution.error(leaves, values)
+            mistakes = self._distribution.mistakes(leaves, values)
+            error = mistakes.error
             alpha = self._alpha(error)
             if error == 0:
                 self.stop_reason = "perfect_fit"
@@ -72,7 +73,7 @@ class AdaBooster(Booster):
             yield self.played[-1]
             if self.stop_reason != "completed":
                 return
-            self._distribution.update(leaves, values, alpha, self._real)
+            self._distribution.update(leaves, values, alpha, self._real, mistakes)
 
     def _hypothesis(self, index: int) -> tuple[Trees, Rows, Floats]:
         """A tree, and for each training row a row of values."""

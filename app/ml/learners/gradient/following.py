@@ -1,6 +1,7 @@
 """Gradient boosting's scores on a fixed set of rows, and the sample that they give a tree."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from app.ml.arrays import Floats, Ints, Rows
 from app.ml.learners.boosting.booster import Follower, Round, Watched
 from app.ml.learners.gradient.losses import POISSON, Loss, derive, judge, predict
 from app.ml.predictors import linked
-from app.ml.tree.chunks import Chunks, chunks_of, dot, rows_in, total
+from app.ml.tree.chunks import Chunks, chunks_of, dot, rows_in
 from app.ml.tree.compiling import in_parts, routine
-from app.ml.tree.predictor import find_leaves
+from app.ml.tree.predictor import add_values, find_leaves
 
 
 class GradientFollower(Follower):
@@ -30,7 +31,7 @@ class GradientFollower(Follower):
         self.measure()
 
     def add_leaves(self, output: int, leaves: Rows, values: Floats) -> None:
-        self._chunks.run(_add, leaves, values, self.raw[output])
+        self._chunks.run(_add, leaves, values, self.raw[output].reshape(-1, 1))
 
     def measure(self) -> None:
         """Bring the predictions, the loss and the error up to date with the raw scores."""
@@ -50,14 +51,17 @@ class GradientFollower(Follower):
         The units are as fine as the sums allow. The lowest count_bits of an amount hold a 1.
         """
         rows = self._loss, output, self._predicted[output], self.target, self.weight
-        slopes, curves = self._chunks.run(_sum_sizes, *rows)
-        per_curve, per_slope = _scale(curves, 61 - count_bits), _scale(slopes, 61)
+        slopes, curves = self._loss.most_derivatives(self.loss, self.error, self._mean_target)
+        per_curve, per_slope = self._scale(curves, 61 - count_bits), self._scale(slopes, 61)
         self._chunks.run(_round, *rows, per_curve, per_slope, count_bits, amount, moment)
         return per_curve * 2.0**count_bits, per_slope
 
+    @cached_property
+    def _mean_target(self) -> float:
+        return float(np.average(self.target, weights=self.weight))
 
-def _scale(size: float, n_bits: int) -> float:
-    return math.ldexp(1.0, n_bits - math.frexp(max(size, 1e-200))[1])
+    def _scale(self, mean_size: float, n_bits: int) -> float:
+        return math.ldexp(1.0, n_bits - math.frexp(max(mean_size * self._total_weight, 1e-200))[1])
 
 
 @routine
@@ -65,9 +69,7 @@ def _add_part(
     part: int, n_parts: int, chunks: Chunks, leaves: Rows, values: Floats, raw: Floats
 ) -> None:
     for chunk in chunks_of(part, n_parts, chunks):
-        scores, found = raw[rows_in(chunk)], leaves[rows_in(chunk)]
-        for i in range(len(scores)):
-            scores[i] += values.flat[found[i]]
+        add_values(leaves[rows_in(chunk)], values, 1.0, raw[rows_in(chunk)])
 
 
 @routine
@@ -90,27 +92,6 @@ def _measure_part(
             dot(losses, weight[at]),
             dot(errors, weight[at]),
         )
-
-
-@routine
-def _sum_sizes_part(
-    part: int,
-    n_parts: int,
-    chunks: Chunks,
-    loss: Loss,
-    output: int,
-    predicted: Floats,
-    target: Floats,
-    weight: Floats,
-) -> None:
-    for chunk in chunks_of(part, n_parts, chunks):
-        at = rows_in(chunk)
-        n_rows = len(target[at])
-        slopes, curves = chunks.scratch[part, 0, :n_rows], chunks.scratch[part, 1, :n_rows]
-        derive(loss, output, predicted[at], target[at], weight[at], slopes, curves)
-        for i in range(n_rows):
-            slopes[i] = abs(slopes[i])
-        chunks.sums[0, chunk], chunks.sums[1, chunk] = total(slopes), total(curves)
 
 
 @routine
@@ -141,5 +122,4 @@ def _round_part(
 
 _add = in_parts(_add_part)
 _measure = in_parts(_measure_part)
-_sum_sizes = in_parts(_sum_sizes_part)
 _round = in_parts(_round_part)

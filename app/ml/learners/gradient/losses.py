@@ -42,6 +42,15 @@ class Loss(NamedTuple):
     def is_quantile(self) -> bool:
         return self.kind in (ABSOLUTE, QUANTILE)
 
+    def most_derivatives(self, loss: float, error: float, target: float) -> tuple[float, float]:
+        """Ceilings on the mean size of a gradient and of a hessian, from the means given."""
+        if self.kind >= LOGISTIC:  # a gradient's size is at most 1 - p, which is at most -log p
+            return min(loss, 1) + _SMALLEST_SHARE, 2 * (min(loss, 1) + _SMALLEST_SHARE)
+        if self.is_quantile:
+            return 1.0, 1.0
+        miss = math.sqrt(error)
+        return miss, (target + miss) * _POISSON_DAMPING if self.kind == POISSON else 1.0
+
     def best_constant(self, target: Floats, weight: Floats) -> Floats:
         """The raw scores to start from."""
         if self.is_quantile:

@@ -43,6 +43,8 @@ class GradientBooster(Booster):
         target, weight = at_rows(data.target, rows), at_rows(data.fit_weight, rows)
         self._own = self.follower(Watched(Inputs(self.binned), target, weight))
         self._start = self._loss.best_constant(target, weight)
+        # A row's hessian is about its expected count; under the other losses it is at most one.
+        self._rows_worth = float(np.exp(self._start[0])) if self._loss.kind == POISSON else 1.0
         self._rows = all_rows(len(rows))
         self._amount, self._moment = np.empty((2, len(rows)), np.int64)
         growth = growth_for(learner, data)
@@ -95,7 +97,7 @@ class GradientBooster(Booster):
         restraint = Restraint(
             count_mask=2**count_bits - 1,
             l2=min(l2, 1e40),
-            category_l2=min(_CATEGORY_L2 * per_curve, 1e40),
+            category_l2=min(_CATEGORY_L2 * self._rows_worth * per_curve, 1e40),
             min_weight=int(min(_MIN_HESSIAN * per_curve, 2**62)),
         )
         sample = Sample(np.empty(0, np.uint16), self._amount, self._moment, np.empty(0), restraint)
