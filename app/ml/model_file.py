@@ -14,15 +14,16 @@ from app.ml.predictors import (
     Combine,
     Ensemble,
     Estimator,
+    KernelModel,
     LinearModel,
-    LinearTerms,
     Stack,
 )
 from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import LEVELS, Intervals
 from app.ml.sealing import seal, unseal
-from app.ml.specs import MAX_ESTIMATORS
+from app.ml.specs import MAX_ESTIMATORS, MAX_LANDMARKS
+from app.ml.terms import LinearTerms, term_starts
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
 from app.ml.tree.trees import Trees, check, narrowed, require, widened
 from app.reading.table import Column
@@ -33,7 +34,7 @@ Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
 class _Layout(BaseModel):
     """The shape of an estimator. Its arrays are named by their path from the top."""
 
-    kind: Combine | Literal["linear", "stack"]
+    kind: Combine | Literal["linear", "kernel", "stack"]
     calibrated: bool
     members: list["_Layout"] = []
 
@@ -106,10 +107,12 @@ def _put_estimator(arrays: dict[str, Array], path: str, estimator: Estimator) ->
     if isinstance(predictor, Ensemble):
         _put(arrays, path, {**narrowed(predictor.trees)._asdict(), "weights": predictor.weights})
         return _Layout(kind=predictor.combine, calibrated=calibrated)
-    if isinstance(predictor, LinearModel):
-        line = {"coefficients": predictor.coefficients, "intercept": predictor.intercept}
-        _put(arrays, path, vars(predictor.terms) | line)
-        return _Layout(kind="linear", calibrated=calibrated)
+    if isinstance(predictor, LinearModel | KernelModel):
+        own = {name: each for name, each in vars(predictor).items() if isinstance(each, np.ndarray)}
+        _put(arrays, path, vars(predictor.terms) | own)
+        return _Layout(
+            kind="linear" if isinstance(predictor, LinearModel) else "kernel", calibrated=calibrated
+        )
     assert isinstance(predictor, Stack)
     _put(arrays, path, {"weights": predictor.weights})
     members = [
@@ -150,6 +153,8 @@ def _get_estimator(
         _require_floats(calibrator.biases, n_outputs)
     if layout.kind == "linear":
         return Estimator(_get_line(arrays, path, bins, n_outputs), calibrator)
+    if layout.kind == "kernel":
+        return Estimator(_get_kernel(arrays, path, bins, n_outputs), calibrator)
     weights = arrays[f"{path}.weights"]
     if layout.kind == "stack":
         _require_floats(weights, len(layout.members))
@@ -170,18 +175,39 @@ def _get_estimator(
     return Estimator(Ensemble(trees, weights, layout.kind), calibrator)
 
 
-def _get_line(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> LinearModel:
-    terms, sizes = _get(arrays, path, LinearTerms), np.diff(bins.offsets)
-    starts = np.r_[0, np.where(bins.categorical, sizes, 2).cumsum()]
+def _get_terms(arrays: dict[str, Array], path: str, bins: Bins) -> LinearTerms:
+    terms, starts = _get(arrays, path, LinearTerms), term_starts(bins)
     require(terms.starts.dtype == np.int64 and np.array_equal(terms.starts, starts), "terms")
-    require(np.array_equal(terms.categorical, bins.categorical), "terms")
-    line = LinearModel(terms, arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"])
-    _require_floats(terms.centre, len(sizes))
-    _require_floats(terms.spread, len(sizes))
-    _require_floats(line.coefficients, starts[-1], n_outputs)
-    _require_floats(line.intercept, n_outputs)
+    require(
+        terms.categorical.dtype == bool and np.array_equal(terms.categorical, bins.categorical),
+        "terms",
+    )
+    _require_floats(terms.centre, len(bins.high))
+    _require_floats(terms.spread, len(bins.high))
     require(terms.spread.min() > 0, "terms")
+    return terms
+
+
+def _get_line(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> LinearModel:
+    terms = _get_terms(arrays, path, bins)
+    line = LinearModel(terms, arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"])
+    _require_floats(line.coefficients, terms.starts[-1], n_outputs)
+    _require_floats(line.intercept, n_outputs)
     return line
+
+
+def _get_kernel(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> KernelModel:
+    terms = _get_terms(arrays, path, bins)
+    names = "projection", "landmarks", "coefficients", "intercept"
+    projection, landmarks, coefficients, intercept = (arrays[f"{path}.{name}"] for name in names)
+    require(landmarks.ndim == 2 and min(landmarks.shape) > 0, "array shapes")
+    n_axes, n_landmarks = landmarks.shape
+    require(max(n_axes, n_landmarks) <= MAX_LANDMARKS, "size")
+    _require_floats(landmarks, n_axes, n_landmarks)
+    _require_floats(projection, terms.starts[-1], n_axes)
+    _require_floats(coefficients, n_landmarks, n_outputs)
+    _require_floats(intercept, n_outputs)
+    return KernelModel(terms, projection, landmarks, coefficients, intercept)
 
 
 def _get_intervals(arrays: dict[str, Array]) -> Intervals:

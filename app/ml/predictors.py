@@ -6,22 +6,26 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from app.ml.arrays import Floats, Ints, Mask
+from app.ml.arrays import Floats
 from app.ml.checkpoints import resumable
+from app.ml.closeness import closeness
 from app.ml.inputs import Inputs
 from app.ml.medians import median_of_trees
+from app.ml.terms import LinearTerms
+from app.ml.threads import over_rows
 from app.ml.tree.arithmetic import softmax_rows
 from app.ml.tree.chunks import CHUNK
 from app.ml.tree.compiling import kernel
 from app.ml.tree.predictor import sum_leaf_values
-from app.ml.tree.trees import Trees
+from app.ml.tree.trees import Trees, concatenate
 
 # The last three are gradient boosting's: its sum is a value, a log mean or log odds.
 Combine: TypeAlias = Literal["vote", "mean", "median", "sum", "exp", "logit"]
 
 # Trees give probabilities of exactly zero, which mean "small" and not "impossible".
 _PROBABILITY_OFFSET = 0.005
-_MOST_DEVIATIONS = 1e6
+_SMALLEST_SHARE = 1e-4
+_ROWS_PER_BLOCK = 128
 
 
 class Predictor(Protocol):
@@ -50,9 +54,11 @@ class Ensemble:
         return self.trees.n_trees // len(self.weights)
 
     def head(self, n_rounds: int) -> "Ensemble":
-        weights = self.weights[:n_rounds]
-        trees = self.trees.between(0, len(weights) * self.trees_per_round)
-        return replace(self, trees=trees, weights=weights)
+        return self.between(0, min(n_rounds, len(self.weights)))
+
+    def between(self, first: int, last: int) -> "Ensemble":
+        trees = self.trees.between(first * self.trees_per_round, last * self.trees_per_round)
+        return replace(self, trees=trees, weights=self.weights[first:last])
 
     def scores(self, inputs: Inputs) -> Floats:
         if self.combine == "median":
@@ -62,6 +68,11 @@ class Ensemble:
             scores: Floats = sums[0] if self.combine == "vote" else sums[0] / len(self.weights)
             return scores
         return linked(sums[:, :, 0], self.combine)
+
+
+def joined(stretches: list[Ensemble]) -> Ensemble:
+    weights = np.concatenate([each.weights for each in stretches])
+    return Ensemble(concatenate([each.trees for each in stretches]), weights, stretches[0].combine)
 
 
 def linked(raw: Floats, combine: Combine) -> Floats:
@@ -78,29 +89,6 @@ def linked(raw: Floats, combine: Combine) -> Floats:
 
 @resumable
 @dataclass(frozen=True)
-class LinearTerms:
-    """Gives each cell one term: a standardised number, or 1 for a category or a gap."""
-
-    starts: Ints  # column c has the terms from starts[c]; the first is for missing cells
-    categorical: Mask
-    centre: Floats
-    spread: Floats
-
-    def of(self, column: int, cells: Floats) -> tuple[Ints, Floats]:
-        missing = np.isnan(cells)
-        if self.categorical[column]:
-            codes = np.where(missing, 0, cells).astype(np.int64)
-            return self.starts[column] + codes, np.ones(len(cells))
-        with np.errstate(over="ignore"):
-            deviations = (cells - self.centre[column]) / self.spread[column]
-        # Infinite cells have no place on a line; they share the term for missing ones.
-        missing |= np.abs(cells) == np.finfo(np.float64).max
-        amounts = np.where(missing, 1.0, deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
-        return self.starts[column] + ~missing, amounts
-
-
-@resumable
-@dataclass(frozen=True)
 class LinearModel:
     terms: LinearTerms
     coefficients: Floats  # (n_terms, n_outputs)
@@ -109,11 +97,38 @@ class LinearModel:
 
     def scores(self, inputs: Inputs) -> Floats:
         assert inputs.values is not None
-        scores = np.tile(self.intercept, (inputs.n_rows, 1))
-        for column, cells in enumerate(inputs.values):
-            terms, amounts = self.terms.of(column, cells)
-            scores += amounts[:, None] * self.coefficients[terms]
+        scores = self.terms.times(inputs.values, self.coefficients) + self.intercept
         return scores if scores.shape[1] == 1 else softmax(scores.T).T
+
+
+@resumable
+@dataclass(frozen=True)
+class KernelModel:
+    terms: LinearTerms
+    projection: Floats  # (n_terms, n_axes): from a row's terms to its point
+    landmarks: Floats  # (n_axes, n_landmarks)
+    coefficients: Floats  # (n_landmarks, n_outputs)
+    intercept: Floats
+    total_vote: None = None
+
+    def scores(self, inputs: Inputs) -> Floats:
+        values, scores = inputs.values, np.empty((inputs.n_rows, len(self.intercept)))
+        assert values is not None
+
+        def score(first: int, end: int) -> None:
+            for start in range(first, end, _ROWS_PER_BLOCK):
+                block = slice(start, min(start + _ROWS_PER_BLOCK, end))
+                points = self.terms.times(values[:, block], self.projection, tamed=True)
+                scores[block] = (
+                    closeness(points, self.landmarks) @ self.coefficients + self.intercept
+                )
+
+        over_rows(score, len(scores), _ROWS_PER_BLOCK)
+        if scores.shape[1] == 1:
+            return scores
+        shares: Floats = np.maximum(scores, _SMALLEST_SHARE)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,11 @@ class ValidationReport(BaseModel):
 
 
 class Rung(BaseModel):
-    max_depth: int | None = Field(description="A depth that was tried.")
+    """A kind of tree that was tried."""
+
+    max_depth: int | None = Field(description="Its depth.")
+    max_leaf_nodes: int | None = Field(description="Its leaves.")
+    splitter: str | None = Field(description="How its cuts were chosen.")
     n_estimators: int = Field(description="The rounds at which it was judged.")
     loss: float = Field(description="Its validation loss there: calibrated log loss, or its own.")
     chosen: bool = Field(description="Whether the served model uses it.")

@@ -16,6 +16,7 @@ class Stream(IntEnum):
     REPEAT = 7
     CHECKS = 8
     BINS = 9
+    LANDMARKS = 10
 
 
 def seed_for(seed: int, stream: Stream, number: int = 0) -> int:

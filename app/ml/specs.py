@@ -9,6 +9,7 @@ from app.reading.cells import Label
 MAX_ESTIMATORS = 50_000
 MAX_STACK_MEMBERS = 32
 MAX_STACK_TREES = 200_000
+MAX_LANDMARKS = 5_000
 MAX_NAMED = 100_000  # columns in a list
 MOST_TUNED_ROUNDS = 400
 MOST_TUNED_STEPS = 3_200
@@ -158,13 +159,19 @@ class GradientBoosting(_BoostingSettings):
         description=f"Rounds. If omitted, validation picks up to {MOST_TUNED_STEPS:,}; with no "
         f"validation, {UNTUNED_ROUNDS}.",
     )
-    learning_rate: float = Field(0.1, gt=0, le=10, description="Multiplies each tree's values.")
+    learning_rate: float | None = Field(
+        None,
+        gt=0,
+        le=10,
+        description="Multiplies each tree's values. If omitted, 0.1, or less on small tables where validation "
+        "picks the rounds.",
+    )
     max_leaf_nodes: int | None = Field(
         None,
         ge=2,
         le=32_768,
         description="Grow best split first, up to this many leaves. If this and `max_depth` are "
-        "omitted, 31.",
+        "omitted, validation picks; with no validation, 31.",
     )
     min_samples_leaf: Count | None = Field(  # type: ignore[assignment]
         None, description="The fewest rows in a leaf. If omitted, 20, or fewer below 800 rows."
@@ -233,6 +240,25 @@ class Linear(_Learner):
     )
 
 
+class Kernel(_Learner):
+    """A smooth model, unlike trees: a weighted sum of a row's closeness to some training rows."""
+
+    method: Literal["kernel"] = Field(description="Kernel ridge regression, for classes too.")
+    alpha: float = Field(0.1, ge=1e-4, le=1e6, description="The L2 penalty.")
+    n_landmarks: int = Field(
+        2_000,
+        ge=1,
+        le=MAX_LANDMARKS,
+        description="The most training rows that it keeps to compare with.",
+    )
+    n_refinements: int = Field(
+        1,
+        ge=0,
+        le=10,
+        description="Times that it learns which directions matter, and stretches those.",
+    )
+
+
 class Stacking(_Learner):
     """A weighted average of other models, with weights fitted on rows that they did not see."""
 
@@ -269,7 +295,7 @@ class Stacking(_Learner):
 
 
 Learner: TypeAlias = Annotated[
-    AdaBoost | GradientBoosting | Bagging | RandomForest | Tree | Linear | Stacking,
+    AdaBoost | GradientBoosting | Bagging | RandomForest | Tree | Linear | Kernel | Stacking,
     Field(discriminator="method"),
 ]
 Stacking.model_rebuild()
@@ -367,6 +393,10 @@ class LinearSpec(ScoringKeys, Linear, DataKeys):
     """Train a linear model."""
 
 
+class KernelSpec(ScoringKeys, Kernel, DataKeys):
+    """Train kernel ridge regression."""
+
+
 class StackingSpec(ScoringKeys, Stacking, DataKeys):
     """Train a stack."""
 
@@ -378,6 +408,7 @@ Spec: TypeAlias = Annotated[
     | RandomForestSpec
     | TreeSpec
     | LinearSpec
+    | KernelSpec
     | StackingSpec,
     Field(discriminator="method"),
 ]

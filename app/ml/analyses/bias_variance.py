@@ -24,7 +24,7 @@ def bias_variance(
     n_classes, test = len(plan.target.classes), plan.split.test
     encoder = fit_encoder(table, plan.features, plan.examples.rows)
     data = training_data(encoder, table, plan.examples, np.ones(n_classes), spec.estimators)
-    study = Study(data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner)
+    study = Study(data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner, spec.repeats)
     observed = as_outputs(data.target[test], n_classes)
 
     def mean_square(differences: Floats) -> float:

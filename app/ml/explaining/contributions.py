@@ -101,8 +101,7 @@ def _of_line(model: Model, line: LinearModel, scale: Scale) -> Explainer:
     def explain(inputs: Inputs) -> Parts:
         assert inputs.values is not None
         found = np.zeros((len(base), len(model.encoder.features), inputs.n_rows))
-        for column, cells in enumerate(inputs.values):
-            terms, amounts = line.terms.of(column, cells)
+        for column, (terms, amounts) in enumerate(zip(*line.terms.of(inputs.values), strict=True)):
             found[:, feature_of[column]] += amounts * coefficients[terms].T
         return Parts(found, base[:, None] + found.sum(axis=1))
 

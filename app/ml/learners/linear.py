@@ -7,11 +7,11 @@ from scipy.sparse import csr_array
 
 from app.ml.arrays import Floats, Rows
 from app.ml.learners.study import Fit
-from app.ml.predictors import LinearModel, LinearTerms
+from app.ml.predictors import LinearModel
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.specs import Linear
-from app.ml.tree.binning import LARGEST
+from app.ml.terms import LinearTerms
 
 _ABSENT_CLASS_LOGIT = -30.0
 _MOST_DENSE_TERMS_PER_COLUMN = 4
@@ -25,8 +25,10 @@ def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> F
     span.advance(0)
     assert data.values is not None
     cells = data.values.take(rows, axis=1)
-    terms = _fit_terms(cells, data)
-    design = _design(terms, cells)
+    terms = LinearTerms.fitted(cells, data.binned.bins)
+    design = design_matrix(terms, cells)
+    if design.shape[1] <= _MOST_DENSE_TERMS_PER_COLUMN * len(cells):
+        design = design.toarray()
     target, weight = data.target[rows], data.fit_weight[rows]
     coefficients = np.zeros((design.shape[1], data.n_classes or 1))
     converged = True
@@ -55,26 +57,8 @@ def fit_linear(data: TrainingData, learner: Linear, rows: Rows, span: Span) -> F
     return Fit(LinearModel(terms, coefficients, intercept), learner, stop_reason)
 
 
-def _fit_terms(cells: Floats, data: TrainingData) -> LinearTerms:
-    categorical = np.array(data.binned.bins.categorical)
-    n_terms = np.where(categorical, np.diff(data.binned.bins.offsets), 2)
-    centre, spread = np.zeros(len(cells)), np.ones(len(cells))
-    for column in np.flatnonzero(~categorical):
-        finite = cells[column][np.abs(cells[column]) < LARGEST]
-        if len(finite):
-            size = np.abs(finite).max() or 1.0  # squares of large values would overflow
-            centre[column] = (finite / size).mean() * size
-            spread[column] = (finite / size).std() * size or 1.0
-    return LinearTerms(np.r_[0, n_terms.cumsum()], categorical, centre, spread)
-
-
-def _design(terms: LinearTerms, cells: Floats) -> csr_array | Floats:
-    n_columns, n_rows = cells.shape
-    term, amount = np.empty((n_rows, n_columns), np.int32), np.empty((n_rows, n_columns))
-    for column in range(n_columns):
-        term[:, column], amount[:, column] = terms.of(column, cells[column])
+def design_matrix(terms: LinearTerms, cells: Floats, tamed: bool = False) -> csr_array:
+    (n_columns, n_rows), (term, amount) = cells.shape, terms.of(cells, tamed)
     row_starts = np.arange(n_rows + 1, dtype=np.int32) * n_columns
-    design = csr_array((amount.ravel(), term.ravel(), row_starts), (n_rows, terms.starts[-1]))
-    return (
-        design.toarray() if terms.starts[-1] <= _MOST_DENSE_TERMS_PER_COLUMN * n_columns else design
-    )
+    entries = amount.T.ravel(), term.T.astype(np.int32).ravel(), row_starts
+    return csr_array(entries, (n_rows, terms.starts[-1]))

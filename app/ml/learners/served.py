@@ -56,7 +56,7 @@ def develop(
         (learner.scheme == "out_of_fold" and shape == "folds") or test is not None
     )
     splits = [] if scores_itself else plan.scheme.splits()
-    searches = isinstance(learner, AdaBoost) and learner.tree_size_is_open
+    searches = isinstance(learner, Boosting) and learner.tree_size_is_open
     validating, fitting = span.split([len(splits) * (3 if searches else 1), 1])
     validated = None
     if splits:
@@ -85,7 +85,7 @@ def _serve_boosting(
     span: Span,
     observer: Observer,
 ) -> Fit:
-    errors = test or (validated.round_errors if validated else None)
+    errors = test or (validated.round_errors() if validated and validated.round_errors else None)
     start = earlier.estimator.predictor if earlier else None
     assert start is None or isinstance(start, Ensemble)
     fit = fit_recording(study.data, learner, study.compute, span, observer.played, errors, start)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from app.ml.arrays import Floats, Rows
@@ -47,7 +47,8 @@ class Study:
     calibrate: bool
     # Handed in because stacks fit their members, whatever the method, through the study.
     fitter: Callable[["Study", Learner, Rows, Span], Fit]
-    _shared: object = None
+    n_abreast: int = 1
+    _shared: list[object] = field(default_factory=list)  # one key, for this and its copies
     _sharing: threading.Lock = field(default_factory=threading.Lock)
 
     def fit(self, learner: Learner, rows: Rows, span: Span) -> Fit:
@@ -58,8 +59,15 @@ class Study:
     ) -> Iterator[Result]:
         """Call task(data, *each) in the pool's processes, which all map one copy of the data."""
         with self._sharing:
-            self._shared = self._shared or self.compute.share(self.data)
-        return self.compute.map(task, self._shared, arguments)
+            self._shared[:] = self._shared or [self.compute.share(self.data)]
+        return self.compute.map(task, self._shared[0], arguments)
+
+    def threads_each(self, n_tasks: int) -> int:
+        return self.compute.threads_each(n_tasks * self.n_abreast)
+
+    def abreast(self, n_fits: int) -> "Study":
+        """For one of several fits that run at once, and so share the cores."""
+        return replace(self, n_abreast=self.n_abreast * n_fits)
 
     def run(self, task: Callable[..., Result], *arguments: Any) -> Result:
         return next(self.map(task, [arguments]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ class Validated:
     parts: list[Part]
     calibrator: Calibrator | None  # from every scored row, for the served model
     first_split: Predictor  # the settled learner as fitted to the first split
-    round_errors: Floats | None = None
+    round_errors: Callable[[], Floats] | None = None  # only worked out for a served model
     stopped_early: bool = False
     ladder: list[dict[str, Any]] = field(default_factory=list)
 
@@ -35,12 +35,12 @@ def validate(study: Study, learner: Learner, splits: list[Split], span: Span) ->
         validated = score_parts(
             study, trials.learner(choice), splits, trials.choose, trials.predictor
         )
-        validated.round_errors = trials.errors(choice)
+        validated.round_errors = partial(trials.errors, choice)
         validated.stopped_early = trials.stopped_early(choice)
         validated.ladder = trials.ladder()
         return validated
     fits = study.compute.concurrently(
-        lambda split, share: study.fit(learner, split.train, share),
+        lambda split, share: study.abreast(len(splits)).fit(learner, split.train, share),
         splits,
         span.split([len(split.train) for split in splits]),
     )

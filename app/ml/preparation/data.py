@@ -9,7 +9,7 @@ from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.preparation.encoding import Encoder, Feature, derive, fit_feature, rows_of
 from app.ml.preparation.selection import Examples
-from app.ml.specs import Learner, Linear, learners_in
+from app.ml.specs import Kernel, Learner, Linear, learners_in
 from app.ml.threads import map_threads
 from app.ml.tree.binning import Binned, Bins, bin_table
 from app.reading.table import Column, Table
@@ -44,7 +44,9 @@ def training_data(
     class_costs: Floats,
     learners: Sequence[Learner],
 ) -> TrainingData:
-    keep_values = any(isinstance(part, Linear) for of in learners for part in learners_in(of))
+    keep_values = any(
+        isinstance(part, Linear | Kernel) for of in learners for part in learners_in(of)
+    )
     return TrainingData(
         binned=bin_rows(encoder, table, examples.rows),
         values=encode_rows(encoder, table, examples.rows) if keep_values else None,

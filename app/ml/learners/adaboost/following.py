@@ -5,8 +5,11 @@ import math
 import numpy as np
 
 from app.ml.arrays import Floats, Rows
+from app.ml.inputs import Inputs
 from app.ml.learners.boosting.booster import Follower, Round, Watched
+from app.ml.learners.calibration import fit_calibrator
 from app.ml.medians import RunningMedian
+from app.ml.predictors import Calibrator, Ensemble, evidence
 from app.ml.tally import add_and_judge
 from app.ml.tree.chunks import Chunks
 from app.ml.tree.predictor import find_leaves
@@ -28,10 +31,33 @@ class AdaFollower(Follower):
         self._chunks = Chunks.of(len(rows), threads)
         self._votes = np.zeros((len(rows), n_classes))
         self._median = None if n_classes else RunningMedian(len(rows), threads)
+        self._calibrator: Calibrator | None = None
 
     def add(self, played: Round) -> None:
         [tree] = played.trees
         self._add(find_leaves(tree, self._binned)[0], tree.values, played.alpha)
+
+    def add_stretch(self, stretch: Ensemble) -> None:
+        if self._median is None:
+            self._votes += stretch.scores(Inputs(self._binned))
+            self.total_vote += float(stretch.weights.sum())
+            return
+        for leaves, alpha in zip(
+            find_leaves(stretch.trees, self._binned), stretch.weights.tolist(), strict=True
+        ):
+            self._median.add(leaves, stretch.trees.values, alpha)
+
+    def tuning_loss(self) -> float:
+        """For classes, calibrated log loss.
+
+        The raw vote grows overconfident long before it stops improving, and a count of mistakes is
+        too coarse to compare by.
+        """
+        if self._median is not None:
+            return self._squared_misses() / self._total_weight
+        terms = evidence(self._votes, self.total_vote)
+        self._calibrator, loss = fit_calibrator(terms, self.target, self.weight, self._calibrator)
+        return loss
 
     def add_leaves(self, leaves: Rows, values: Floats, alpha: float) -> None:
         """For the training rows, whose leaves are known."""
@@ -48,5 +74,8 @@ class AdaFollower(Follower):
             missed, _ = self._chunks.run(add_and_judge, leaves, values, alpha, *judged)
         else:
             self._median.add(leaves, values, alpha)
-            missed = float((self.scores[:, 0] - self.target) ** 2 @ self.weight)
+            missed = self._squared_misses()
         self.error = missed / self._total_weight
+
+    def _squared_misses(self) -> float:
+        return float((self.scores[:, 0] - self.target) ** 2 @ self.weight)

@@ -39,7 +39,7 @@ class AdaBooster(Booster):
         reporting: bool,
     ) -> None:
         super().__init__(data.binned, rows, "vote" if data.n_classes else "median", earlier)
-        self._learner, self._threads = learner, threads
+        self._learner = learner
         self._real = learner.variant == "real"
         self._rows = all_rows(len(rows))
         self._targets = Targets(at_rows(data.target, rows), data.n_classes)
@@ -47,11 +47,8 @@ class AdaBooster(Booster):
         self._distribution = Distribution(self._targets, weight, threads)
         self._grower = Grower(self.binned, data.n_classes, growth_for(learner, data), threads)
         own = Watched(Inputs(self.binned), self._targets.values, weight)
-        self._own = self.follower(own) if reporting else None
+        self._own = AdaFollower(own, data.n_classes, threads) if reporting else None
         self._log_bound = 0.0
-
-    def follower(self, watched: Watched) -> AdaFollower:
-        return AdaFollower(watched, self._targets.n_classes, self._threads)
 
     def train_scores(self) -> Floats | None:
         return self._own.scores if self._own and self._own.is_whole else None

@@ -9,6 +9,7 @@ import numpy as np
 from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.predictors import Combine, Ensemble
+from app.ml.progress import Span
 from app.ml.tree.binning import Binned
 from app.ml.tree.trees import Trees, concatenate
 
@@ -39,6 +40,14 @@ class Follower(ABC):
     @abstractmethod
     def add(self, played: Round) -> None: ...
 
+    @abstractmethod
+    def add_stretch(self, stretch: Ensemble) -> None:
+        """Many rounds at once, which is much quicker. `error` may be left behind."""
+
+    @abstractmethod
+    def tuning_loss(self) -> float:
+        """What validation lowers when it picks rounds and trees."""
+
     @property
     @abstractmethod
     def scores(self) -> Floats: ...
@@ -57,8 +66,12 @@ class Booster(ABC):
     def rounds(self, n_rounds: int) -> Iterator[Round]:
         """Each is added to `played` before it is yielded."""
 
-    @abstractmethod
-    def follower(self, watched: Watched) -> Follower: ...
+    def play(self, n_rounds: int, span: Span) -> Ensemble:
+        """For when no round is looked at."""
+        for done, _ in enumerate(self.rounds(n_rounds), 1):
+            span.advance(done / n_rounds)
+        span.advance()
+        return self.ensemble()
 
     @abstractmethod
     def train_scores(self) -> Floats | None:

@@ -2,33 +2,42 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from app.ml.arrays import Floats, Rows, all_rows
 from app.ml.compute import Compute
+from app.ml.learners.adaboost.following import AdaFollower
 from app.ml.learners.adaboost.rounds import AdaBooster
-from app.ml.learners.boosting.booster import Booster, Watched
+from app.ml.learners.boosting.booster import Booster, Follower, Watched
 from app.ml.learners.boosting.resuming import Stretches
+from app.ml.learners.gradient.following import GradientFollower
+from app.ml.learners.gradient.losses import Loss
 from app.ml.learners.gradient.rounds import GradientBooster
 from app.ml.learners.study import Fit
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.report import RoundReport
-from app.ml.specs import AdaBoost, Boosting, planned_size
+from app.ml.specs import AdaBoost, Boosting, GradientBoosting, planned_size
 
-_GRADIENT_LEAVES = 31
+_GRADIENT_LEAVES, _GRADIENT_RATE = 31, 0.1
 
 
 def settled(learner: Boosting, n_classes: int) -> Boosting:
     """Fill in what validation did not."""
-    known = {"n_estimators": planned_size(learner, validated=False), "early_stopping": False}
+    known: dict[str, Any] = {
+        "n_estimators": planned_size(learner, validated=False),
+        "early_stopping": False,
+    }
     if learner.tree_size_is_open and isinstance(learner, AdaBoost):
         # Enough leaves to name every class a few times over. R2 needs strong trees to get far.
         known["max_depth"] = math.ceil(math.log2(n_classes)) + 2 if n_classes else 6
     elif learner.tree_size_is_open:
         known["max_leaf_nodes"] = _GRADIENT_LEAVES
+    if isinstance(learner, GradientBoosting) and learner.learning_rate is None:
+        known["learning_rate"] = _GRADIENT_RATE
     return learner.model_copy(update=known)
 
 
@@ -45,14 +54,19 @@ def start_booster(
     return GradientBooster(data, learner, rows, threads, earlier)
 
 
-def fit_quietly(data: TrainingData, learner: Boosting, rows: Rows, span: Span) -> Fit:
+def start_follower(
+    data: TrainingData, learner: Boosting, watched: Watched, threads: int
+) -> Follower:
+    if isinstance(learner, AdaBoost):
+        return AdaFollower(watched, data.n_classes, threads)
+    return GradientFollower(watched, Loss.of(learner, data.n_classes), threads)
+
+
+def fit_quietly(data: TrainingData, learner: Boosting, rows: Rows, threads: int, span: Span) -> Fit:
     learner = settled(learner, data.n_classes)
-    n_rounds = learner.n_estimators or 0
-    booster = start_booster(data, learner, rows, threads=1)
-    for done, _ in enumerate(booster.rounds(n_rounds), 1):
-        span.advance(done / n_rounds)
-    span.advance()
-    return Fit(booster.ensemble(), learner, booster.stop_reason)
+    booster = start_booster(data, learner, rows, threads)
+    ensemble = booster.play(learner.n_estimators or 0, span)
+    return Fit(ensemble, learner, booster.stop_reason)
 
 
 def fit_recording(
@@ -72,7 +86,9 @@ def fit_recording(
     longest = max(known, key=lambda each: len(each.weights), default=None)
     rows = all_rows(len(data.target))
     booster = start_booster(data, learner, rows, compute.cores, longest, reporting=True)
-    test = booster.follower(validation) if isinstance(validation, Watched) else None
+    test = None
+    if isinstance(validation, Watched):
+        test = start_follower(data, learner, validation, compute.cores)
     error = loss = math.nan
     for number, played in enumerate(booster.rounds(n_rounds), 1):
         if test is not None:

@@ -2,14 +2,10 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-
-import numpy as np
 
 from app.ml.checkpoints import Checkpoints
-from app.ml.predictors import Ensemble
+from app.ml.predictors import Ensemble, joined
 from app.ml.specs import Learner
-from app.ml.tree.trees import concatenate
 
 
 class Stretches:
@@ -26,10 +22,7 @@ class Stretches:
         while stretch := self._checkpoints.recall(["rounds", self._learner, self._n_kept]):
             found.append(stretch)
             self._n_kept += len(stretch.weights)
-        if not found:
-            return None
-        trees = concatenate([each.trees for each in found])
-        return replace(found[0], trees=trees, weights=np.concatenate([e.weights for e in found]))
+        return joined(found) if found else None
 
     @property
     def is_due(self) -> bool:

@@ -1,30 +1,31 @@
-"""Let validation pick boosting's depth and rounds.
+"""Let validation pick boosting's trees and rounds.
 
-Every depth on the ladder runs for a while on every split; only the promising ones run further.
+Every kind of tree on the ladder runs for a while on every split; only the promising ones run further.
 That search is made once for the served model, and once for each part of the scored rows without
 looking at that part, so no row has a say in the model that scores it.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.ml.arrays import Array, Floats
+from app.ml.arrays import Array, Floats, Rows
 from app.ml.checkpoints import resumable
-from app.ml.learners.boosting.booster import Follower, Watched
-from app.ml.learners.boosting.fitting import settled, start_booster
-from app.ml.learners.calibration import fit_calibrator
+from app.ml.inputs import Inputs
+from app.ml.learners.boosting.booster import Round, Watched
+from app.ml.learners.boosting.fitting import start_booster, start_follower
+from app.ml.learners.boosting.ladder import rungs_for
 from app.ml.learners.study import Study
-from app.ml.predictors import Calibrator, Ensemble, evidence
+from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
-from app.ml.specs import AdaBoost, Boosting, planned_size
+from app.ml.specs import Boosting, planned_size
 
-DEPTH_LADDER = (1, 3, 6, 10, 16)
 _FIRST_HORIZON = 100
 _HORIZON_GROWTH = {"adaboost": 4, "gradient_boosting": 2}
-_DEPTHS_CARRIED = 2
+_RUNGS_CARRIED = 2
 _CHECKPOINT_SPACING = 1.3
 
 
@@ -35,24 +36,25 @@ class Choice(NamedTuple):
 
 @resumable
 class _Run(NamedTuple):
-    """One depth on one split. After a run stops, its last error and losses carry forward."""
+    """One rung on one split. After a run stops, its last losses carry forward."""
 
     ensemble: Ensemble
-    errors: Floats  # (n_rounds, 2): the error and the method's own loss
     losses: Floats  # (n_checkpoints, n_parts): summed over each part's weight
     finished: bool
 
 
 class BoostingTrials:
     def __init__(self, study: Study, learner: Boosting, splits: list[Split], span: Span) -> None:
-        self._study, self._splits = study, splits
+        self._study, self._splits, self._span = study, splits, span
         self._stops_early = (
             learner.n_estimators is None
             if learner.early_stopping is None
             else learner.early_stopping
         )
         self._most = planned_size(learner, validated=True)
-        self._rungs = _ladder(learner, min(len(split.train) for split in splits))
+        self._rungs = rungs_for(
+            learner, self._stops_early, min(len(split.train) for split in splits)
+        )
         self._part_weights = np.array(
             [study.data.weight[part].sum() for split in splits for part in split.parts]
         )
@@ -60,7 +62,7 @@ class BoostingTrials:
         self._checkpoints = _checkpoints(horizons, self._stops_early)
         self._runs: dict[int, list[_Run]] = {}
 
-        # For each search, how many rounds of each depth it has seen.
+        # For each search, how many rounds of each rung it has seen.
         searches = [None, *range(len(self._part_weights))]
         self._seen = {without: [0] * len(self._rungs) for without in searches}
         costs = np.diff([0, *horizons]) * np.r_[len(self._rungs), [1] * (len(horizons) - 1)]
@@ -91,18 +93,23 @@ class BoostingTrials:
 
     def errors(self, choice: Choice) -> Floats:
         """The splits' mean error and loss by round."""
-        errors: Floats = np.mean([run.errors for run in self._runs[choice.rung]], axis=0)
+        learner, threads = self.learner(choice), self._study.threads_each(len(self._splits))
+        tasks = [
+            (learner, split.test, self.predictor(choice, index), threads, self._span)
+            for index, split in enumerate(self._splits)
+        ]
+        errors: Floats = np.mean(list(self._study.map(_follow, tasks)), axis=0)
         return errors
 
     def ladder(self) -> list[dict[str, Any]]:
-        """What each depth reached. Empty if there was nothing to choose."""
+        """What each rung reached. Empty if there was nothing to choose."""
         if len(self._rungs) == 1 and not self._stops_early:
             return []
         best = [self._best(None, rung) for rung in range(len(self._rungs))]
         chosen = self.choose(None).rung
         return [
             {
-                "max_depth": learner.max_depth,
+                **learner.model_dump(include={"max_depth", "max_leaf_nodes", "splitter"}),
                 "n_estimators": n_rounds,
                 "loss": loss,
                 "chosen": rung == chosen,
@@ -124,12 +131,13 @@ class BoostingTrials:
             return rungs
         best = {rung: self._best(without, rung) for rung in range(len(self._rungs))}
         leaders = sorted(best if self._stops_early else rungs, key=best.__getitem__)[
-            :_DEPTHS_CARRIED
+            :_RUNGS_CARRIED
         ]
-        return [rung for rung in leaders if rung in rungs and best[rung][1] > reached / 2]
+        late = reached / _HORIZON_GROWTH[self._rungs[0].method] ** 0.5
+        return [rung for rung in leaders if rung in rungs and best[rung][1] > late]
 
     def _best(self, without: int | None, rung: int) -> tuple[float, int]:
-        """A depth's lowest loss so far and its round; without early stopping, its latest."""
+        """A rung's lowest loss so far and its round; without early stopping, its latest."""
         counted = np.arange(len(self._part_weights)) != without
         n_seen = int(np.searchsorted(self._checkpoints, self._seen[without][rung], "right"))
         if not counted.any():
@@ -144,7 +152,7 @@ class BoostingTrials:
         pairs = [(rung, split) for rung in reversed(rungs) for split in range(len(self._splits))]
         shares = span.split([2 + (self._rungs[rung].max_depth or 0) for rung, _ in pairs])
         checkpoints = self._checkpoints[self._checkpoints <= horizon]
-        threads = self._study.compute.threads_each(len(pairs))
+        threads = self._study.threads_each(len(pairs))
         tasks = [
             (
                 self._rungs[rung],
@@ -160,19 +168,6 @@ class BoostingTrials:
         for rung in reversed(rungs):
             self._runs[rung] = [next(runs) for _ in self._splits]
         span.advance()
-
-
-def _ladder(learner: Boosting, n_rows: int) -> list[Boosting]:
-    if not learner.tree_size_is_open:
-        return [learner]
-    if not isinstance(learner, AdaBoost):
-        return [settled(learner, 0)]
-    # Past a depth with a leaf for every row, a deeper tree has nothing to add.
-    previous = (0, *DEPTH_LADDER)
-    depths = [
-        depth for below, depth in zip(previous, DEPTH_LADDER, strict=False) if 2**below <= n_rows
-    ]
-    return [learner.model_copy(update={"max_depth": depth}) for depth in depths]
 
 
 def _checkpoints(horizons: list[int], stops_early: bool) -> Array:
@@ -191,57 +186,41 @@ def _run_on_split(
     span: Span,
 ) -> _Run:
     span.advance(0)
-    horizon = int(checkpoints[-1])
+    losses = [] if before is None else list(before.losses)
     if before is not None and before.finished:
-        return _carried_forward(before, horizon, len(checkpoints))
+        return before._replace(losses=_padded(losses, len(checkpoints)))
     booster = start_booster(data, learner, split.train, threads, before and before.ensemble)
+    ensemble = booster.play(int(checkpoints[-1]), span)
     followers = [
-        booster.follower(Watched(data.inputs(rows), data.target[rows], data.weight[rows]))
-        for rows in split.parts
+        start_follower(data, learner, _watched(data, rows), threads) for rows in split.parts
     ]
     weights = np.array([data.weight[rows].sum() for rows in split.parts])
-    scorers = [_PartLoss(follower, data.n_classes) for follower in followers]
-    errors, losses = [], [] if before is None else list(before.losses)
-    for number, played in enumerate(booster.rounds(horizon), 1):
+    for first, last in pairwise([0, *checkpoints[len(losses) :].clip(max=len(ensemble.weights))]):
+        if first == last:
+            break
         for follower in followers:
-            follower.add(played)
-        errors.append(weights @ [(each.error, each.loss) for each in followers] / weights.sum())
-        if number == checkpoints[len(losses)]:
-            losses.append(weights * [scorer.measure() for scorer in scorers])
-        span.advance(number / horizon)
-    if len(losses) < len(checkpoints):
-        losses.append(weights * [scorer.measure() for scorer in scorers])
-    span.advance()
-    run = _Run(
-        booster.ensemble(), np.array(errors), np.array(losses), booster.stop_reason != "completed"
-    )
-    return _carried_forward(run, horizon, len(checkpoints))
+            follower.add_stretch(ensemble.between(first, last))
+        losses.append(weights * [follower.tuning_loss() for follower in followers])
+    return _Run(ensemble, _padded(losses, len(checkpoints)), booster.stop_reason != "completed")
 
 
-def _carried_forward(run: _Run, horizon: int, n_checkpoints: int) -> _Run:
-    return run._replace(
-        errors=np.pad(run.errors, [(0, horizon - len(run.errors)), (0, 0)], "edge"),
-        losses=np.pad(run.losses, [(0, n_checkpoints - len(run.losses)), (0, 0)], "edge"),
-    )
+def _follow(
+    data: TrainingData, learner: Boosting, rows: Rows, ensemble: Ensemble, threads: int, span: Span
+) -> Floats:
+    """The error and the method's own loss, by round."""
+    follower, figures = start_follower(data, learner, _watched(data, rows), threads), []
+    per_round = ensemble.trees_per_round
+    for index in range(len(ensemble.weights)):
+        span.advance(0)
+        trees = [ensemble.trees.tree(index * per_round + turn) for turn in range(per_round)]
+        follower.add(Round(trees, float(ensemble.weights[index]), {}))
+        figures.append(np.array([follower.error, follower.loss]))
+    return _padded(figures, learner.n_estimators or 0)
 
 
-class _PartLoss:
-    """The loss that tuning lowers: the method's own or squared error, or calibrated log loss.
+def _watched(data: TrainingData, rows: Rows) -> Watched:
+    return Watched(Inputs(data.binned.take(rows)), data.target[rows], data.weight[rows])
 
-    The raw vote grows overconfident long before it stops improving, and a count of mistakes is
-    too coarse to compare by.
-    """
 
-    def __init__(self, follower: Follower, n_classes: int) -> None:
-        self._follower, self._n_classes = follower, n_classes
-        self._calibrator: Calibrator | None = None
-
-    def measure(self) -> float:
-        follower = self._follower
-        if not self._n_classes:
-            return follower.error if np.isnan(follower.loss) else follower.loss
-        terms = evidence(follower.scores, follower.total_vote)
-        self._calibrator, loss = fit_calibrator(
-            terms, follower.target, follower.weight, self._calibrator
-        )
-        return loss
+def _padded(rows: list[Floats], length: int) -> Floats:
+    return np.array(rows + rows[-1:] * (length - len(rows)))

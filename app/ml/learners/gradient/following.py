@@ -8,10 +8,10 @@ import numpy as np
 from app.ml.arrays import Floats, Ints, Rows
 from app.ml.learners.boosting.booster import Follower, Round, Watched
 from app.ml.learners.gradient.losses import POISSON, Loss, derive, judge, predict
-from app.ml.predictors import linked
+from app.ml.predictors import Ensemble, linked
 from app.ml.tree.chunks import Chunks, chunks_of, dot, rows_in
 from app.ml.tree.compiling import in_parts, routine
-from app.ml.tree.predictor import add_values, find_leaves
+from app.ml.tree.predictor import add_values, find_leaves, sum_leaf_values
 
 
 class GradientFollower(Follower):
@@ -29,6 +29,13 @@ class GradientFollower(Follower):
         for output, tree in enumerate(played.trees):
             self.add_leaves(output, find_leaves(tree, self._binned)[0], tree.values)
         self.measure()
+
+    def add_stretch(self, stretch: Ensemble) -> None:
+        self.raw += sum_leaf_values(stretch.trees, stretch.weights, self._binned)[:, :, 0]
+        self.measure()
+
+    def tuning_loss(self) -> float:
+        return self.loss
 
     def add_leaves(self, output: int, leaves: Rows, values: Floats) -> None:
         self._chunks.run(_add, leaves, values, self.raw[output].reshape(-1, 1))

@@ -11,8 +11,9 @@ from app.ml.learners.boosting.booster import Booster, Round, Watched
 from app.ml.learners.gradient.following import GradientFollower
 from app.ml.learners.gradient.losses import POISSON, Loss
 from app.ml.learners.growth import growth_for
-from app.ml.predictors import Ensemble
+from app.ml.predictors import Ensemble, joined
 from app.ml.preparation.data import TrainingData
+from app.ml.progress import Span
 from app.ml.seeds import Stream, generator, tree_seed
 from app.ml.specs import GradientBoosting
 from app.ml.tree import leaves as leaf_values
@@ -39,9 +40,12 @@ class GradientBooster(Booster):
     ) -> None:
         self._loss = Loss.of(learner, data.n_classes)
         super().__init__(data.binned, rows, self._loss.combine, earlier)
-        self._learner, self._threads = learner, threads
+        assert learner.learning_rate is not None
+        self._learner, self._rate = learner, learner.learning_rate
         target, weight = at_rows(data.target, rows), at_rows(data.fit_weight, rows)
-        self._own = self.follower(Watched(Inputs(self.binned), target, weight))
+        self._own = GradientFollower(
+            Watched(Inputs(self.binned), target, weight), self._loss, threads
+        )
         self._start = self._loss.best_constant(target, weight)
         # A row's hessian is about its expected count; under the other losses it is at most one.
         self._rows_worth = float(np.exp(self._start[0])) if self._loss.kind == POISSON else 1.0
@@ -50,18 +54,28 @@ class GradientBooster(Booster):
         growth = growth_for(learner, data)
         self._grower = Grower(self.binned, 0, growth, threads, sample_counts_rows=True)
 
-    def follower(self, watched: Watched) -> GradientFollower:
-        return GradientFollower(watched, self._loss, self._threads)
-
     def train_scores(self) -> Floats:
         return self._own.scores
 
     def rounds(self, n_rounds: int) -> Iterator[Round]:
         """The first round's leaves include the starting score, so a model is just its trees."""
+        self._own.raw[:] = self._start[:, None]
+        self._own.measure()
+        return self._play(range(n_rounds))
+
+    def play(self, n_rounds: int, span: Span) -> Ensemble:
+        """Earlier rounds are added all at once, in the same order and so to the same bits."""
+        if self._earlier is None:
+            return super().play(n_rounds, span)
+        self._own.add_stretch(self._earlier)
+        indices = range(len(self._earlier.weights), n_rounds)
+        for done, _ in enumerate(self._play(indices), 1):
+            span.advance(done / len(indices))
+        return joined([self._earlier, self.ensemble()])
+
+    def _play(self, indices: range) -> Iterator[Round]:
         own, n_outputs = self._own, self._loss.n_outputs
-        own.raw[:] = self._start[:, None]
-        own.measure()
-        for index in range(n_rounds):
+        for index in indices:
             rows, trees = self._draw_rows(index), []
             for output in range(n_outputs):
                 if (tree := self.earlier_tree(index * n_outputs + output)) is not None:
@@ -114,6 +128,6 @@ class GradientBooster(Booster):
             steps = sums[:, 1] / per_slope / (curves / per_curve)
             if self._loss.kind >= POISSON:
                 steps = steps.clip(-_LONGEST_LOG_STEP, _LONGEST_LOG_STEP)
-        values = self._learner.learning_rate * steps + (0.0 if index else self._start[output])
+        values = self._rate * steps + (0.0 if index else self._start[output])
         tree = with_values(tree, values[:, None])
         return tree, leaves if rows is self._rows else find_leaves(tree, self.binned)[0]
