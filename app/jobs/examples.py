@@ -14,6 +14,7 @@ def _examples(**values: dict[str, Any]) -> dict[str, Example]:
 
 
 SPECS = _examples(
+    auto={**_CANCER, "method": "auto", "time_limit": 3},
     adaboost={**_IRIS, "method": "adaboost", "n_estimators": 50, "max_depth": 2},
     gradient_boosting={**_DIABETES, "method": "gradient_boosting", "max_depth": 2},
     bagging={**_IRIS, "method": "bagging", "n_estimators": 50, "sampling": "bootstrap"},
@@ -28,6 +29,7 @@ SPECS = _examples(
         ],
     },
     tree={**_IRIS, "method": "tree", "max_depth": 3},
+    kernel={**_DIABETES, "method": "kernel"},
     linear={**_DIABETES, "method": "linear", "validation": {"kind": "kfold", "n_splits": 10}},
 )
 WEAK_LEARNER = _examples(

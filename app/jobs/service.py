@@ -156,7 +156,7 @@ def enqueue(
 ) -> Job:
     asked = spec.model_dump(mode="json", exclude_none=True)
     row = JobRow(
-        id=new_id(), kind=kind, spec=asked, name=spec.name, time_limit=spec.time_limit, **columns
+        id=new_id(), kind=kind, spec=asked, name=spec.name, time_limit=spec.fails_after, **columns
     )
     with resources.database.transaction() as session:
         lock_queue(session)

@@ -2,6 +2,7 @@
 
 import mmap
 import pickle
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -55,6 +56,7 @@ class Compute:
     ) -> None:
         self.cores = cores  # for threads in this process
         self.pool_size = cores  # tasks that run at once
+        self.started = time.monotonic()  # the job, as if its attempts had run back to back
         self.checkpoints = checkpoints or Checkpoints()
         self._executor = executor
         self._scratch = scratch

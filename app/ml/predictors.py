@@ -160,7 +160,7 @@ class Estimator:
 
     @property
     def is_calibrated(self) -> bool:
-        if isinstance(self.predictor, Stack):
+        if isinstance(self.predictor, Stack) and self.calibrator is None:
             return all(member.is_calibrated for member in self.predictor.members)
         return self.calibrator is not None
 

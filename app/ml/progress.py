@@ -1,6 +1,8 @@
 """A job's progress, and the signal that stops it."""
 
+import math
 import mmap
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +18,10 @@ class StoppedError(Exception):
     """The job was told to stop."""
 
 
+class OutOfTimeError(Exception):
+    """A span's deadline has passed. The rest of the job goes on."""
+
+
 @dataclass(frozen=True)
 class Span:
     """A share of a job's progress, which any of its processes can fill or divide further.
@@ -27,6 +33,7 @@ class Span:
     path: Path
     start: int = 0
     end: int = _CELLS
+    deadline: float = math.inf  # by time.monotonic, which a machine's processes share
 
     @classmethod
     def create(cls, folder: Path) -> "Span":
@@ -40,12 +47,12 @@ class Span:
             return mmap.mmap(file.fileno(), 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Span, (self.path, self.start, self.end)
+        return Span, (self.path, self.start, self.end, self.deadline)
 
     def split(self, costs: Sequence[float]) -> list["Span"]:
         shares = np.cumsum([0, *costs]) / (sum(costs) or 1)
         edges = (self.start + shares * (self.end - self.start)).round().astype(int).tolist()
-        return [Span(self.path, edges[i], edges[i + 1]) for i in range(len(costs))]
+        return [Span(self.path, edges[i], edges[i + 1], self.deadline) for i in range(len(costs))]
 
     @property
     def is_stopped(self) -> bool:
@@ -55,6 +62,8 @@ class Span:
         """Mark progress. This is also where work notices that it has been stopped."""
         if self.is_stopped:
             raise StoppedError
+        if time.monotonic() > self.deadline:
+            raise OutOfTimeError
         n_marked = round(fraction * (self.end - self.start))
         self._cells[self.start : self.start + n_marked] = b"\1" * n_marked
 

@@ -126,6 +126,15 @@ class StackMember(BaseModel):
     loss: float = Field(description="Its own loss on the rows that set the weights.")
 
 
+class Entry(BaseModel):
+    spec: Learner = Field(description="A model that was tried, with what validation settled.")
+    score: float | None = Field(
+        description="Its own `metric` on unseen rows. Null if its time ran out first."
+    )
+    weight: float = Field(description="Its weight in the stack. Zero if it earned no place.")
+    seconds: float = Field(description="How long its validation took, beside other models'.")
+
+
 class Comparison(BaseModel):
     metric: Literal["log_loss", "mse"] = Field(description="The loss.")
     n_rows: int = Field(description="Rows that set the weights.")
@@ -149,8 +158,8 @@ class Report(BaseModel):
     n_estimators: int | None = Field(None, description="Its rounds or members.")
     stop_reason: str | None = Field(
         None,
-        description="`completed`, `perfect_fit`, `no_weak_learner`, `early_stopping`, or for "
-        "logistic regression `iteration_limit`.",
+        description="`completed`, `perfect_fit`, `no_weak_learner`, `early_stopping`, for "
+        "logistic regression `iteration_limit`, or for `auto`, `time_limit`.",
     )
     calibrated: bool = Field(False, description="Whether its probabilities are calibrated.")
     metrics: Metrics | None = Field(None, description="Its scores.")
@@ -171,3 +180,4 @@ class Report(BaseModel):
     comparison: Comparison | None = Field(
         None, description="Stacking: losses on the rows that set the weights."
     )
+    leaderboard: list[Entry] | None = Field(None, description="`auto`: what it tried, best first.")

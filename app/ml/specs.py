@@ -14,6 +14,7 @@ MAX_NAMED = 100_000  # columns in a list
 MOST_TUNED_ROUNDS = 400
 MOST_TUNED_STEPS = 3_200
 UNTUNED_ROUNDS = 100
+AUTO_SECONDS = 60
 
 Task: TypeAlias = Literal["classification", "regression"]
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
@@ -163,8 +164,8 @@ class GradientBoosting(_BoostingSettings):
         None,
         gt=0,
         le=10,
-        description="Multiplies each tree's values. If omitted, 0.1, or less on small tables where validation "
-        "picks the rounds.",
+        description="Multiplies each tree's values. If omitted, 0.1; or 0.05 where validation "
+        "picks the rounds on a table of up to 5,000 rows.",
     )
     max_leaf_nodes: int | None = Field(
         None,
@@ -284,13 +285,7 @@ class Stacking(_Learner):
 
     @model_validator(mode="after")
     def _is_of_bounded_size(self) -> Self:
-        inner = [member for member in self.estimators if isinstance(member, Stacking)]
-        if any(isinstance(member, Stacking) for stack in inner for member in stack.estimators):
-            raise ValueError("stacks nest at most two deep")
-        if len(learners_in(self)) - 1 > MAX_STACK_MEMBERS:
-            raise ValueError(f"a stack has at most {MAX_STACK_MEMBERS} members in all")
-        if sum(planned_size(member, True) for member in learners_in(self)) > MAX_STACK_TREES:
-            raise ValueError(f"a stack has at most {MAX_STACK_TREES:,} trees in all")
+        _check_size(self)
         return self
 
 
@@ -301,20 +296,50 @@ Learner: TypeAlias = Annotated[
 Stacking.model_rebuild()
 
 
-def learners_in(learner: Learner) -> list[Learner]:
+class Auto(_Learner):
+    """Validates many models, and stacks those that earn a place."""
+
+    method: Literal["auto"] = Field(description="The best stack that the time allows.")
+    metric: Literal["log_loss", "error", "auc", "rmse", "mse", "mae", "r2"] | None = Field(
+        None, description="What members are chosen by. If omitted, `log_loss` or `rmse`, by task."
+    )
+    estimators: list[Learner] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_STACK_MEMBERS,
+        description="The models to try, however long that takes. If omitted, it chooses.",
+    )
+
+    @model_validator(mode="after")
+    def _is_of_bounded_size(self) -> Self:
+        _check_size(self)
+        return self
+
+
+def _check_size(stack: Stacking | Auto) -> None:
+    inner = [member for member in stack.estimators or [] if isinstance(member, Stacking)]
+    if any(isinstance(member, Stacking) for each in inner for member in each.estimators):
+        raise ValueError("stacks nest at most two deep")
+    if len(learners_in(stack)) - 1 > MAX_STACK_MEMBERS:
+        raise ValueError(f"a stack has at most {MAX_STACK_MEMBERS} members in all")
+    if sum(planned_size(member, True) for member in learners_in(stack)) > MAX_STACK_TREES:
+        raise ValueError(f"a stack has at most {MAX_STACK_TREES:,} trees in all")
+
+
+def learners_in(learner: Learner | Auto) -> list[Learner | Auto]:
     """The learner itself, and every member beneath it."""
-    members = learner.estimators if isinstance(learner, Stacking) else []
+    members = learner.estimators or [] if isinstance(learner, Stacking | Auto) else []
     return [learner, *(inner for member in members for inner in learners_in(member))]
 
 
-def planned_size(learner: Learner, validated: bool) -> int:
+def planned_size(learner: Learner | Auto, validated: bool) -> int:
     """The rounds or members asked for, or the most that validation may choose."""
     if isinstance(learner, Boosting):
         tuned = validated and learner.early_stopping is not False
         most = MOST_TUNED_ROUNDS if isinstance(learner, AdaBoost) else MOST_TUNED_STEPS
         return learner.n_estimators or (most if tuned else UNTUNED_ROUNDS)
-    if isinstance(learner, Stacking):
-        return len(learner.estimators)
+    if isinstance(learner, Stacking | Auto):
+        return len(learner.estimators or ()) or MAX_STACK_MEMBERS
     return learner.n_estimators if isinstance(learner, BaggingSettings) else 1
 
 
@@ -327,6 +352,10 @@ class JobKeys(Strict):
         le=1e9,
         description="Seconds of running, over all attempts, after which the job fails.",
     )
+
+    @property
+    def fails_after(self) -> float | None:
+        return self.time_limit
 
 
 class DataKeys(JobKeys):
@@ -401,8 +430,32 @@ class StackingSpec(ScoringKeys, Stacking, DataKeys):
     """Train a stack."""
 
 
+class AutoSpec(ScoringKeys, Auto, DataKeys):
+    """Train the best model that the time allows."""
+
+    time_limit: float | None = Field(
+        None,
+        gt=0,
+        le=1e9,
+        description=f"Seconds to spend in all, at most. {AUTO_SECONDS} if omitted.",
+    )
+
+    @property
+    def fails_after(self) -> None:
+        """Here the limit is a budget, and the job ends with what it has."""
+
+    @model_validator(mode="after")
+    def _keys_suit_a_search(self) -> Self:
+        if self.estimators and self.time_limit:
+            raise ValueError("give estimators or time_limit, not both: every estimator is tried")
+        if self.validation.kind == "none":
+            raise ValueError("auto chooses by validation, so its kind cannot be 'none'")
+        return self
+
+
 Spec: TypeAlias = Annotated[
-    AdaBoostSpec
+    AutoSpec
+    | AdaBoostSpec
     | GradientBoostingSpec
     | BaggingSpec
     | RandomForestSpec

@@ -90,6 +90,7 @@ def run_job(claim: Claim) -> None:
 def _run(claim: Claim, closing: ExitStack) -> None:
     scratch = _resources.settings.scratch_dir / claim.folder
     scratch.mkdir(parents=True)
+    started = time.monotonic() - claim.seconds_run
     span, job = Span.create(scratch), patiently(lambda: _find(JobRow, claim.job_id))
     with Reporter(_resources, job, claim, span) as reporter:
         if job.kind == "scoring":
@@ -104,6 +105,7 @@ def _run(claim: Claim, closing: ExitStack) -> None:
             return reporter.store_result(weak_learner(WeakLearnerSpec(**job.spec), table, span))
         assert table is not None
         compute = _compute(span, reporter.checkpoints)
+        compute.started = started
         closing.callback(compute.close)
         if job.kind == "bias_variance":
             reporter.entered("fitting")

@@ -50,7 +50,7 @@ def fit_bagging(
         for batch, share in zip(batches, span.split([len(batch) for batch in batches]), strict=True)
     )
     trees, process_ids = [], set()
-    for members in study.map(_fit_members, tasks):
+    for members in study.map(fit_members, tasks):
         for member in members:
             trees.append(member.tree)
             process_ids.add(member.process_id)
@@ -74,7 +74,7 @@ def _batches(n_members: int, n_rows: int, pool_size: int) -> Iterator[range]:
         start += size
 
 
-def _fit_members(
+def fit_members(
     data: TrainingData,
     learner: Bagging | RandomForest | Tree,
     rows: Rows | None,

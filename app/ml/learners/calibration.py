@@ -2,15 +2,28 @@
 
 import numpy as np
 
-from app.ml.arrays import Floats
+from app.ml.arrays import Floats, Ints
 from app.ml.predictors import Calibrator, softmax
+from app.ml.seeds import Stream, generator
 
 MIN_ROWS = 10
 # In rows' worth of log loss. It keeps the bias finite for a class that no row here has.
 _BIAS_PENALTY = 0.3
 _SLOPE_PENALTY = 1e-6
+_MOST_CELLS, _FEWEST_THINNED = 80_000, 6_000
 _MAX_STEPS = 50
 _TOLERANCE = 1e-7
+
+
+def thinned(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Floats]:
+    """Enough rows to settle a few numbers, and their weights. Rare classes and heavy rows stay."""
+    most = max(_MOST_CELLS // n_classes, _FEWEST_THINNED)
+    if len(target) <= most:
+        return np.arange(len(target)), weight
+    classes = target.astype(np.int64)
+    chance = np.minimum(weight / np.bincount(classes, weight)[classes] * (most / n_classes), 1)
+    kept = np.flatnonzero(generator(0, Stream.CHECKS).random(len(target)) < chance)
+    return kept, weight[kept] / chance[kept]
 
 
 def fit_calibrator(

@@ -6,6 +6,7 @@ import numpy as np
 
 from app.errors import InvalidInputError, Notice
 from app.ml.arrays import all_rows
+from app.ml.learners.auto.fitting import fit_auto
 from app.ml.learners.bagging import fit_bagging
 from app.ml.learners.boosting.booster import Watched
 from app.ml.learners.boosting.fitting import fit_recording
@@ -23,6 +24,7 @@ from app.ml.scoring import metrics
 from app.ml.scoring.metrics import Scored
 from app.ml.specs import (
     AdaBoost,
+    AutoSpec,
     Bagging,
     Boosting,
     Learner,
@@ -42,7 +44,7 @@ class Observer(Protocol):
 
 def develop(
     study: Study,
-    learner: Learner,
+    spec: Spec,
     plan: Plan,
     test: Watched | None,
     earlier: Model | None,
@@ -50,6 +52,9 @@ def develop(
     observer: Observer,
 ) -> tuple[Fit, Validated | None]:
     """Validate first, since that settles what the spec left open, then fit to every row."""
+    if isinstance(spec, AutoSpec):
+        return fit_auto(study, spec, plan.scheme.splits(), span, observer.entered)
+    learner: Learner = spec
     rows, shape = all_rows(len(study.data.target)), plan.scheme.shape
     # An out-of-fold stack scores its own folds; with a test set, a stack needs nothing more.
     scores_itself = isinstance(learner, Stacking) and (
@@ -72,7 +77,7 @@ def develop(
         return _serve_bagging(study, learner, plan, validated, fitting)
     fit = study.fit(learner, rows, fitting)
     if scores_itself:
-        validated = Validated(fit.learner, fit.parts, None, fit.predictor)
+        validated = Validated(learner, fit.parts, None, fit.predictor)
     return fit, validated
 
 

@@ -12,7 +12,7 @@ from app.ml.predictors import Estimator, Predictor
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Splitter
 from app.ml.progress import Span
-from app.ml.specs import Learner
+from app.ml.specs import Auto, Learner
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ class Part:
 @dataclass
 class Fit:
     predictor: Predictor
-    learner: Learner  # with everything that was left open filled in
+    learner: Learner | Auto  # with everything that was left open filled in
     stop_reason: str = "completed"
     train_scores: Floats | None = None  # where fitting gave them for free
     parts: list[Part] = field(default_factory=list)  # likewise

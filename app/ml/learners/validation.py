@@ -44,9 +44,7 @@ def validate(study: Study, learner: Learner, splits: list[Split], span: Span) ->
         splits,
         span.split([len(split.train) for split in splits]),
     )
-    return score_parts(
-        study, fits[0].learner, splits, only_choice, lambda _, split: fits[split].predictor
-    )
+    return score_parts(study, learner, splits, only_choice, lambda _, split: fits[split].predictor)
 
 
 def only_choice(without: int | None) -> Choice:
@@ -77,7 +75,7 @@ def score_parts(
         if not study.calibrate or isinstance(predictor_for(choice, 0), Stack):
             return None
         others = [part for part in range(len(parts)) if part != without]
-        return _calibrate(
+        return calibrate(
             study, [parts[part][1] for part in others], [scored(choice, part) for part in others]
         )
 
@@ -95,11 +93,13 @@ def score_parts(
     return Validated(learner, honest, served_calibrator, predictor_for(served, 0))
 
 
-def _calibrate(
+def calibrate(
     study: Study, parts: list[Rows], scored: list[tuple[Predictor, Floats]]
 ) -> Calibrator | None:
     if sum(map(len, parts)) < calibration.MIN_ROWS:
         return None
     rows = np.concatenate(parts)
     terms = np.concatenate([evidence(scores, of.total_vote) for of, scores in scored], axis=2)
-    return calibration.fit_calibrator(terms, study.data.target[rows], study.data.weight[rows])[0]
+    target, weight = study.data.target[rows], study.data.weight[rows]
+    kept, weight = calibration.thinned(target, weight, study.data.n_classes)
+    return calibration.fit_calibrator(terms.take(kept, axis=2), target[kept], weight)[0]

@@ -9,12 +9,13 @@ from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.preparation.encoding import Encoder, Feature, derive, fit_feature, rows_of
 from app.ml.preparation.selection import Examples
-from app.ml.specs import Kernel, Learner, Linear, learners_in
+from app.ml.specs import Auto, Kernel, Learner, Linear, learners_in
 from app.ml.threads import map_threads
 from app.ml.tree.binning import Binned, Bins, bin_table
 from app.reading.table import Column, Table
 
 _ROWS_FOR_THREADS = 50_000
+_MOST_CELLS_TO_TRY_UNBINNED = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,13 @@ def training_data(
     table: Table,
     examples: Examples,
     class_costs: Floats,
-    learners: Sequence[Learner],
+    learners: Sequence[Learner | Auto],
 ) -> TrainingData:
     keep_values = any(
         isinstance(part, Linear | Kernel) for of in learners for part in learners_in(of)
     )
+    if any(isinstance(each, Auto) and not each.estimators for each in learners):
+        keep_values = len(examples.rows) * len(encoder.layout) <= _MOST_CELLS_TO_TRY_UNBINNED
     return TrainingData(
         binned=bin_rows(encoder, table, examples.rows),
         values=encode_rows(encoder, table, examples.rows) if keep_values else None,

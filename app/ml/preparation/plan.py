@@ -11,6 +11,7 @@ from app.ml.preparation.selection import Examples, select_examples, select_featu
 from app.ml.preparation.target import Target, class_costs
 from app.ml.specs import (
     AdaBoost,
+    Auto,
     BaggingSettings,
     Boosting,
     GradientBoosting,
@@ -78,7 +79,7 @@ def training_examples(spec: Spec, table: Table, warnings: list[Notice]) -> tuple
 
 
 def check_learner(
-    learner: Learner,
+    learner: Learner | Auto,
     target: Target,
     values: Floats,
     n_rows: int,
@@ -112,8 +113,17 @@ def check_learner(
                 warnings.append(Notice(code="high_learning_rate", message=message))
         if isinstance(part, GradientBoosting):
             _check_loss(part, target, values)
+        if isinstance(part, Auto):
+            _check_search(part, target, n_rows)
         if isinstance(part, Stacking) and n_rows < MIN_ROWS_TO_SPLIT:
             raise _invalid(f"Stacking needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
+
+
+def _check_search(auto: Auto, target: Target, n_rows: int) -> None:
+    if auto.metric and (auto.metric in ("log_loss", "error", "auc")) != bool(target.classes):
+        raise _invalid(f"metric {auto.metric!r} does not suit {target.task}. Omit it, or set task.")
+    if auto.estimators and n_rows < MIN_ROWS_TO_SPLIT:
+        raise _invalid(f"Comparing needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
 
 
 def _check_loss(learner: GradientBoosting, target: Target, values: Floats) -> None:

@@ -20,6 +20,11 @@ _CELLS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 200, 2_000
 _FEATURES_PER_CALL = 8
 
 
+def rows_shuffled(n_features: int, n_scored: int) -> int:
+    """How many predictions importance takes in all."""
+    return n_features * min(n_scored, max(_FEWEST_ROWS, min(_CELLS // n_features, _MOST_ROWS)))
+
+
 def permutation_importance(
     parts: list[Part],
     inputs: Inputs,
@@ -31,7 +36,7 @@ def permutation_importance(
 ) -> list[Importance]:
     """inputs and scored hold the parts' rows, end to end."""
     n_features, n_scored = len(encoder.features), len(scored.target)
-    n_rows = min(n_scored, max(_FEWEST_ROWS, min(_CELLS // n_features, _MOST_ROWS)))
+    n_rows = rows_shuffled(n_features, n_scored) // n_features
     random = generator(seed, Stream.IMPORTANCE)
     picked = np.sort(random.choice(n_scored, n_rows, replace=False)).astype(np.uint32)
     donors = random.permutation(n_rows).astype(np.uint32)

@@ -4,11 +4,23 @@ from typing import Any
 
 from app.ml.specs import AdaBoost, Boosting
 
+SMALL_TABLE_ROWS = 5_000
 _DEPTHS = (1, 3, 6, 10, 16)
-_GRADIENT_TREES: list[dict[str, Any]] = [
-    {"max_depth": 4, "splitter": "random", "min_samples_leaf": 1, "max_features": 0.5},
-]
 _SLOW_RATE, _QUICK_RATE = 0.05, 0.1
+
+
+def gradient_trees(n_rows: int) -> list[dict[str, Any]]:
+    """Smooth trees, which suit few or noisy rows, and sharp ones, which suit many."""
+    n_leaves = 31 if n_rows < 25_000 else 63 if n_rows < 200_000 else 127
+    return [
+        {"max_depth": 4, "splitter": "random", "min_samples_leaf": 1, "max_features": 0.5},
+        {
+            "max_leaf_nodes": n_leaves,
+            "splitter": "best",
+            "min_samples_leaf": min(10, max(1, n_rows // 40)),
+            "max_features": 0.5,
+        },
+    ]
 
 
 def rungs_for(learner: Boosting, stops_early: bool, n_rows: int) -> list[Boosting]:
@@ -16,19 +28,11 @@ def rungs_for(learner: Boosting, stops_early: bool, n_rows: int) -> list[Boostin
     if isinstance(learner, AdaBoost):
         # Past a depth with a leaf for every row, a deeper tree has nothing to add.
         pairs = zip((0, *_DEPTHS), _DEPTHS, strict=False)
-        kinds: list[dict[str, Any]] = [
-            {"max_depth": depth} for below, depth in pairs if 2**below <= n_rows
-        ]
+        kinds = [{"max_depth": depth} for below, depth in pairs if 2**below <= n_rows]
     else:
-        kinds = _GRADIENT_TREES
-        learner = _filled(
-            learner,
-            {
-                "learning_rate": _SLOW_RATE
-                if learner.n_estimators is None and stops_early
-                else _QUICK_RATE
-            },
-        )
+        kinds = gradient_trees(n_rows)
+        has_time = stops_early and learner.n_estimators is None and n_rows <= SMALL_TABLE_ROWS
+        learner = _filled(learner, {"learning_rate": _SLOW_RATE if has_time else _QUICK_RATE})
     return [_filled(learner, kind) for kind in kinds] if learner.tree_size_is_open else [learner]
 
 

@@ -1,6 +1,6 @@
 """Let validation pick boosting's trees and rounds.
 
-Every kind of tree on the ladder runs for a while on every split; only the promising ones run further.
+Every rung of the ladder runs for a while on every split; only the promising ones run further.
 That search is made once for the served model, and once for each part of the scored rows without
 looking at that part, so no row has a say in the model that scores it.
 """
@@ -27,6 +27,9 @@ _FIRST_HORIZON = 100
 _HORIZON_GROWTH = {"adaboost": 4, "gradient_boosting": 2}
 _RUNGS_CARRIED = 2
 _CHECKPOINT_SPACING = 1.3
+# Both are measured by what the later half of a run's rounds gained.
+_FUTURE_GAIN = 2.0  # all further rounds are taken to gain at most this many times as much
+_SMALLEST_GAIN = 0.001  # as a share of the loss
 
 
 class Choice(NamedTuple):
@@ -52,9 +55,7 @@ class BoostingTrials:
             else learner.early_stopping
         )
         self._most = planned_size(learner, validated=True)
-        self._rungs = rungs_for(
-            learner, self._stops_early, min(len(split.train) for split in splits)
-        )
+        self._rungs = rungs_for(learner, self._stops_early, len(study.data.target))
         self._part_weights = np.array(
             [study.data.weight[part].sum() for split in splits for part in split.parts]
         )
@@ -134,12 +135,23 @@ class BoostingTrials:
             :_RUNGS_CARRIED
         ]
         late = reached / _HORIZON_GROWTH[self._rungs[0].method] ** 0.5
-        return [rung for rung in leaders if rung in rungs and best[rung][1] > late]
+        lowest = min(loss for loss, _ in best.values())
 
-    def _best(self, without: int | None, rung: int) -> tuple[float, int]:
+        def is_promising(rung: int) -> bool:
+            if not self._stops_early:
+                return True
+            loss, n_rounds = best[rung]
+            gain = self._best(without, rung, reached // 2)[0] - loss
+            can_lead = loss - _FUTURE_GAIN * gain <= lowest and gain > _SMALLEST_GAIN * loss
+            return n_rounds > late and can_lead
+
+        return [rung for rung in leaders if rung in rungs and is_promising(rung)]
+
+    def _best(self, without: int | None, rung: int, by_round: int = 0) -> tuple[float, int]:
         """A rung's lowest loss so far and its round; without early stopping, its latest."""
         counted = np.arange(len(self._part_weights)) != without
-        n_seen = int(np.searchsorted(self._checkpoints, self._seen[without][rung], "right"))
+        last = by_round or self._seen[without][rung]
+        n_seen = int(np.searchsorted(self._checkpoints, last, "right"))
         if not counted.any():
             return 0.0, int(self._checkpoints[n_seen - 1])
         losses = np.hstack([run.losses[:n_seen] for run in self._runs[rung]])

@@ -1,0 +1,1 @@
+"""`auto`: search for models within a time limit, and stack the best."""

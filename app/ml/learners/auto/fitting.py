@@ -1,0 +1,81 @@
+"""From a search's trials to one stack, with a leaderboard and a fair score."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from app.ml.arrays import Floats, all_rows
+from app.ml.learners.auto.search import Search, Trial
+from app.ml.learners.auto.selection import score, select, shortfall
+from app.ml.learners.mixture import Mixture
+from app.ml.learners.stacking import stack_details, stacked_parts
+from app.ml.learners.study import Fit, Study
+from app.ml.learners.validation import Validated
+from app.ml.predictors import Estimator, Stack
+from app.ml.preparation.splits import Split
+from app.ml.progress import Span
+from app.ml.report import Entry
+from app.ml.specs import AUTO_SECONDS, AutoSpec, RandomForest
+
+
+def fit_auto(
+    study: Study, spec: AutoSpec, splits: list[Split], span: Span, enter: Callable[[str], None]
+) -> tuple[Fit, Validated | None]:
+    rows = all_rows(len(study.data.target))
+    if not splits:  # with too few rows to compare by, a forest is the safest guess
+        forest = study.fit(RandomForest(method="random_forest", seed=spec.seed), rows, span)
+        return Fit(Stack([Estimator(forest.predictor)], np.ones(1)), spec), None
+    metric = spec.metric or ("log_loss" if study.data.n_classes else "rmse")
+    searching, refitting = span.split([5, 1])
+    enter("validating")
+    search = Search(study, splits, metric, spec.seed, searching)
+    if spec.estimators:
+        search.try_all(spec.estimators)
+    else:
+        search.try_until(study.compute.started + (spec.time_limit or AUTO_SECONDS))
+    searching.advance()
+
+    enter("fitting")
+    tried = [trial.held for trial in search.scored if trial.held]
+    mixture = Mixture.of(study, tried)
+    weights = select(mixture, metric)
+    chosen = [tried[at] for at in np.flatnonzero(weights)]
+    shared = study.abreast(len(chosen))
+
+    def refit(held: Validated, share: Span) -> Estimator:
+        return Estimator(shared.fit(held.learner, rows, share).predictor, held.calibrator)
+
+    members = study.compute.concurrently(refit, chosen, refitting.split([1] * len(chosen)))
+    stack, kept = Stack(members, weights[weights > 0]), Mixture.of(study, chosen)
+    # Averaging leaves probabilities too timid. A lone member has been calibrated already.
+    calibrator = kept.calibrator(stack) if study.calibrate and len(chosen) > 1 else None
+    # Each part chooses afresh from every trial, or the score would be flattered by the choice.
+    parts = stacked_parts(mixture, partial(select, metric=metric), calibrator is not None)
+    details = stack_details(kept, stack.weights, [each.learner for each in chosen])
+    details["leaderboard"] = _leaderboard(search.trials, mixture, weights, metric)
+    estimators = [trial.learner for trial in search.scored]
+    resolved = spec.model_copy(
+        update={"estimators": estimators, "metric": metric, "time_limit": None}
+    )
+    fit = Fit(stack, resolved, search.stop_reason, details=details)
+    return fit, Validated(chosen[0].learner, parts, calibrator, stack)
+
+
+def _leaderboard(
+    trials: list[Trial], mixture: Mixture, weights: Floats, metric: str
+) -> list[Entry]:
+    """Best first, and those that ran out of time last."""
+    finished = [(trial.held.learner, trial.seconds) for trial in trials if trial.held]
+    ranked = sorted(
+        zip(finished, mixture.alone, weights, strict=True),
+        key=lambda each: shortfall(mixture, each[1], metric),
+    )
+    return [
+        Entry(spec=learner, score=score(mixture, alone, metric), weight=weight, seconds=seconds)
+        for (learner, seconds), alone, weight in ranked
+    ] + [
+        Entry(spec=each.learner, score=None, weight=0, seconds=each.seconds)
+        for each in trials
+        if not each.held
+    ]

@@ -1,0 +1,126 @@
+"""Weighted averages of members' predictions for unseen rows, and the weights that suit them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import minimize
+
+from app.ml.arrays import Floats, Rows
+from app.ml.learners.study import Part, Study
+from app.ml.learners.validation import Validated, calibrate
+from app.ml.predictors import Calibrator, Stack, blend
+from app.ml.scoring.metrics import SMALLEST_PROBABILITY, Scored
+
+_NEGLIGIBLE_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Mixture:
+    study: Study
+    by_part: list[list[Part]]  # then by member
+
+    @classmethod
+    def of(cls, study: Study, members: list[Validated]) -> "Mixture":
+        return cls(study, [*map(list, zip(*(each.parts for each in members), strict=True))])
+
+    def without_part(self, number: int) -> "Mixture | None":
+        others = self.by_part[:number] + self.by_part[number + 1 :]
+        return Mixture(self.study, others) if others else None
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.study.data.n_classes
+
+    @cached_property
+    def rows(self) -> Rows:
+        return np.concatenate([members[0].rows for members in self.by_part])
+
+    @property
+    def alone(self) -> Floats:
+        """A row of weights for each member by itself."""
+        return np.eye(len(self.by_part[0]))
+
+    @property
+    def equal(self) -> Floats:
+        return np.full(len(self.by_part[0]), 1 / len(self.by_part[0]))
+
+    def scored(self, weights: Floats) -> Scored:
+        data, used = self.study.data, np.flatnonzero(weights)
+        outputs = [blend([part[at].outputs for at in used], weights[used]) for part in self.by_part]
+        return Scored(np.concatenate(outputs), data.target[self.rows], data.weight[self.rows])
+
+    def calibrator(self, stack: Stack) -> Calibrator | None:
+        return calibrate(self.study, [self.rows], [(stack, self.scored(stack.weights).outputs)])
+
+    def loss(self, weights: Floats) -> float:
+        """Squared error, or log loss."""
+        mixed = weights @ self._terms
+        losses = mixed**2 if self.is_regression else -np.log(mixed.clip(SMALLEST_PROBABILITY, 1))
+        return float(losses @ self._shares)
+
+    def best_weights(self) -> Floats:
+        """Non-negative, summing to one, and no worse than equal weights or any one member."""
+        best: Floats = min([self.solve(self.equal), self.equal, *self.alone], key=self.loss)
+        return best
+
+    def solve(self, start: Floats, evenness: float = 0.0, absolute: bool = False) -> Floats:
+        """Weights for the members that `start` gives any.
+
+        evenness is a penalty on their squares, in rows' worth of loss.
+        """
+        used = np.flatnonzero(start)
+        terms, penalty = self._terms[used], evenness / len(self.rows)
+
+        def measure(weights: Floats) -> tuple[float, Floats]:
+            mixed = weights @ terms
+            if absolute:
+                losses, slopes = np.abs(mixed), np.sign(mixed)
+            elif self.is_regression:
+                losses, slopes = mixed**2, 2 * mixed
+            else:
+                # A softer floor than the metric's keeps the gradient in the solver's range.
+                mixed = np.maximum(mixed, 0) + SMALLEST_PROBABILITY**0.5
+                losses, slopes = -np.log(mixed), -1 / mixed
+            return float(losses @ self._shares), terms @ (slopes * self._shares)
+
+        first = start[used] / start.sum()
+        scale = abs(measure(first)[0]) or 1.0
+
+        def objective(weights: Floats) -> tuple[float, Floats]:
+            loss, gradient = measure(weights)
+            return loss / scale + penalty * float(
+                weights @ weights
+            ), gradient / scale + 2 * penalty * weights
+
+        solved = minimize(
+            objective,
+            first,
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, 1)] * len(terms),
+            constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
+            options={"ftol": 1e-7 if evenness else 1e-12, "maxiter": 300},
+        ).x
+        weights, is_kept = np.zeros(len(start)), solved > _NEGLIGIBLE_WEIGHT
+        weights[used] = np.where(is_kept, solved, 0.0) if is_kept.any() else first
+        weights /= weights.sum()
+        return weights
+
+    @cached_property
+    def _shares(self) -> Floats:
+        weight = self.study.data.weight[self.rows]
+        shares: Floats = weight / weight.sum()
+        return shares
+
+    @cached_property
+    def _terms(self) -> Floats:
+        """By member and row: the miss, or the probability that was given to the truth."""
+
+        def of(part: Part) -> Floats:
+            target = self.study.data.target[part.rows]
+            if self.is_regression:
+                return part.outputs[:, 0] - target
+            return part.outputs[np.arange(len(target)), target.astype(np.int64)]
+
+        return np.hstack([[of(part) for part in members] for members in self.by_part])
