@@ -113,11 +113,20 @@ def compare(
     for name, make in tables.items():
         found = [fit(make()) for fit in fits.values()]
         results[name] = [each._replace(loss=each.loss / recorded[name]) for each in found]
-        row(name, *(f"{each.loss:.3f}, {each.seconds:.1f}" for each in results[name]), found[0].note)
+        row(
+            name, *(f"{each.loss:.3f}, {each.seconds:.1f}" for each in results[name]), found[0].note
+        )
     for half, names in halves.items():
         if by_table := [results[name] for name in names if name in results]:
-            means = [[geometric_mean(each[at] for each in of_fit) for at in (0, 1)] for of_fit in zip(*by_table, strict=True)]
-            row(f"Geometric mean, {half}", *(f"{ratio:.3f}, {seconds:.2f}" for ratio, seconds in means), "")
+            means = [
+                [geometric_mean(each[at] for each in of_fit) for at in (0, 1)]
+                for of_fit in zip(*by_table, strict=True)
+            ]
+            row(
+                f"Geometric mean, {half}",
+                *(f"{ratio:.3f}, {seconds:.2f}" for ratio, seconds in means),
+                "",
+            )
 
 
 def main() -> None:
@@ -128,7 +137,9 @@ def main() -> None:
     parser.add_argument("--autogluon", action="store_true", help="Fit it beside auto-10.")
     asked = parser.parse_args()
     scores = json.loads((asked.folder / "peers.json").read_text())
-    tables = {name: make for name, make in public(asked.folder) if name.startswith(tuple(asked.tables))}
+    tables = {
+        name: make for name, make in public(asked.folder) if name.startswith(tuple(asked.tables))
+    }
     # The defaults and the portfolio were chosen on every other table, and only run on the rest.
     names = list(scores)
     halves = {"chosen on": names[::2], "confirmed on": names[1::2], "all": names}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from app.errors import InvalidInputError
 from app.ml import model_file
 from app.ml.model import Model
-from app.ml.predictors import Ensemble, Estimator, LinearModel, Stack
+from app.ml.predictors import Ensemble, Estimator, KernelModel, LinearModel, Stack
 from app.ml.preparation.encoding import Feature
 from app.ml.report import Report, RoundReport
 from app.ml.sealing import seal, unseal
@@ -99,6 +99,9 @@ def _check_estimator(estimator: Estimator) -> None:
         _check_trees(predictor.trees)
     elif isinstance(predictor, LinearModel):
         numbers += [predictor.coefficients, predictor.intercept]
+    elif isinstance(predictor, KernelModel):
+        numbers += [predictor.coefficients, predictor.intercept]
+        numbers += [predictor.projection, predictor.landmarks]
     elif isinstance(predictor, Stack):
         require(np.isclose(predictor.weights.sum(), 1), "weights")
         for member in predictor.members:

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel, Field
 
 from app.errors import Notice
+from app.ml.scoring.curves import Curves
 from app.ml.specs import Learner, Spec, Task
 from app.reading.cells import Label
 
@@ -143,7 +144,7 @@ class Comparison(BaseModel):
     best_member: float = Field(description="Of the best member alone.")
 
 
-class Report(BaseModel):
+class Report(Curves):
     """Fields with a default are filled in when training ends."""
 
     method: str = Field(description="The method.")

@@ -11,6 +11,8 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from app.ml.compute import Compute
+from app.ml.explaining.contributions import explainer
+from app.ml.inputs import Inputs
 from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
 from app.ml.specs import Spec
@@ -28,6 +30,7 @@ _SPECS: list[dict[str, Any]] = [
     },
     {"target": "label", "method": "adaboost", "n_estimators": 2, "max_depth": 1},
     {"target": "label", "method": "random_forest", "n_estimators": 3},
+    {"target": "label", "method": "kernel"},
     {"target": "amount", "method": "bagging", "n_estimators": 3},
 ]
 
@@ -67,4 +70,6 @@ def exercise_kernels() -> None:
             [{"dataset_id": "", **s} for s in _SPECS]
         ):
             compute, span = Compute(executor, 1, Path(folder)), Span.create(Path(folder))
-            train(spec, sources, compute, span, Unwatched())
+            model, _ = train(spec, sources, compute, span, Unwatched())
+    one_row = Inputs.from_values(np.zeros((len(model.encoder.layout), 1)), model.bins)
+    explainer(model, model.estimator.predictor).explain(one_row)

@@ -4,7 +4,7 @@ import numpy as np
 
 from app.errors import Notice
 from app.ml.arrays import Array
-from app.ml.preparation.plan import _test_examples, training_examples
+from app.ml.preparation.plan import testing_examples, training_examples
 from app.ml.preparation.selection import Examples
 from app.ml.progress import Span
 from app.ml.scoring.evaluation import (
@@ -28,7 +28,7 @@ def labelled_rows(
 ) -> Examples:
     keys = record.spec.model_copy(update={"target": record.target, "weight": spec.weight})
     table = view.columns({name for name in (keys.target, keys.weight) if name})
-    return _test_examples(keys, view.model.target, table, None, warnings)
+    return testing_examples(keys, view.model.target, table, None, warnings)
 
 
 def evaluate_one(

@@ -35,10 +35,12 @@ def fit_calibrator(
     a class never make it less likely.
     """
     n_terms, n_classes, n_rows = evidence.shape
-    # As in Platt's method, labels are softened so that separable rows give a finite slope.
-    doubt = 1 / (n_rows + 2)
-    wanted = np.full((n_classes, n_rows), doubt / (n_classes - 1))
-    wanted[target.astype(np.int64), np.arange(n_rows)] = 1 - doubt
+    # As in Platt's method, labels are softened so that separable rows give a finite slope. The
+    # doubt goes to the nearest rival: given to a class far behind, it would flatten the slope.
+    doubt, rows, truth = 1 / (n_rows + 2), np.arange(n_rows), target.astype(np.int64)
+    wanted = np.zeros((n_classes, n_rows))
+    wanted[truth, rows] = 1 - doubt
+    wanted[np.where(wanted, -np.inf, evidence[0]).argmax(axis=0), rows] = doubt
     weight = weight / weight.sum()
     penalty = np.r_[np.full(n_terms, _SLOPE_PENALTY), np.full(n_classes, _BIAS_PENALTY)] / n_rows
 

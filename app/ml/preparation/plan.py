@@ -14,6 +14,7 @@ from app.ml.specs import (
     Auto,
     BaggingSettings,
     Boosting,
+    DataKeys,
     GradientBoosting,
     Learner,
     Spec,
@@ -66,9 +67,9 @@ def make_plan(spec: Spec, table: Table, test_table: Table | None = None) -> Plan
     test = None
     if test_table is not None:
         _check_test_columns(spec, features, test_table)
-        test = _test_examples(spec, target, test_table, None, warnings)
+        test = testing_examples(spec, target, test_table, None, warnings)
     elif (is_test := flagged_for_test(spec.validation, table)) is not None:
-        test = _test_examples(spec, target, table, is_test, warnings)
+        test = testing_examples(spec, target, table, is_test, warnings)
     costs = class_costs(spec, target, train.target, train.weight)
     return Plan(target, features, train, test, costs, scheme, warnings)
 
@@ -155,8 +156,8 @@ def _check_test_columns(spec: Spec, features: list[Column], test_table: Table) -
         raise _invalid(f"The test dataset lacks {listing(missing)}. It needs the same columns.")
 
 
-def _test_examples(
-    spec: Spec, target: Target, table: Table, among: Mask | None, warnings: list[Notice]
+def testing_examples(
+    spec: DataKeys, target: Target, table: Table, among: Mask | None, warnings: list[Notice]
 ) -> Examples:
     rows, weight = usable_rows(spec, table, among, "testing", warnings)
     series = table.series(spec.target).gather(rows)

@@ -58,8 +58,8 @@ def _varied(member: Learner, n_rows: int) -> list[Learner]:
                 {"max_leaf_nodes": max(leaves // 3, 4)},
             ]
         other_cuts = {"splitter": "best" if member.splitter == "random" else "random"}
-        open_ended = {"n_estimators": None, "early_stopping": None}
-        changes = [open_ended | each for each in ({"learning_rate": rate}, *sizes, other_cuts)]
+        changes = [{"learning_rate": rate}, *sizes, other_cuts]
+        changes = [each | {"n_estimators": None, "early_stopping": None} for each in changes]
     elif isinstance(member, Kernel):
         changes = [{"alpha": max(member.alpha / 10, 1e-3)}, {"alpha": min(member.alpha * 10, 10.0)}]
         changes.append({"n_refinements": {0: 1, 2: 4}.get(member.n_refinements, 2)})
