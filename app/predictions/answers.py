@@ -36,13 +36,20 @@ class Answer:
         labels: Array = np.array(self.classes, object)[self.chosen]
         return labels
 
-    def document(self, model_id: str, warnings: list[Notice]) -> dict[str, Any]:
-        """In the shape of `Predictions`, which would be slow to build."""
+    def document(
+        self, model_id: str, warnings: list[Notice], as_lists: bool = False
+    ) -> dict[str, Any]:
+        """In the shape of `Predictions`, which would be slow to build. Lists suit a few rows."""
+        classes, outputs = self.classes, self.outputs.tolist() if as_lists else self.outputs
+        if as_lists and self.chosen is not None:
+            predictions: Any = [classes[index] for index in self.chosen.tolist()]
+        else:
+            predictions = self.predictions.tolist() if as_lists else self.predictions
         return {
             "model_id": model_id,
-            "predictions": self.predictions,
-            "classes": self.classes or None,
-            "probabilities": self.outputs if self.classes else None,
+            "predictions": predictions,
+            "classes": classes or None,
+            "probabilities": outputs if classes else None,
             "warnings": warnings,
             **self.extras,
         }

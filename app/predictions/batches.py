@@ -31,7 +31,7 @@ class Batch(NamedTuple):
 def of_records(
     model: Model, records: list[dict[str, Any]], keep: list[str], warnings: list[Notice]
 ) -> Batch:
-    kept = {name: _cells(records, name) for name in keep}
+    kept = kept_cells(records, keep)
     values, found = encode_records(model, records, keep)
     warnings += found
     return Batch(values, kept)
@@ -51,6 +51,10 @@ def of_file(
         require_kept(keep, [column.name for column in part.table.columns], "The file")
         yield Batch(encoder.encode(part), {name: _as_written(part, name) for name in keep})
     warnings += encoder.warnings()
+
+
+def kept_cells(records: list[dict[str, Any]], keep: list[str]) -> dict[str, pl.Series]:
+    return {name: _cells(records, name) for name in keep}
 
 
 def require_kept(keep: list[str], given: list[str], holder: str) -> None:

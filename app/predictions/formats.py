@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from app.errors import InvalidInputError, Notice, listing
 from app.predictions.answers import Answer
 from app.storage.parquet import system_errors, write_plainly
 
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Format: TypeAlias = Literal["json", "csv", "parquet"]
 # An answer, and the columns that are kept beside it.
 Answered: TypeAlias = tuple[Answer, dict[str, pl.Series]]
@@ -33,30 +34,38 @@ _NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
 
 
 class Parts:
-    """Frames with the same columns. All but the first wait on disk."""
+    """Frames with the same columns, which go to disk as they mount up."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._scans: list[pl.LazyFrame] = []
+        self._written: list[pl.LazyFrame] = []
+        self._held: list[pl.DataFrame] = []
         self.names: list[str] = []
 
     def add(self, columns: dict[str, pl.Series]) -> None:
-        self.names, frame = list(columns), _by_position(columns.values())
-        if self._scans:
-            path = self._folder / f"part-{len(self._scans)}"
+        if sum(frame.estimated_size() for frame in self._held) > SPOOL_BYTES:
+            path = self._folder / f"part-{len(self._written)}"
             with path.open("wb") as file:
-                write_plainly(frame, file)
-            self._scans.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
-        else:
-            self._scans.append(frame.lazy())
+                write_plainly(_joined(self._held), file)
+            self._written.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
+            self._held = []
+        self.names = list(columns)
+        self._held.append(_by_position(columns.values()))
 
     def scan(self) -> pl.LazyFrame:
-        """An id that is a number in one part and text in another is text in all."""
-        return pl.concat(self._scans, how="vertical_relaxed")
+        return _joined(self._scans())
 
     def frames(self) -> Iterator[pl.DataFrame]:
         schema = self.scan().collect_schema()
-        return (scan.cast(schema).collect() for scan in self._scans)
+        return (scan.cast(schema).collect() for scan in self._scans())
+
+    def _scans(self) -> list[pl.LazyFrame]:
+        return [*self._written, _joined(self._held).lazy()]
+
+
+def _joined(frames: list[Frame]) -> Frame:
+    """An id that is a number in one part and text in another is text in all."""
+    return pl.concat(frames, how="vertical_relaxed")
 
 
 def spooled(folder: Path) -> IO[bytes]:
@@ -98,7 +107,9 @@ def csv_chunks(names: list[str], frames: Iterable[pl.DataFrame]) -> Iterator[byt
     """Text is quoted, and gets an apostrophe if a spreadsheet would run it. Numbers are bare."""
     header = _by_position(pl.Series([name]) for name in names)
     for frame in chain([header], frames):
-        safe = _by_position(_defused(cells) if cells.dtype == pl.String else cells for cells in frame)
+        safe = _by_position(
+            _defused(cells) if cells.dtype == pl.String else cells for cells in frame
+        )
         yield safe.write_csv(
             include_header=False, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S%.f"
         ).encode()

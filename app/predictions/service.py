@@ -11,6 +11,7 @@ from app.predictions import batches, formats
 from app.predictions.answers import batch_rows, most_explained_rows, predict
 from app.predictions.batches import Batch
 from app.predictions.formats import Answered, Format
+from app.predictions.rows import encode_records
 from app.predictions.schemas import Options
 
 
@@ -18,9 +19,9 @@ def predict_records(
     model_id: str, model: Model, records: list[dict[str, Any]], options: Options
 ) -> bytes:
     """`Predictions` as JSON, all in memory."""
-    warnings: list[Notice] = []
-    values, kept = batches.of_records(model, records, options.keep, warnings)
-    document = predict(model, values, options).document(model_id, warnings)
+    kept = batches.kept_cells(records, options.keep) if options.keep else None
+    values, warnings = encode_records(model, records, options.keep)
+    document = predict(model, values, options).document(model_id, warnings, as_lists=True)
     return formats.as_json(document | {"kept": kept} if kept else document)
 
 
