@@ -5,12 +5,13 @@ import polars as pl
 
 from app.datasets import service
 from app.datasets.schemas import Distribution
+from app.ml.arrays import Floats
 from app.paging import Page, Paging
 from app.reading.table import Column
 from app.resources import Resources
 from app.storage.dataset_store import columns_of
 
-_N_BINS, _MOST_VALUES = 20, 12
+_N_BINS, _MOST_WHOLE_BINS, _MOST_VALUES = 20, 30, 12
 
 
 def distributions(resources: Resources, dataset_id: str, paging: Paging) -> Page[Distribution]:
@@ -29,8 +30,7 @@ def _of(column: Column, cells: pl.Series) -> Distribution:
     cells = cells.filter(cells.is_finite()) if cells.dtype.is_float() else cells
     if is_ordered and len(cells) and column.n_distinct > _MOST_VALUES:
         numbers = cells.to_physical().cast(pl.Float64).to_numpy()
-        # Quartered, since the range itself can overflow.
-        edges = 4 * np.linspace(numbers.min() / 4, numbers.max() / 4, _N_BINS + 1)
+        edges = _edges(numbers, column.type == "number")
         shown = pl.Series(edges).cast(cells.dtype if column.type == "datetime" else pl.Float64)
         return Distribution(
             column=column.name,
@@ -47,6 +47,17 @@ def _of(column: Column, cells: pl.Series) -> Distribution:
         counts=commonest["count"].to_list(),
         typical=typical,
     )
+
+
+def _edges(numbers: Floats, may_be_whole: bool) -> Floats:
+    low, high = numbers.min(), numbers.max()
+    if may_be_whole and max(-low, high) < 2**52 and (numbers == numbers.round()).all():
+        # Bins that held unequal numbers of whole values would show spikes that are not there.
+        width = np.ceil((high - low + 1) / _MOST_WHOLE_BINS)
+        return np.arange(low, high + width + 1, width, dtype=np.float64)
+    # Quartered, since the range itself can overflow.
+    edges: Floats = 4 * np.linspace(low / 4, high / 4, _N_BINS + 1)
+    return edges
 
 
 def _middle(cells: pl.Series) -> object:

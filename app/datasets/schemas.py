@@ -59,7 +59,7 @@ Rows = Page[dict[str, Any]]
 
 class Distribution(BaseModel):
     column: str = Field(description="The column. Missing and infinite cells are left out.")
-    edges: list[Any] | None = Field(None, description="Of 20 equal bins, for numbers or dates.")
+    edges: list[Any] | None = Field(None, description="Of equal bins, for numbers or dates.")
     values: list[Any] | None = Field(
         None, description="In place of `edges`: the 12 commonest, or so few numbers in order."
     )

@@ -98,8 +98,8 @@ def test_distributions_count_every_row(plain_api):
     }
     path = f"/v1/datasets/{plain_api.upload(table)['id']}/distributions"
     amount, few, word, day, vast, empty = plain_api.read_all(path, limit=4)
-    assert amount["edges"] == pytest.approx(range(21)) and amount["typical"] == 10
-    assert amount["counts"] == day["counts"] == [1] * 19 + [2]
+    assert amount["edges"] == pytest.approx(range(22)) and amount["typical"] == 10
+    assert (amount["counts"], day["counts"]) == ([1] * 21, [1] * 19 + [2])
     assert (few["values"], few["counts"], few["typical"]) == ([1, 2, 3], [7, 1, 15], 3)
     assert (word["values"], word["counts"][:2]) == ([*"tabcdefghijk"], [3, 1])
     assert (day["edges"][0], day["typical"]) == ("2026-01-01T00:00:00", "2026-01-11T00:00:00")

@@ -144,7 +144,7 @@ def awkward(api):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"method": "xgboost"}, "method: must be one of adaboost"),
+        ({"method": "xgboost"}, "method: must be one of auto, adaboost"),
         ({"n_estimator": 5}, "did you mean n_estimators"),
         ({"sampling": "bootstrap"}, "sampling: this key does not apply"),
         ({"n_estimators": 0}, "n_estimators: must be greater"),

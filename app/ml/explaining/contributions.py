@@ -62,7 +62,7 @@ def _scale(model: Model, predictor: Predictor, is_averaged: bool = False) -> Sca
     if isinstance(predictor, LinearModel):
         return logit if classes else output
     if not isinstance(predictor, Stack):
-        raise _not_a_sum("part of it is neither trees nor a line")
+        raise _not_a_sum("it is, or it holds, something other than trees or a line")
     members = [predictor.members[at] for at in np.flatnonzero(predictor.weights)]
     if len(members) == 1 and not is_averaged:
         return _scale(model, members[0].predictor)

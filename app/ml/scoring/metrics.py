@@ -111,7 +111,10 @@ def _mean_auc(scored: Scored) -> _Score | None:
 
 
 def _auc(scores: Floats, positive: Mask, weight: Floats) -> _Score:
-    order = scores.argsort()
+    # Of many classes, a forest gives most rows a zero, and those need no sorting.
+    is_lowest = scores == scores.min()
+    rest = np.flatnonzero(~is_lowest)
+    order = np.concatenate([np.flatnonzero(is_lowest), rest[scores[rest].argsort()]])
     beaten = np.empty(len(scores))
     won, n_positive, n_negative = _rank(order, scores, positive, weight, beaten)
     auc, total = min(won / (n_positive * n_negative), 1.0), n_positive + n_negative
