@@ -1,11 +1,11 @@
 // Follow a job's event stream. The browser's own EventSource cannot send a key.
 
 import { jobEvents } from "./calls.js";
-import { request, viewSignal } from "./http.js";
+import { isPassing, request, viewSignal } from "./http.js";
 
 /**
  * Resolves to the ended job. Until then it calls `onNews(job, rounds)` with the new rounds, and
- * `onBreak(error)` when the stream breaks, after which it connects again.
+ * `onBreak()` when the stream breaks, after which it connects again.
  */
 export async function followJob(job, onNews, onBreak) {
   const signal = viewSignal();
@@ -22,8 +22,8 @@ export async function followJob(job, onNews, onBreak) {
         onNews(job, rounds);
       }
     } catch (error) {
-      if (signal.aborted || [401, 403, 404].includes(error.status)) throw error;
-      onBreak(error);
+      if (!isPassing(error)) throw error;
+      onBreak();
     }
     if (!job.finished_at) await new Promise((resolve) => setTimeout(resolve, 2000));
   }

@@ -13,6 +13,10 @@ class Problem extends Error {
   }
 }
 
+/** Whether the same call may well succeed in a moment: the service was away, busy or cut off. */
+export const isPassing = ({ name, status = 0 }) =>
+  name !== "AbortError" && (status === 0 || status === 429 || status >= 500);
+
 /** Stops the reads of a view that is being left. Writes carry on. */
 export function abandonReads() {
   reads.abort();

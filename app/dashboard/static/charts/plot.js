@@ -49,7 +49,7 @@ export function plot({ description, height, data, ...options }) {
 
 /** An axis is `{ label, tick, isWhole, isLog, ticks }`, the last for ticks at fixed places. */
 export function axes(x, y) {
-  const widest = (_, labels) => 14 + 7 * Math.max(3, ...(labels ?? []).map((it) => it.length));
+  const widest = (_, labels) => 18 + 7 * Math.max(3, ...(labels ?? []).map((it) => it.length));
   return [
     { ...axis(x), size: 26, space: x.space ?? 64 },
     { ...axis(y), size: widest, space: 38 },

@@ -3,7 +3,7 @@
 import { textOf } from "../api/http.js";
 import { h, newId, select } from "../ui/dom.js";
 
-const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
+export const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/;
 
 /** A menu of `[value, label]` pairs. */
 export function menu(pairs, value, blankLabel) {
@@ -34,10 +34,10 @@ export function control(choices, usual, value) {
   }
   const text = (value ?? null) === null ? "" : [value].flat().map(textOf).join(", ");
   // An earlier spec has its defaults filled in, and repeating them would only clutter the call.
-  const isUsual = hasDefault && text !== "" && Number(text) === usual;
+  const isUsual = hasDefault && text === String(usual);
   const element = h("input", {
     value: isUsual ? "" : text,
-    placeholder: hasDefault ? String(usual) : "default",
+    placeholder: hasDefault ? String(usual) : types.has("array") ? "one, another" : "default",
     autocomplete: "off",
     spellcheck: "false",
   });

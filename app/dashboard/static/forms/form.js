@@ -6,7 +6,7 @@ import { h } from "../ui/dom.js";
 import { disclosure } from "../ui/layout.js";
 import { attempt } from "../ui/states.js";
 
-/** `call()` gives the call, and `onDone` gets its answer unless the user has gone elsewhere. */
+/** `call()` gives the call, and `onDone(answer, call)` follows unless the user has gone elsewhere. */
 export function callForm({ verb, call, onDone }, ...fields) {
   const button = h("button.primary", verb);
   const refusal = h("div");
@@ -16,8 +16,9 @@ export function callForm({ verb, call, onDone }, ...fields) {
   function onsubmit(event) {
     event.preventDefault();
     attempt(button, refusal, async () => {
-      const answer = await send(call()).catch(pointAtField);
-      if (!signal.aborted) await onDone(answer);
+      const asked = call();
+      const answer = await send(asked).catch(pointAtField);
+      if (!signal.aborted) await onDone(answer, asked);
     });
   }
 

@@ -1,7 +1,7 @@
 // The parts that views are put together from.
 
 import { codeButton } from "./code.js";
-import { h, newId } from "./dom.js";
+import { h, newId, select } from "./dom.js";
 import { described } from "./format.js";
 
 export function pageHeader({ heading, badge, facts = [], actions }) {
@@ -62,6 +62,12 @@ export function field(label, control, help) {
   if (note) control.setAttribute("aria-describedby", note.id);
   return h("div.field", h("label", { for: control.id }, label), control, note);
 }
+
+/** A small menu for a card's header. */
+export const toolMenu = (label, options, chosen, onchange) =>
+  select(options, chosen, { class: "small", "aria-label": label, onchange });
+
+export const captioned = (word, control) => h("span.titled.note", word, control);
 
 export const disclosure = (summary, ...content) =>
   h("details", h("summary", summary), h("div.stack", content));

@@ -34,7 +34,12 @@ export function curveCards(model, rounds, { onPick, height = 280, isLive = false
     line("validation_error", "Validation", "series-1"),
     line("bound", "Bound", "muted", { isDashed: true }),
   ];
-  const bound = ["Training error never passes the bound, the product of every ", symbol("Z"), "."];
+  const bound = [
+    "Training error never passes the bound, the product of every ",
+    symbol("Z"),
+    ".",
+    rounds[0].bound > 1 && " With many classes it can be over 100%, and off the chart.",
+  ];
   const error = has("bound")
     ? curveCard("Error under the bound", bound, errorAxis(model), errors, height)
     : curveCard("Error by round", "Of the ensemble so far.", errorAxis(model), errors, height);

@@ -3,9 +3,9 @@
 import * as calls from "../../api/calls.js";
 import { send, withQuery } from "../../api/http.js";
 import { histogram } from "../../charts/histogram.js";
-import { fill, h, select } from "../../ui/dom.js";
+import { fill, h } from "../../ui/dom.js";
 import { clipped, number, percent } from "../../ui/format.js";
-import { badge, card } from "../../ui/layout.js";
+import { badge, card, toolMenu } from "../../ui/layout.js";
 import { attempt, failure } from "../../ui/states.js";
 import { rows, table } from "../../ui/table.js";
 
@@ -40,7 +40,7 @@ export function columnsCard(dataset, types, choice, correct) {
       await correct({ types: { [name]: wanted } });
     };
     const onchange = () => attempt(menu, refusal, change);
-    const menu = select(types, type, { class: "small", "aria-label": `Type of ${name}`, onchange });
+    const menu = toolMenu(`Type of ${name}`, types, type, onchange);
     return menu;
   }
 

@@ -6,7 +6,7 @@ import { send } from "../../api/http.js";
 import { fill, h } from "../../ui/dom.js";
 import { counted, title } from "../../ui/format.js";
 import { card, row } from "../../ui/layout.js";
-import { attempt, failure } from "../../ui/states.js";
+import { attempt, errorNotice, failure } from "../../ui/states.js";
 import { curveCards } from "../curves.js";
 
 const STAGES = ["preparing", "validating", "fitting", "scoring"];
@@ -49,17 +49,19 @@ export function progressCards(first, onChange, onEnd) {
     });
     if (isBroken) fill(trouble);
     isBroken = false;
-    if (newRounds.length && job.model_id) showRounds(job).catch(onBreak);
+    if (newRounds.length && job.model_id) showRounds(job).catch(giveUp);
     onChange(job);
   }
 
-  function onBreak(error) {
+  function onBreak() {
     isBroken = true;
-    fill(trouble, failure(error));
+    fill(trouble, errorNotice("The service is not answering. This will carry on when it does."));
   }
 
+  const giveUp = (error) => fill(trouble, failure(error));
+
   onNews(first, []);
-  followJob(first, onNews, onBreak).then(onEnd, onBreak);
+  followJob(first, onNews, onBreak).then(onEnd, giveUp);
   return [
     card(
       { heading: "Progress", tools: cancel, calls: () => calls.jobEvents(first.id) },

@@ -1,7 +1,7 @@
 // A table of jobs, which keeps those that are unfinished up to date.
 
 import * as calls from "../../api/calls.js";
-import { send } from "../../api/http.js";
+import { isPassing, send } from "../../api/http.js";
 import { address } from "../../router.js";
 import { fill, h } from "../../ui/dom.js";
 import { ago, duration, title } from "../../ui/format.js";
@@ -41,20 +41,19 @@ export async function jobTable(call, whenEmpty, { isPaged }) {
   async function catchUp() {
     const { items } = await send(calls.jobs({ status: ["queued", "running"], limit: 1000 }));
     for (const [id, updates] of unfinished) {
-      const job = items.find((each) => each.id === id) ?? (await ended(id));
+      const job = items.find((each) => each.id === id) ?? (await send(calls.job(id)));
       for (const update of updates) update(job);
+      if (job.finished_at) unfinished.delete(id);
     }
-  }
-
-  function ended(id) {
-    unfinished.delete(id);
-    return send(calls.job(id));
   }
 
   async function keepUp() {
     if (!element.isConnected) return;
-    // A look that fails leaves the table as it was, and the next one tries again.
-    if (unfinished.size && !document.hidden) await catchUp().catch(() => {});
+    try {
+      if (unfinished.size && !document.hidden) await catchUp();
+    } catch (error) {
+      if (!isPassing(error)) return;
+    }
     setTimeout(keepUp, PAUSE_MS);
   }
 

@@ -7,26 +7,28 @@ import { lineChart } from "../../charts/lines.js";
 import { wholePercent } from "../../charts/plot.js";
 import { dateAxis, seconds } from "../../charts/scales.js";
 import { query, remember } from "../../router.js";
-import { h, select } from "../../ui/dom.js";
+import { h } from "../../ui/dom.js";
 import { cell, clipped, counted, inStepWith, number, percent } from "../../ui/format.js";
-import { card } from "../../ui/layout.js";
+import { captioned, card, toolMenu } from "../../ui/layout.js";
 import { empty, following, warnings } from "../../ui/states.js";
-import { rankedFeatures } from "./training-data.js";
+import { rankedFeatures, trainingColumns } from "./training-data.js";
 
 const MOST_BARS = 20;
 
-export function columnsTab(model) {
+export async function columnsTab(model) {
+  const hasRows = Boolean(await trainingColumns(model));
   const ranked = rankedFeatures(model);
   const first = ranked.includes(query().get("column")) ? query().get("column") : ranked[0];
-  const small = (label) => ({ class: "small", "aria-label": label, onchange: () => show() });
-  const column = select(ranked, first, small("Column"));
+  const column = toolMenu("Column", ranked, first, show);
   const labels = (model.classes ?? []).map((label, at) => [at, String(label)]);
   const usualClass = Math.max(0, model.classes?.indexOf(model.positive_class) ?? 0);
-  const ofClass = select(labels, usualClass, small("Class"));
+  const ofClass = toolMenu("Class", labels, usualClass, show);
   const call = () => calls.partialDependence(model.id, column.value);
   const place = h("div.stack");
   const load = following(place, async () =>
-    dependenceChart(await send(call()), model, +ofClass.value),
+    hasRows
+      ? dependenceChart(await send(call()), model, +ofClass.value)
+      : empty("No rows to average over", "The dataset that it was trained on is not here."),
   );
   const buttons = new Map();
 
@@ -47,7 +49,7 @@ export function columnsTab(model) {
   const importance = importanceCard(model, chooser);
   show();
   const note = "The mean prediction, if every row had this value.";
-  const tools = [column, labels.length > 2 && ofClass];
+  const tools = [column, labels.length > 2 && captioned("Class", ofClass)];
   return h(
     "div.row.from-top",
     importance,

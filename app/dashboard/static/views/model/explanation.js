@@ -13,13 +13,14 @@ const MOST_BARS = 10;
 const MOST_TRIED = 50;
 const HEADING = "Why";
 
-export function explanationCard(model, record, answer, shapeOf, call) {
+export function explanationCard(model, asked, answer, shapeOf) {
+  const [record] = asked.body.rows;
   return answer.explanation
-    ? contributionsCard(record, answer, call)
+    ? contributionsCard(record, answer, asked)
     : whatIfCard(model, record, answer, shapeOf);
 }
 
-function contributionsCard(record, { explanation, predictions }, call) {
+function contributionsCard(record, { explanation, predictions }, asked) {
   const { scale, features, classes, base, contributions, raw_scores } = explanation;
   const output = Math.max(0, classes?.indexOf(predictions[0]) ?? 0);
   const effects = ranked(features.map((name, at) => [name, contributions[0][output][at]]));
@@ -36,7 +37,7 @@ function contributionsCard(record, { explanation, predictions }, call) {
     classes && [" of ", clipped(String(classes[output]))],
   ];
   return card(
-    { heading: HEADING, note, calls: call },
+    { heading: HEADING, note, calls: () => asked },
     barChart({ bars, axisLabel, format: signed }),
   );
 }
@@ -77,6 +78,9 @@ function whatIfCard(model, record, answer, shapeOf) {
 const ranked = (effects) => effects.sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
 
 function effectBar(record, [name, effect]) {
-  const label = [clipped(name), h("span.faint", " = ", cell(record[name]))];
+  const label = [
+    clipped(name),
+    h("span.faint", " = ", cell(record[name]?.rawJSON ?? record[name])),
+  ];
   return bar(label, effect, effect > 0 ? "series-1" : "series-0");
 }

@@ -3,7 +3,7 @@
 import * as calls from "../../api/calls.js";
 import { send, sendForAll } from "../../api/http.js";
 import { bar, barChart } from "../../charts/bars.js";
-import { suggest } from "../../forms/controls.js";
+import { JSON_NUMBER, suggest } from "../../forms/controls.js";
 import { callForm } from "../../forms/form.js";
 import { query, remember } from "../../router.js";
 import { fill, h, select } from "../../ui/dom.js";
@@ -41,27 +41,27 @@ export async function predictTab(model) {
     Object.fromEntries(typed().map(([name, text]) => [name, valueOf(text, columns?.get(name))]));
   const call = () => calls.predict(model.id, [record()], model.explainable || undefined);
   const result = h("div.stack");
-  const show = (answer) => [
-    predictionCard(model, answer, call),
-    explanationCard(model, record(), answer, shapeOf, call),
+  const resultOf = (answer, asked) => [
+    predictionCard(model, answer, asked),
+    explanationCard(model, asked, answer, shapeOf),
   ];
 
-  function onDone(answer) {
+  function onDone(answer, asked) {
     const changed = typed().filter(([name, text]) => text !== String(first.get(name) ?? ""));
     remember({ row: String(new URLSearchParams(changed)) });
-    fill(result, show(answer)).firstChild.scrollIntoView({ block: "nearest" });
+    result.classList.remove("stale");
+    fill(result, resultOf(answer, asked)).firstChild.scrollIntoView({ block: "nearest" });
   }
 
-  fill(
-    result,
-    later(async () => show(await send(call()))),
-  );
+  const firstCall = call();
+  result.append(later(async () => resultOf(await send(firstCall), firstCall)));
   const rest = fields.slice(FIELDS_SHOWN);
   const form = callForm(
     { verb: "Predict", call, onDone },
     h("div.fields", fields.slice(0, FIELDS_SHOWN)),
     rest.length > 0 && disclosure(`${number(rest.length)} more columns`, h("div.fields", rest)),
   );
+  form.addEventListener("input", () => result.classList.add("stale"));
   const note = `${columns ? "It starts as the table's first. " : ""}A blank is a missing value.`;
   return h("div.row.from-top", card({ heading: "A row", note }, form), result);
 }
@@ -80,11 +80,10 @@ function inputFor(value, column, shape) {
 /** Text that is not a plain number goes as it was typed, and the service reads it as a cell. */
 function valueOf(text, column) {
   if (text.trim() === "") return null;
-  const isPlain = column?.type === "number" && Number.isFinite(+text) && String(+text) === text;
-  return isPlain ? +text : text;
+  return column?.type === "number" && JSON_NUMBER.test(text) ? JSON.rawJSON(text) : text;
 }
 
-function predictionCard({ target, classes }, answer, call) {
+function predictionCard({ target, classes }, answer, asked) {
   const [predicted] = answer.predictions;
   const bars = classes
     ?.map((label, at) => bar(clipped(String(label)), answer.probabilities[0][at], seriesColour(at)))
@@ -92,7 +91,7 @@ function predictionCard({ target, classes }, answer, call) {
     .slice(0, MOST_CLASSES);
   const value = classes ? clipped(String(predicted)) : amount(predicted);
   return card(
-    { heading: "Prediction", calls: call },
+    { heading: "Prediction", calls: () => asked },
     h("div", { role: "status" }, figures(figure(clipped(target), value))),
     bars && barChart({ bars, axisLabel: "Probability", most: 1, format: percent }),
     warnings(answer.warnings),

@@ -3,9 +3,9 @@
 import * as calls from "../../api/calls.js";
 import { send, sendForAll } from "../../api/http.js";
 import { MOST_NODES, treeChart } from "../../charts/tree.js";
-import { h, fill, select } from "../../ui/dom.js";
+import { fill, h } from "../../ui/dom.js";
 import { number, percent } from "../../ui/format.js";
-import { card, figure, figures, row, symbol } from "../../ui/layout.js";
+import { captioned, card, figure, figures, row, symbol, toolMenu } from "../../ui/layout.js";
 import { following } from "../../ui/states.js";
 import { curveCards } from "../curves.js";
 import { hardestRowsCard } from "./hardest.js";
@@ -79,27 +79,9 @@ function treeCard(model, position) {
     const { tree, trees } = await send(call(t));
     return treeChart(tree ?? trees[chooser.value], model.classes);
   });
-  const chooser =
-    nTrees > 1 &&
-    select(
-      model.classes.map((label, at) => [at, String(label)]),
-      0,
-      {
-        class: "small",
-        "aria-label": "Class",
-        onchange: () => show(position()),
-      },
-    );
+  const labels = (model.classes ?? []).map((label, at) => [at, String(label)]);
+  const chooser = toolMenu("Class", labels, 0, () => show(position()));
+  const tools = nTrees > 1 && captioned("Class", chooser);
   const heading = "This round's tree";
-  return {
-    element: card(
-      {
-        heading,
-        tools: chooser && h("label.titled.note", "Class", chooser),
-        calls: () => call(position()),
-      },
-      place,
-    ),
-    show,
-  };
+  return { element: card({ heading, tools, calls: () => call(position()) }, place), show };
 }

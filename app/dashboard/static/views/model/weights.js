@@ -5,9 +5,9 @@ import { send } from "../../api/http.js";
 import { weightScatter } from "../../charts/scatter.js";
 import { MOST_NODES } from "../../charts/tree.js";
 import { query, remember } from "../../router.js";
-import { h, select } from "../../ui/dom.js";
+import { h } from "../../ui/dom.js";
 import { clipped, number } from "../../ui/format.js";
-import { card, symbol } from "../../ui/layout.js";
+import { captioned, card, symbol, toolMenu } from "../../ui/layout.js";
 import { following } from "../../ui/states.js";
 import { seriesColour } from "../../ui/theme.js";
 import { rankedFeatures, SAMPLE_SIZE } from "./training-data.js";
@@ -27,7 +27,7 @@ export function weightsCard(model, columns, position) {
       show(position());
     };
     const chosen = names.includes(query().get(axis)) ? query().get(axis) : usual[at];
-    return select(names, chosen, { class: "small", "aria-label": `Column for ${axis}`, onchange });
+    return toolMenu(`Column for ${axis}`, names, chosen, onchange);
   });
   const chosen = () => menus.map((menu) => menu.value);
   const call = (t) => calls.weightSample(model.id, t, { column: chosen(), size: SAMPLE_SIZE });
@@ -53,7 +53,7 @@ export function weightsCard(model, columns, position) {
     {
       heading: ["Row weights ", symbol("D")],
       note: "A dot's area is its weight.",
-      tools: [h("label.titled.note", "x", menus[0]), h("label.titled.note", "y", menus[1])],
+      tools: [captioned("x", menus[0]), captioned("y", menus[1])],
       calls: () => call(position()),
     },
     place,
