@@ -13,12 +13,16 @@ from tests.server import Server
 def test_a_first_model_takes_two_clicks(visitor):
     page = visitor.open("/")
     page.get_by_role("button", name="Iris").click()
+    expect(visitor.field("time_limit")).to_have_value("10")
+    visitor.field("time_limit").fill("1")  # only to keep the test short
     visitor.press("Train")
     model = visitor.model()
-    assert (model["dataset_id"], model["target"]) == ("sample-iris", "species")
-    expect(visitor.figure("Error")).to_contain_text(
-        f"{model['metrics']['validation']['error']:.1%}"
-    )
+    assert (model["method"], model["target"]) == ("auto", "species")
+    visitor.follow("Members")
+    expect(visitor.card("Leaderboard").locator("tbody tr")).to_have_count(len(model["leaderboard"]))
+    visitor.follow("Predict")
+    expect(visitor.figure("species")).to_have_text("setosa")
+    assert visitor.bars("Why")
 
 
 def test_a_file_is_corrected_trained_on_and_promoted(visitor, plain_api):

@@ -183,7 +183,7 @@ def test_both_analyses_run_from_the_dataset(visitor, plain_api, mixed):
     page = visitor.open(f"/datasets/{mixed['dataset_id']}")
     visitor.press("Bias, variance")
     visitor.press("Remove this estimator")
-    page.locator("[name=repeats]").evaluate("input => input.closest('details').open = true")
+    page.locator("details:has([name=repeats]) > summary").click()
     visitor.field("repeats").fill("3")
     visitor.press("Analyse")
     expect(page.locator(".piece")).to_have_count(6)

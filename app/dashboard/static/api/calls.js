@@ -61,7 +61,12 @@ export const predict = (id, records, explain) =>
     { explain },
   );
 export const evaluate = (modelIds, datasetId) =>
-  post("/evaluations", { dataset_id: datasetId, model_ids: modelIds });
+  python(
+    post("/evaluations", { dataset_id: datasetId, model_ids: modelIds }),
+    "evaluate",
+    [modelIds],
+    { dataset_id: datasetId },
+  );
 
 export const aliases = () => python(get("/aliases"), "aliases");
 export const aliasHistory = (name, query) => get(`/aliases/${part(name)}/history`, query);

@@ -1,7 +1,7 @@
 // Fields for an object of the OpenAPI schema, so that a new key or method needs no change here.
 
 import { fill, h } from "../ui/dom.js";
-import { title } from "../ui/format.js";
+import { described, title } from "../ui/format.js";
 import { iconButton } from "../ui/icons.js";
 import { disclosure, field } from "../ui/layout.js";
 import { control, menu } from "./controls.js";
@@ -9,7 +9,8 @@ import { control, menu } from "./controls.js";
 /**
  * Gives `{ element, read() }`. `context` has the `api` of schema.js, and may have `menus`: by key,
  * the `[value, label]` pairs that a schema cannot know, such as a dataset's columns.
- * Keys in `omit` get no field. If `first` is given, the keys not in it are folded away.
+ * Keys in `omit` get no field. If `first` is given, other keys are folded away, unless they
+ * have a value.
  */
 export function objectFields(context, schema, values = {}, { omit = [], first } = {}) {
   const fields = Object.entries(schema.properties)
@@ -18,7 +19,9 @@ export function objectFields(context, schema, values = {}, { omit = [], first } 
       const isRequired = schema.required?.includes(key);
       return { key, ...fieldFor(context, key, property, values[key], isRequired) };
     });
-  const shown = first ? first.flatMap((key) => fields.filter((it) => it.key === key)) : fields;
+  const leading = (first ?? []).flatMap((key) => fields.filter((it) => it.key === key));
+  const isSet = (it) => !leading.includes(it) && it.read() !== undefined;
+  const shown = first ? [...leading, ...fields.filter(isSet)] : fields;
   const folded = fields.filter((each) => !shown.includes(each));
   const grid = (some) =>
     h(
@@ -35,35 +38,44 @@ export function objectFields(context, schema, values = {}, { omit = [], first } 
   };
 }
 
-/** A menu of methods, and the chosen one's fields. Values that both methods take carry over. */
-export function methodFields(context, union, values, { omit = [], first = [] } = {}) {
+/** A menu of methods, and the chosen one's fields. Here `first` is a function of the method. */
+export function methodFields(context, union, values, { omit = [], first = () => [] } = {}) {
   const methods = context.api.methods(union);
   const pairs = [...methods.keys()].map((method) => [method, title(method)]);
   const chooser = menu(pairs, values.method, null);
-  const element = h("div.stack");
-  const heading = h("div");
+  const choice = field("Method", chooser.element, "…");
   const place = h("div");
+  let schema;
   let fields;
 
-  function show(kept) {
-    const schema = methods.get(chooser.read());
-    fields = objectFields(context, schema, kept, { omit: ["method", ...omit], first });
+  function show(given) {
+    const method = chooser.read();
+    schema = methods.get(method);
+    fields = objectFields(context, schema, given, {
+      omit: ["method", ...omit],
+      first: first(method),
+    });
+    fill(choice.querySelector(".note"), described(schema.properties.method.description));
     fill(place, fields.element);
-    return schema.properties.method.description;
   }
 
-  fill(heading, field("Method", chooser.element, show(values)));
+  // A value carries over to another method only if it means the same there.
   chooser.element.addEventListener("input", () => {
-    fill(heading.querySelector(".note"), show(fields.read()).replaceAll("`", ""));
+    const meaning = (of, key) => of.properties[key]?.description;
+    const isAlike = ([key]) => meaning(methods.get(chooser.read()), key) === meaning(schema, key);
+    show(Object.fromEntries(Object.entries(fields.read()).filter(isAlike)));
   });
-  fill(element, heading, place);
-  return { element, read: () => ({ method: chooser.read(), ...fields.read() }) };
+  show(values);
+  return {
+    element: h("div.stack", choice, place),
+    read: () => ({ method: chooser.read(), ...fields.read() }),
+  };
 }
 
 function fieldFor(context, key, property, value, isRequired) {
   const choices = context.api.choices(property);
   const [only] = choices;
-  if (only.items?.oneOf) return memberList(context, key, only, value ?? property.default);
+  if (only.items?.oneOf) return memberList(context, key, only, value, property.default);
   if (only.properties) return group(context, key, only, value);
   const pairs = context.menus?.[key];
   const { element, list, read } = pairs
@@ -83,7 +95,7 @@ function group(context, key, schema, value) {
   };
 }
 
-function memberList(context, key, schema, values) {
+function memberList(context, key, schema, values, usual) {
   const members = new Set();
   const list = h("div.stack");
   const changed = () => list.dispatchEvent(new Event("input", { bubbles: true }));
@@ -107,9 +119,10 @@ function memberList(context, key, schema, values) {
     changed();
   }
 
-  values.forEach(append);
+  (values ?? usual ?? []).forEach(append);
   return {
     element: h("fieldset", h("legend", key), h("div.stack", list, add)),
-    read: () => [...members].map((member) => member.read()),
+    // An empty list is only sent, to be refused, where leaving it out would bring members back.
+    read: () => (members.size || usual ? [...members].map((member) => member.read()) : undefined),
   };
 }

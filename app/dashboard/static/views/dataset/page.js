@@ -28,7 +28,10 @@ export async function datasetView(id) {
     send(calls.datasets()),
   ]);
   const sample = samples.items.find((each) => each.dataset_id === id);
-  const spec = earlier?.spec ?? { target: sample?.target ?? likelyTarget(dataset.columns) };
+  const spec = earlier?.spec ?? {
+    method: query().get("method") ?? undefined,
+    target: likelyTarget(dataset.columns, query().get("target") ?? sample?.target),
+  };
   const choice = new FeatureChoice(dataset.columns, spec);
   const data = h("div.stack");
 
@@ -73,7 +76,8 @@ async function earlierWork() {
   return (await sendIfPresent(calls.job(model.job_id))) ?? model;
 }
 
-function likelyTarget(columns) {
+function likelyTarget(columns, named) {
+  if (columns.some(({ name }) => name === named)) return named;
   const usable = ({ type, n_distinct }) => !["text", "datetime"].includes(type) && n_distinct > 1;
   return (columns.findLast(usable) ?? columns.at(-1)).name;
 }

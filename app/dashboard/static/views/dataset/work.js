@@ -12,6 +12,9 @@ import { datasetName } from "../names.js";
 // These come from the page around the form.
 const omit = ["dataset_id", "target", "features", "ignore"];
 
+// A first model should not keep anyone waiting.
+const FIRST_TRY = { method: "auto", time_limit: 10 };
+
 const KINDS = {
   training: {
     label: "Train",
@@ -20,10 +23,11 @@ const KINDS = {
     call: calls.train,
     fields(context, spec) {
       const union = context.api.body("post", "/v1/jobs");
-      const methods = [...context.api.methods(union).keys()];
-      const method = methods.includes("auto") ? "auto" : methods[0];
-      const first = ["n_estimators", "max_depth", "estimators", "name"];
-      return methodFields(context, union, { method, ...spec }, { omit, first });
+      const first = (method) =>
+        method === "auto"
+          ? ["time_limit", "metric", "name"]
+          : ["n_estimators", "max_depth", "estimators", "name"];
+      return methodFields(context, union, spec.method ? spec : FIRST_TRY, { omit, first });
     },
   },
   bias_variance: {

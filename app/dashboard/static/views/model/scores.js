@@ -71,8 +71,14 @@ function confusionCard({ confusion }, behind) {
 }
 
 function tuningCard({ tuning }, behind) {
-  const bars = tuning.map(({ max_depth, n_estimators, loss, chosen }) => {
-    const label = `Depth ${max_depth ?? "unlimited"}, ${counted(n_estimators, "round")}`;
+  const bars = tuning.map(({ max_depth, max_leaf_nodes, splitter, n_estimators, loss, chosen }) => {
+    const parts = [
+      max_depth && `Depth ${max_depth}`,
+      max_leaf_nodes && `${max_leaf_nodes} leaves`,
+      splitter === "random" && "random cuts",
+      counted(n_estimators, "round"),
+    ];
+    const label = parts.filter(Boolean).join(", ");
     return bar(chosen ? h("strong", label) : label, loss, chosen ? "accent" : "edge");
   });
   const heading = "What validation chose from";

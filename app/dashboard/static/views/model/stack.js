@@ -2,16 +2,17 @@
 
 import * as calls from "../../api/calls.js";
 import { bar, barChart } from "../../charts/bars.js";
+import { address } from "../../router.js";
 import { h } from "../../ui/dom.js";
-import { clipped, counted, measure, percent, title } from "../../ui/format.js";
+import { clipped, counted, duration, measure, percent, title } from "../../ui/format.js";
 import { card, row } from "../../ui/layout.js";
 import { table } from "../../ui/table.js";
+import { score } from "../metrics.js";
 import { settingsOf } from "../settings.js";
 
 export function stackTab(model) {
   const { comparison, members } = model;
   const behind = () => calls.model(model.id);
-  const nameOf = ({ spec }) => clipped(spec.name ?? title(spec.method));
   const loss = title(comparison.metric);
   const weights = barChart({
     bars: members.map((member) => bar(nameOf(member), member.weight)),
@@ -45,9 +46,33 @@ export function stackTab(model) {
       ),
       card({ heading: "What the weights gain", note: caution, calls: behind }, losses),
     ),
-    card({ heading: "Members", calls: behind }, table(columns, members)),
+    model.leaderboard
+      ? leaderboardCard(model, behind)
+      : card({ heading: "Members", calls: behind }, table(columns, members)),
   ];
 }
+
+function leaderboardCard({ leaderboard, spec, dataset_id, target }, behind) {
+  const scoreOf = (entry) =>
+    entry.score === null ? h("span.faint", "out of time") : score(spec.metric, entry.score, 4);
+  const weightOf = ({ weight }) =>
+    weight ? h("strong.best", percent(weight)) : h("span.faint", "not kept");
+  const columns = [
+    { heading: "Model", cell: (entry) => h("strong", nameOf(entry)) },
+    { heading: title(spec.metric), cell: scoreOf, isNumber: true },
+    { heading: "Weight", cell: weightOf, isNumber: true },
+    { heading: "Time", cell: ({ seconds }) => duration(seconds), isNumber: true, isMinor: true },
+    { heading: "Settings", cell: settings, isMinor: true },
+  ];
+  const href = address(`/datasets/${dataset_id}`, { method: "adaboost", target });
+  const note = [
+    "All that it tried, best first, each scored on unseen rows.",
+    dataset_id && [" To watch one learn round by round, ", h("a", { href }, "train AdaBoost"), "."],
+  ];
+  return card({ heading: "Leaderboard", note, calls: behind }, table(columns, leaderboard));
+}
+
+const nameOf = ({ spec }) => clipped(spec.name ?? title(spec.method));
 
 function settings(member) {
   const items = settingsOf(member).filter(([key]) => key !== "seed");
