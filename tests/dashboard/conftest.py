@@ -17,10 +17,16 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+@pytest.fixture(scope="package")
+def regular(browser, plain_api):
+    return Visitor(browser, plain_api)
+
+
 @pytest.fixture
-def visitor(browser, plain_api):
-    with Visitor(browser, plain_api) as visiting:
-        yield visiting
+def visitor(regular):
+    """One tab for most tests, since loading the page afresh is a large part of a short one."""
+    with regular:
+        yield regular
 
 
 @pytest.fixture(scope="package")
@@ -35,4 +41,4 @@ def boosted(plain_api, mixed):
 
 @pytest.fixture(scope="package")
 def forest(plain_api, mixed):
-    return plain_api.train(**mixed, method="random_forest", n_estimators=9, max_samples=1.0)
+    return plain_api.train(**mixed, method="random_forest", n_estimators=9)

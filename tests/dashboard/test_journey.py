@@ -79,7 +79,7 @@ def test_a_dropped_file_that_is_refused_is_read_again_with_an_option(visitor):
 
 
 def test_a_job_is_watched_cancelled_and_run_again_with_changes(visitor, plain_api):
-    dataset_id = plain_api.upload(tables.classes(20_000, 10))["id"]
+    dataset_id = plain_api.upload(tables.classes(5_000, 10))["id"]
     spec = {"dataset_id": dataset_id, "target": "y", "method": "adaboost", "max_depth": 6}
     job_id = plain_api.submit(**spec, n_estimators=50_000, validation={"kind": "none"})
     try:
@@ -187,3 +187,16 @@ def test_a_key_is_asked_for_and_never_shown(browser, tmp_path):
             assert "STUMPWORK_API_KEY" in code
             assert key not in code
         assert not any(key in request.url for request in visitor.requests)
+
+
+def test_a_watched_job_is_picked_up_again_after_the_stream_breaks(visitor, plain_api, mixed):
+    visitor.provoked = {502}
+    spec = {"method": "adaboost", "n_estimators": 50_000, "max_depth": 1}
+    job_id = plain_api.submit(**mixed, **spec)
+    try:
+        visitor.page.route("**/events", lambda route: route.fulfill(status=502), times=1)
+        page = visitor.open(f"/jobs/{job_id}")
+        expect(page.get_by_role("alert")).to_contain_text("not answering")
+    finally:
+        plain_api.post(f"/v1/jobs/{job_id}/cancel")
+    expect(page.get_by_text("This job was cancelled")).to_be_visible()

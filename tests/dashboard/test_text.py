@@ -63,9 +63,9 @@ def test_markup_stays_text_and_every_call_that_is_shown_runs(visitor, model, run
         page = visitor.open(path)
         expect(page.locator("main")).to_contain_text(IMAGE)
         expect(page.locator("main :is(img, u, i:not(:empty), b:text('yes'))")).to_have_count(0)
-        for button in page.get_by_role("button", name="Show as code").all():
+        for button in page.locator("[aria-label^='Show as code']").all():
             button.dispatch_event("click")
-            curl, python = visitor.code(page.get_by_role("dialog"))
+            curl, python = visitor.code(page.locator("dialog[open]"))
             codes[curl] = python
             page.keyboard.press("Escape")
     assert len(codes) > 12
@@ -78,7 +78,7 @@ def test_the_calls_shown_by_forms_do_what_the_forms_do(
     (tmp_path / FILE_NAME).write_text(awkward)
     page = visitor.open("/?options=open")
     visitor.field("like").fill("nothing")
-    visitor.provoked = {404, 422}
+    visitor.provoked = {404, 422}  # a refusal keeps the page here, with the file in its call
     visitor.upload(FILE_NAME, awkward)
     page.get_by_role("alert").wait_for()
     visitor.field("like").fill("")

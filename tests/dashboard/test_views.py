@@ -214,6 +214,7 @@ def test_models_are_compared_and_tested_on_one_dataset(visitor, plain_api, mixed
     visitor.field("Dataset").select_option(fresh)
     visitor.press("Evaluate")
     expect(visitor.card("Scores on this dataset")).to_contain_text("Rows scored120120")
+    expect(page.get_by_text("Best by Log loss")).to_have_count(1)
 
     other = plain_api.train(dataset_id=fresh, target="y", method="tree")
     visitor.open(f"/models/compare?model={models[0]['id']}&model={other['id']}")
@@ -267,3 +268,16 @@ def test_views_fit_a_phone_and_follow_its_theme(browser, plain_api, boosted):
         visitor.press("Switch between light and dark")
         page.reload()
         expect(page.locator("html")).to_have_css("color-scheme", "light")
+
+
+def test_an_uploaded_model_shows_what_needs_no_dataset(visitor, plain_api, boosted):
+    content = plain_api.get(f"/v1/models/{boosted['id']}/file").content
+    uploaded = plain_api.post("/v1/models", content=content).json()
+    page = visitor.open(f"/models/{uploaded['id']}")
+    for tab, text in {
+        "Rounds": "that dataset is not here",
+        "Columns": "No rows to average over",
+        "Predict": "size = missing",
+    }.items():
+        expect(visitor.follow(tab).locator("main")).to_contain_text(text)
+    expect(page.get_by_role("link", name="Run again")).to_have_count(0)

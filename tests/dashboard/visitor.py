@@ -10,20 +10,20 @@ _REFUSAL = re.compile(r"Failed to load resource: the server responded with a sta
 class Visitor:
     def __init__(self, browser, server, **options):
         self.server, self.origin = server, str(server.base_url).rstrip("/")
-        self.page = browser.new_page(**options)
+        self.page = browser.new_page(reduced_motion="reduce", **options)
         self.page.set_default_timeout(60_000)
-        # Chromium logs each refused request as an error. A test names those that it provokes.
-        self.provoked = set()
-        self.errors, self.requests = [], []
         self.page.on("console", self._hear)
         self.page.on("pageerror", lambda error: self.errors.append(error.stack))
         self.page.on("request", lambda request: self.requests.append(request))
 
     def __enter__(self):
+        # Chromium logs each refused request as an error. A test names those that it provokes.
+        self.provoked = set()
+        self.errors, self.requests = [], []
         return self
 
-    def __exit__(self, failure, *details):
-        self.page.context.close()
+    def __exit__(self, *details):
+        expect(self.open("/nowhere").locator("h1")).to_have_text("There is no such page")
         assert self.errors == []
         assert [each.url for each in self.requests if not each.url.startswith(self.origin)] == []
 
@@ -87,8 +87,9 @@ class Visitor:
 
     def code(self, box):
         """The curl and the Python in a box of code."""
-        texts = []
-        for language in ("curl", "Python"):
-            self.press(language, box)
-            texts.append(box.locator("pre").text_content())
-        return texts
+        return box.evaluate(
+            """box => [...box.querySelectorAll(".segments button")].map((language) => {
+                language.click();
+                return box.querySelector("pre").textContent;
+            })"""
+        )

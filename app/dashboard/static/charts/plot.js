@@ -85,10 +85,12 @@ export function dashedLine(ctx, from, to, tone = "muted") {
 
 export const wholePercent = (share) => `${+(100 * share).toPrecision(6)}%`;
 
-function plainTick(value) {
+function plainTick(value, all) {
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(1);
-  return size >= 10_000 ? compact.format(value) : String(+value.toPrecision(8));
+  return all.some((each) => Math.abs(each) >= 10_000)
+    ? compact.format(value)
+    : String(+value.toPrecision(8));
 }
 
 const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
@@ -108,7 +110,7 @@ function axis({ label, tick = plainTick, isWhole, isLog, ticks }) {
     stroke: () => colour("muted"),
     grid: { stroke: () => colour("grid"), width: 1 },
     ticks: { show: false },
-    values: (_, values) => values.map((value) => shortened(tick(value), LONGEST_TICK)),
+    values: (_, values) => values.map((value) => shortened(tick(value, values), LONGEST_TICK)),
     ...(isWhole && { incrs: steps }),
     ...(isLog && {
       splits: (_chart, _at, least, most) => logTicks(steps, least, most),

@@ -9,6 +9,12 @@ const significant = formatter({ maximumSignificantDigits: 3 });
 const detailed = formatter({ maximumSignificantDigits: 6 });
 const tenths = formatter({ style: "percent", minimumFractionDigits: 1 });
 const small = formatter({ style: "percent", maximumSignificantDigits: 2 });
+const millions = (value, digits) =>
+  formatter({
+    notation: "compact",
+    minimumSignificantDigits: digits,
+    maximumSignificantDigits: digits,
+  })(value);
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 const NAMES = new Map(
@@ -33,6 +39,7 @@ export function number(value) {
 
 /** As `number`, with its trailing zeros, so that scores line up. */
 export function measure(value, digits = 3) {
+  if (Math.abs(value) >= 1e6 && Math.abs(value) < 1e12) return millions(value, digits);
   const isPlain = Math.abs(value) >= 1e-4 && Math.abs(value) < 10 ** digits - 1;
   return isPlain ? value.toPrecision(digits) : number(value);
 }

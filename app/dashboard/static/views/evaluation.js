@@ -14,13 +14,15 @@ export function evaluationCard({ id, result }) {
     model.warnings.map(({ message }) => ({ message: `${modelName(model)}: ${message}` })),
   );
   // A model that saw these rows would win by remembering them.
-  const isFair = models.every((it) => !it.n_training_rows && it.target === models[0].target);
+  const hasSeen = (model) => model.warnings.some(({ code }) => code === "trained_on_these_rows");
+  const isRanked = models.every((model) => model.behind_best && !hasSeen(model));
   const lines = [
     ["Method", ...models.map(({ method }) => title(method))],
     ["Rows scored", ...models.map(({ n_rows }) => number(n_rows))],
-    ["Of which it trained on", ...models.map((it) => number(it.n_training_rows))],
-    ...scoreLines(results, { marksBest: isFair && models.length > 1 }),
-  ];
+    ["Equal to a training row", ...models.map((it) => number(it.n_training_rows))],
+    ...scoreLines(results, { marksBest: isRanked }),
+    isRanked && ["Verdict", ...models.map(({ behind_best }) => verdict(behind_best))],
+  ].filter(Boolean);
   const headings = models.map((model) => modelLink({ ...model, id: model.model_id }));
   return [
     warnings([...result.warnings, ...ofModels]),
@@ -33,4 +35,9 @@ export function evaluationCard({ id, result }) {
       sideBySide(headings, lines),
     ),
   ];
+}
+
+function verdict({ metric, difference, standard_error }) {
+  if (difference === 0) return `Best by ${title(metric)}`;
+  return difference > 2 * standard_error ? "Behind" : "Behind, perhaps by chance";
 }

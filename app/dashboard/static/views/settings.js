@@ -15,6 +15,7 @@ export function settingsOf({ spec }) {
 
 function summary(value) {
   if (Array.isArray(value)) {
+    if (value.length > MOST_LISTED && value[0].method) return `${value.length} models`;
     const names = value
       .slice(0, MOST_LISTED)
       .map((item) => (item.method ? title(item.method) : item));

@@ -28,7 +28,7 @@ export function rocCard({ roc, positive_class }, calls) {
     ],
     height: HEIGHT,
   });
-  const note = ["Finding ", clipped(String(positive_class)), ", at every threshold."];
+  const note = ["For the class ", clipped(String(positive_class)), ", at every threshold."];
   return card({ heading: "ROC curve", note, calls }, chart);
 }
 
@@ -45,7 +45,7 @@ export function calibrationCard({ reliability, classes }, calls) {
       { label: "Model", of: (point) => point.observed, tone: "series-2", hasPoints: true },
       { label: "Perfect", of: predicted, tone: "muted", isDashed: true },
     ],
-    height: HEIGHT,
+    height: classes.length > 5 ? 1.4 * HEIGHT : HEIGHT, // as tall as the matrix beside it
   });
   return card({ heading: "Calibration", note: "Does 70% happen 7 times in 10?", calls }, chart);
 }

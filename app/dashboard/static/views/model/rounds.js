@@ -4,7 +4,7 @@ import * as calls from "../../api/calls.js";
 import { send, sendForAll } from "../../api/http.js";
 import { MOST_NODES, treeChart } from "../../charts/tree.js";
 import { fill, h } from "../../ui/dom.js";
-import { number, percent } from "../../ui/format.js";
+import { measure, number, percent } from "../../ui/format.js";
 import { captioned, card, figure, figures, row, symbol, toolMenu } from "../../ui/layout.js";
 import { following } from "../../ui/states.js";
 import { curveCards } from "../curves.js";
@@ -56,12 +56,12 @@ export async function roundsTab(model) {
 }
 
 function readingsOf({ task }, round) {
-  const error = task === "regression" ? number : percent;
+  const error = task === "regression" ? measure : percent;
   const all = [
     [["Tree error ", symbol("e")], round.error, percent],
-    [["Tree weight ", symbol("a")], round.error === null ? null : round.alpha, number],
+    [["Tree weight ", symbol("a")], round.error === null ? null : round.alpha, measure],
     ["Effective rows", round.effective_sample_size, number],
-    ["Training loss", round.train_loss, number],
+    ["Training loss", round.train_loss, measure],
     ["Training error", round.train_error, error],
     ["Validation error", round.validation_error, error],
   ];

@@ -11,7 +11,12 @@ import { score } from "../metrics.js";
 import { settingsOf } from "../settings.js";
 
 export function stackTab(model) {
-  const { comparison, members } = model;
+  const { comparison } = model;
+  const entries = (model.leaderboard ?? model.members).map((each, at) => ({
+    ...each,
+    place: at + 1,
+  }));
+  const members = model.leaderboard ? entries.filter(({ weight }) => weight) : entries;
   const behind = () => calls.model(model.id);
   const loss = title(comparison.metric);
   const weights = barChart({
@@ -30,8 +35,8 @@ export function stackTab(model) {
     format: (value) => measure(value, 4),
   });
   const caution =
-    `On the ${counted(comparison.n_rows, "row")} that set the weights, where the stack cannot ` +
-    "lose. The Scores tab has the fair figure.";
+    `On the ${counted(comparison.n_rows, "row")} that set the weights, which flatters the ` +
+    "stack. The Scores tab has the fair figure.";
   const columns = [
     { heading: "Member", cell: (member) => h("strong", nameOf(member)) },
     { heading: "Weight", cell: (member) => percent(member.weight), isNumber: true },
@@ -47,12 +52,12 @@ export function stackTab(model) {
       card({ heading: "What the weights gain", note: caution, calls: behind }, losses),
     ),
     model.leaderboard
-      ? leaderboardCard(model, behind)
+      ? leaderboardCard(model, entries, behind)
       : card({ heading: "Members", calls: behind }, table(columns, members)),
   ];
 }
 
-function leaderboardCard({ leaderboard, spec, dataset_id, target }, behind) {
+function leaderboardCard({ spec, dataset_id, target }, entries, behind) {
   const scoreOf = (entry) =>
     entry.score === null ? h("span.faint", "out of time") : score(spec.metric, entry.score, 4);
   const weightOf = ({ weight }) =>
@@ -69,10 +74,10 @@ function leaderboardCard({ leaderboard, spec, dataset_id, target }, behind) {
     "All that it tried, best first, each scored on unseen rows.",
     dataset_id && [" To watch one learn round by round, ", h("a", { href }, "train AdaBoost"), "."],
   ];
-  return card({ heading: "Leaderboard", note, calls: behind }, table(columns, leaderboard));
+  return card({ heading: "Leaderboard", note, calls: behind }, table(columns, entries));
 }
 
-const nameOf = ({ spec }) => clipped(spec.name ?? title(spec.method));
+const nameOf = ({ spec, place }) => clipped(`${place}. ${spec.name ?? title(spec.method)}`);
 
 function settings(member) {
   const items = settingsOf(member).filter(([key]) => key !== "seed");
