@@ -10,7 +10,7 @@ from tables import Problem
 from timing import heading, row
 from training import GRADIENT
 
-SPEC = {"method": "gradient_boosting", "n_estimators": 100, "l2_regularization": 1.0, **GRADIENT}
+SPEC = {"method": "gradient_boosting", "n_estimators": 100, **GRADIENT}
 OTHER_LOSSES = {
     "absolute_error": metrics.mean_absolute_error,
     "poisson": metrics.mean_poisson_deviance,

@@ -17,7 +17,12 @@ from tables import Problem, made_up
 from timing import SLOW_SECONDS, heading, interleaved, row
 
 OURS = "Stumpwork"
-GRADIENT = {"max_leaf_nodes": 31, "learning_rate": 0.1, "min_samples_leaf": 20}
+GRADIENT = {
+    "max_leaf_nodes": 31,
+    "learning_rate": 0.1,
+    "min_samples_leaf": 20,
+    "l2_regularization": 1.0,
+}
 WORK: dict[str, dict[str, Any]] = {
     "AdaBoost, stumps": {"method": "adaboost", "n_estimators": 200, "max_depth": 1},
     "AdaBoost, depth 3": {"method": "adaboost", "n_estimators": 200, "max_depth": 3},

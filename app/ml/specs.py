@@ -178,8 +178,12 @@ class GradientBoosting(_BoostingSettings):
         None, description="The fewest rows in a leaf. If omitted, 20, or fewer below 800 rows."
     )
     subsample: Share = Field(1.0, description="Each row's chance of being used in a round.")
-    l2_regularization: float = Field(
-        1.0, ge=0, le=1e12, description="Added to each leaf's hessian, which shrinks small leaves."
+    l2_regularization: float | None = Field(
+        None,
+        ge=0,
+        le=1e12,
+        description="Added to each leaf's hessian, which shrinks small leaves. If omitted, 1; or "
+        "4 / K for K classes above four, whose hessians are that much smaller.",
     )
     criterion: None = Field(None, description="Not used: `loss` decides the splits.")
 
@@ -302,6 +306,11 @@ class Auto(_Learner):
     method: Literal["auto"] = Field(description="The best stack that the time allows.")
     metric: Literal["log_loss", "error", "auc", "rmse", "mse", "mae", "r2"] | None = Field(
         None, description="What members are chosen by. If omitted, `log_loss` or `rmse`, by task."
+    )
+    folds: bool | None = Field(
+        None,
+        description="Whether validation of kind `auto` uses five folds or a holdout. If omitted, "
+        "folds where the table is small for the time.",
     )
     estimators: list[Learner] | None = Field(
         None,

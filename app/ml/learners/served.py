@@ -53,7 +53,7 @@ def develop(
 ) -> tuple[Fit, Validated | None]:
     """Validate first, since that settles what the spec left open, then fit to every row."""
     if isinstance(spec, AutoSpec):
-        return fit_auto(study, spec, plan.scheme.splits(), span, observer.entered)
+        return fit_auto(study, spec, plan.scheme, span, observer.entered)
     learner: Learner = spec
     rows, shape = all_rows(len(study.data.target)), plan.scheme.shape
     # An out-of-fold stack scores its own folds; with a test set, a stack needs nothing more.

@@ -13,11 +13,12 @@ from app.ml.preparation.selection import Examples
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
 from app.ml.preparation.vocabulary import Vocabulary
-from app.ml.specs import BaggingSettings, Spec, Validation
+from app.ml.specs import AUTO_SECONDS, AutoSpec, BaggingSettings, Spec, Validation
 from app.reading.table import Table
 
 MIN_ROWS_TO_SPLIT = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
+_FEWEST_ROWS_TO_SKIP_FOLDS, _ROWS_FOLDED_PER_SECOND = 5_000, 1_000
 _MIN_DISTINCT_DATES = 10
 _ORDERLINESS = 0.9
 
@@ -77,7 +78,11 @@ def settle_scheme(
     elif not column and isinstance(spec, BaggingSettings) and leaves_rows_out(spec, n_rows):
         shape = "out_of_bag"
     else:
-        shape = "folds" if n_rows <= _MOST_ROWS_FOR_FOLDS else "holdout"
+        shape = (
+            "folds"
+            if _takes_folds(spec, n_rows, len(target.classes), splitter.forward)
+            else "holdout"
+        )
     if too_small:
         message = (
             f"With {counted(n_rows, 'row')} the table is too small to split, so nothing was tuned "
@@ -94,6 +99,17 @@ def settle_scheme(
             "Lower n_splits.",
         )
     return scheme
+
+
+def _takes_folds(spec: Spec, n_rows: int, n_classes: int, is_in_time: bool) -> bool:
+    if isinstance(spec, AutoSpec) and spec.folds is not None:
+        return spec.folds
+    # A holdout in time is a single season, which is too little to choose among models by.
+    if not isinstance(spec, AutoSpec) or is_in_time:
+        return n_rows <= _MOST_ROWS_FOR_FOLDS
+    trees_per_round = n_classes if n_classes > 2 else 1
+    affordable = _ROWS_FOLDED_PER_SECOND * (spec.time_limit or AUTO_SECONDS) / trees_per_round
+    return n_rows <= min(max(affordable, _FEWEST_ROWS_TO_SKIP_FOLDS), _MOST_ROWS_FOR_FOLDS)
 
 
 def random_splitter(target: Target, examples: Examples, seed: int) -> Splitter:

@@ -13,16 +13,16 @@ from app.ml.learners.stacking import stack_details, stacked_parts
 from app.ml.learners.study import Fit, Study
 from app.ml.learners.validation import Validated
 from app.ml.predictors import Estimator, Stack
-from app.ml.preparation.splits import Split
+from app.ml.preparation.scheme import Scheme
 from app.ml.progress import Span
 from app.ml.report import Entry
 from app.ml.specs import AUTO_SECONDS, AutoSpec, RandomForest
 
 
 def fit_auto(
-    study: Study, spec: AutoSpec, splits: list[Split], span: Span, enter: Callable[[str], None]
+    study: Study, spec: AutoSpec, scheme: Scheme, span: Span, enter: Callable[[str], None]
 ) -> tuple[Fit, Validated | None]:
-    rows = all_rows(len(study.data.target))
+    rows, splits = all_rows(len(study.data.target)), scheme.splits()
     if not splits:  # with too few rows to compare by, a forest is the safest guess
         forest = study.fit(RandomForest(method="random_forest", seed=spec.seed), rows, span)
         return Fit(Stack([Estimator(forest.predictor)], np.ones(1)), spec), None
@@ -56,7 +56,12 @@ def fit_auto(
     details["leaderboard"] = _leaderboard(search.trials, mixture, weights, metric)
     estimators = [trial.learner for trial in search.scored]
     resolved = spec.model_copy(
-        update={"estimators": estimators, "metric": metric, "time_limit": None}
+        update={
+            "estimators": estimators,
+            "metric": metric,
+            "folds": scheme.shape == "folds",
+            "time_limit": None,
+        }
     )
     fit = Fit(stack, resolved, search.stop_reason, details=details)
     return fit, Validated(chosen[0].learner, parts, calibrator, stack)

@@ -9,7 +9,7 @@ import numpy as np
 from app.ml.arrays import Rows
 from app.ml.checkpoints import resumable
 from app.ml.learners.bagging import fit_members
-from app.ml.learners.boosting.fitting import start_booster
+from app.ml.learners.boosting.fitting import settled, start_booster
 from app.ml.learners.kernel import MOST_AXES, SAMPLED_ROWS
 from app.ml.learners.study import Study
 from app.ml.preparation.data import TrainingData
@@ -122,7 +122,7 @@ class Pacer:
 def _time_a_round(
     data: TrainingData, learner: GradientBoosting, rows: Rows, threads: int, span: Span
 ) -> float:
-    booster = start_booster(data, learner, rows, threads)
+    booster = start_booster(data, settled(learner, data.n_classes), rows, threads)
     times = [time.monotonic()]
     for _ in booster.rounds(MOST_TUNED_STEPS):
         times.append(time.monotonic())

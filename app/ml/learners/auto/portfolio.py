@@ -22,15 +22,12 @@ def first_choices(data: TrainingData, metric: str) -> list[Learner]:
     loss = "absolute_error" if metric == "mae" else None
     boosting = GradientBoosting(method="gradient_boosting", learning_rate=0.1)
     likelier, other = (_changed(boosting, loss=loss, **kind) for kind in kinds)
-    choices: list[Learner] = [likelier, Kernel(method="kernel", n_refinements=0)]
-    if _is_skewed_amount(data):
-        choices.append(_changed(likelier, loss="poisson"))
-    choices += [
-        RandomForest(method="random_forest"),
-        Kernel(method="kernel", n_refinements=2),
-        other,
-        Linear(method="linear"),
-    ]
+    plain, refined = (Kernel(method="kernel", n_refinements=count) for count in (0, 2))
+    forest, line = RandomForest(method="random_forest"), Linear(method="linear")
+    skewed = [_changed(likelier, loss="poisson")] * _is_skewed_amount(data)
+    choices: list[Learner] = [likelier, forest, *skewed, other, plain, refined, line]
+    if n_rows <= SMALL_TABLE_ROWS:
+        choices = [likelier, plain, forest, refined, *skewed, other, line]
     return [
         each
         for each in choices

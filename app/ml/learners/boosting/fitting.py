@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from app.ml.compute import Compute
 from app.ml.learners.adaboost.following import AdaFollower
 from app.ml.learners.adaboost.rounds import AdaBooster
 from app.ml.learners.boosting.booster import Booster, Follower, Watched
+from app.ml.learners.boosting.ladder import with_step
 from app.ml.learners.boosting.resuming import Stretches
 from app.ml.learners.gradient.following import GradientFollower
 from app.ml.learners.gradient.losses import Loss
@@ -20,14 +20,14 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.report import RoundReport
-from app.ml.specs import AdaBoost, Boosting, GradientBoosting, planned_size
+from app.ml.specs import AdaBoost, Boosting, planned_size
 
-_GRADIENT_LEAVES, _GRADIENT_RATE = 31, 0.1
+_GRADIENT_LEAVES = 31
 
 
 def settled(learner: Boosting, n_classes: int) -> Boosting:
     """Fill in what validation did not."""
-    known: dict[str, Any] = {
+    known = {
         "n_estimators": planned_size(learner, validated=False),
         "early_stopping": False,
     }
@@ -36,9 +36,7 @@ def settled(learner: Boosting, n_classes: int) -> Boosting:
         known["max_depth"] = math.ceil(math.log2(n_classes)) + 2 if n_classes else 6
     elif learner.tree_size_is_open:
         known["max_leaf_nodes"] = _GRADIENT_LEAVES
-    if isinstance(learner, GradientBoosting) and learner.learning_rate is None:
-        known["learning_rate"] = _GRADIENT_RATE
-    return learner.model_copy(update=known)
+    return with_step(learner.model_copy(update=known), n_classes, is_slow=False)
 
 
 def start_booster(

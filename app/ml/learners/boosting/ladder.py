@@ -23,7 +23,7 @@ def gradient_trees(n_rows: int) -> list[dict[str, Any]]:
     ]
 
 
-def rungs_for(learner: Boosting, stops_early: bool, n_rows: int) -> list[Boosting]:
+def rungs_for(learner: Boosting, stops_early: bool, n_rows: int, n_classes: int) -> list[Boosting]:
     """Smallest trees first."""
     if isinstance(learner, AdaBoost):
         # Past a depth with a leaf for every row, a deeper tree has nothing to add.
@@ -31,9 +31,17 @@ def rungs_for(learner: Boosting, stops_early: bool, n_rows: int) -> list[Boostin
         kinds = [{"max_depth": depth} for below, depth in pairs if 2**below <= n_rows]
     else:
         kinds = gradient_trees(n_rows)
-        has_time = stops_early and learner.n_estimators is None and n_rows <= SMALL_TABLE_ROWS
-        learner = _filled(learner, {"learning_rate": _SLOW_RATE if has_time else _QUICK_RATE})
+        picks_rounds = stops_early and learner.n_estimators is None
+        learner = with_step(learner, n_classes, picks_rounds and n_rows <= SMALL_TABLE_ROWS)
     return [_filled(learner, kind) for kind in kinds] if learner.tree_size_is_open else [learner]
+
+
+def with_step(learner: Boosting, n_classes: int, is_slow: bool) -> Boosting:
+    """Fill in how far gradient boosting's trees step."""
+    if isinstance(learner, AdaBoost):
+        return learner
+    rate = _SLOW_RATE if is_slow else _QUICK_RATE
+    return _filled(learner, {"learning_rate": rate, "l2_regularization": 4 / max(n_classes, 4)})
 
 
 def _filled(learner: Boosting, keys: dict[str, Any]) -> Boosting:

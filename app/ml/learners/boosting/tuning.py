@@ -55,7 +55,9 @@ class BoostingTrials:
             else learner.early_stopping
         )
         self._most = planned_size(learner, validated=True)
-        self._rungs = rungs_for(learner, self._stops_early, len(study.data.target))
+        self._rungs = rungs_for(
+            learner, self._stops_early, len(study.data.target), study.data.n_classes
+        )
         self._part_weights = np.array(
             [study.data.weight[part].sum() for split in splits for part in split.parts]
         )

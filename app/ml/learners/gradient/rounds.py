@@ -40,8 +40,9 @@ class GradientBooster(Booster):
     ) -> None:
         self._loss = Loss.of(learner, data.n_classes)
         super().__init__(data.binned, rows, self._loss.combine, earlier)
-        assert learner.learning_rate is not None
-        self._learner, self._rate = learner, learner.learning_rate
+        assert learner.learning_rate is not None and learner.l2_regularization is not None
+        self._learner = learner
+        self._rate, self._l2 = learner.learning_rate, learner.l2_regularization
         target, weight = at_rows(data.target, rows), at_rows(data.fit_weight, rows)
         self._own = GradientFollower(
             Watched(Inputs(self.binned), target, weight), self._loss, threads
@@ -107,7 +108,7 @@ class GradientBooster(Booster):
     def _grow(self, index: int, output: int, rows: Rows) -> tuple[Trees, Rows]:
         own, count_bits = self._own, len(self._rows).bit_length()
         per_curve, per_slope = own.write_sample(output, count_bits, self._amount, self._moment)
-        l2 = self._learner.l2_regularization * per_curve
+        l2 = self._l2 * per_curve
         restraint = Restraint(
             count_mask=2**count_bits - 1,
             l2=min(l2, 1e40),
