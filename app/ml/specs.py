@@ -92,7 +92,7 @@ class TreeSettings(_Learner):
     splitter: Literal["best", "random"] | None = Field(
         None,
         description="`random` tries one random cut of each column, which smooths an ensemble. If "
-        "omitted, `best`, unless validation picks the size of boosting's trees, and this with it.",
+        "omitted, `best`; or in gradient boosting, picked with the size of the tree.",
     )
     criterion: Literal["gini", "entropy", "error", "squared_error"] | None = Field(
         None, description="What a split reduces. If omitted, `gini` or `squared_error` by task."

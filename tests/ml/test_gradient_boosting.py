@@ -103,6 +103,26 @@ def test_validation_stops_early_on_noise_and_goes_on_where_there_is_signal():
     assert signal.report.n_estimators == len(signal.rounds) > 25
 
 
+def test_validation_picks_sharp_trees_for_steps_and_leaves_given_keys_alone():
+    table = tables.amounts(600)
+    table["y"] = (table["x0"] > 0.3) * (table["x1"] > -0.2) * 10.0 + np.arange(600) % 2 / 100
+    picked = Trained(table, "gradient_boosting", max_features=1.0, learning_rate=0.3)
+    spec = picked.report.spec
+    assert [(rung.splitter, rung.chosen) for rung in picked.report.tuning] == [
+        ("random", False),
+        ("best", True),
+    ]
+    assert (spec.max_features, spec.learning_rate, spec.max_leaf_nodes) == (1.0, 0.3, 31)
+    assert np.array_equal(Trained(table, **spec.model_dump()).outputs(), picked.outputs())
+
+
+@pytest.mark.parametrize("table", [tables.amounts(), tables.classes(n_classes=3)])
+def test_a_run_carried_on_in_validation_is_the_same_as_one_long_run(table):
+    keys = {"max_depth": 2, "learning_rate": 0.003, "validation": {"kind": "holdout"}}
+    carried = fit(table, 250, early_stopping=True, **keys)  # by way of 100 and 200 rounds
+    assert carried.rounds == fit(table, 250, **keys).rounds
+
+
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
 def test_scaling_the_target_changes_no_split(scale):
     table = tables.amounts()

@@ -5,7 +5,7 @@ from sklearn import metrics as oracle
 from sklearn.linear_model import LogisticRegression
 
 from app.errors import InvalidInputError
-from app.ml.learners.calibration import fit_calibrator
+from app.ml.learners.calibration import fit_calibrator, thinned
 from app.ml.preparation.target import Decision
 from app.ml.scoring import breakdown
 from app.ml.scoring.metrics import Scored, measure, standard_errors
@@ -96,6 +96,22 @@ def test_the_calibrator_is_logistic_regression_that_never_reverses_the_vote():
         [theirs.coef_[0, 0], theirs.intercept_[0]], abs=0.005
     )
     assert fit_calibrator(-evidence, labels, weight)[0].slopes[0] == 0
+
+
+def test_a_class_far_behind_does_not_drown_out_a_narrow_lead():
+    """Many stumps on three classes give the leaders nearly half of the vote each."""
+    truth = np.arange(300) % 3
+    votes = np.zeros((3, 300))
+    votes[truth, np.arange(300)], votes[(truth + 1) % 3, np.arange(300)] = 0.5005, 0.4995
+    assert fit_calibrator(votes[None], truth * 1.0, np.ones(300))[1] < 0.1
+
+
+def test_thinning_keeps_rare_classes_and_heavy_rows_and_each_class_weight():
+    target, weight = (np.arange(500_000) % 1_000 == 0) * 1.0, np.ones(500_000)
+    weight[7] = 1_000
+    kept, kept_weight = thinned(target, weight, 2)
+    assert 7 in kept and target[kept].sum() == 500 and len(kept) < 25_000
+    assert np.bincount(target[kept] == 1, kept_weight) == approx([500_499, 500], rel=0.02)
 
 
 def test_the_baseline_is_the_majority_or_the_mean():
