@@ -246,15 +246,15 @@ class Linear(_Learner):
 
 
 class Kernel(_Learner):
-    """A smooth model, unlike trees: a weighted sum of a row's closeness to some training rows."""
+    """A smooth model, unlike trees: a weighted sum of a row's closeness to some landmarks."""
 
     method: Literal["kernel"] = Field(description="Kernel ridge regression, for classes too.")
     alpha: float = Field(0.1, ge=1e-4, le=1e6, description="The L2 penalty.")
     n_landmarks: int = Field(
         2_000,
-        ge=1,
+        ge=10,
         le=MAX_LANDMARKS,
-        description="The most training rows that it keeps to compare with.",
+        description="The most points to compare a row with. Each is a mean of five training rows.",
     )
     n_refinements: int = Field(
         1,

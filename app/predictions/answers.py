@@ -136,7 +136,7 @@ def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
 def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[MemberVotes]:
     predictor = estimator.predictor
     if not isinstance(predictor, Ensemble | Stack):
-        raise _invalid("A linear model has no members. Remove $members.")
+        raise _invalid("This model has no members. Remove $members.")
     if isinstance(predictor, Ensemble) and predictor.combine in ("sum", "exp", "logit"):
         raise _invalid(
             "Gradient boosting's trees give steps, not answers. Use $round, not $members."

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 
 from app.errors import InvalidInputError
@@ -21,8 +22,12 @@ def test_it_agrees_with_scikit_learn(table):
     weight = np.random.default_rng(1).uniform(0.2, 3, 200)
     points = scale(tables.matrix(table))
     points /= np.sqrt(1 + (points / 3) ** 2)
-    distances = cdist(points, points)
-    near = np.exp(-distances / np.sqrt((distances**2).mean()))
+    landmarks = points[NearestNeighbors(n_neighbors=5).fit(points).kneighbors(points)[1]].mean(
+        axis=1
+    )
+    usual = np.sqrt((cdist(points, points) ** 2).mean())
+    across, among = (np.exp(-cdist(each, landmarks) / usual) for each in (points, landmarks))
+    near = across @ np.linalg.pinv(among, rcond=1e-10) @ across.T
     wanted = table["y"][:, None] if table["y"].dtype == float else np.eye(3)[table["y"]]
     centre = np.average(wanted, axis=0, weights=weight)
     oracle = KernelRidge(0.5, kernel="precomputed").fit(
@@ -31,14 +36,18 @@ def test_it_agrees_with_scikit_learn(table):
     expected = oracle.predict(near) + centre
     if expected.shape[1] > 1:
         expected = expected.clip(1e-4) / expected.clip(1e-4).sum(axis=1, keepdims=True)
-    assert kernel(table | {"w": weight}, weight="w", alpha=0.5).outputs() == approx(expected)
+    assert kernel(table | {"w": weight}, weight="w", alpha=0.5).outputs() == approx(
+        expected, abs=1e-4
+    )
 
 
-def test_leaving_out_one_landmark_changes_little():
-    table = tables.amounts(1_200)
-    exact, nearly = (kernel(table, n_landmarks=count, alpha=1.0) for count in (1_200, 1_199))
-    assert np.median(np.abs(exact.predict() - nearly.predict())) < 1e-3
-    assert nearly.predictor.landmarks.shape == (4, 1_199)
+def test_no_landmark_is_a_training_row():
+    model = kernel(tables.amounts(1_200), n_landmarks=1_100)
+    kept = model.predictor
+    points = kept.terms.times(model.inputs().values, kept.projection, tamed=True)
+    assert kept.landmarks.shape == (4, 1_100)
+    assert cdist(points, kept.landmarks.T).min() > 1e-3
+    assert model.report.metrics.train["r2"] > 0.95
 
 
 def test_refinements_see_past_columns_of_noise():
@@ -47,7 +56,7 @@ def test_refinements_see_past_columns_of_noise():
         np.mean((kernel(table, n_refinements=count).predict(unseen) - unseen["y"]) ** 2)
         for count in (0, 3)
     )
-    assert refined < 0.8 * plain
+    assert refined < 0.9 * plain
 
 
 @pytest.mark.parametrize(

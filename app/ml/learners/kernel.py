@@ -1,6 +1,6 @@
 """Kernel ridge regression. Classes are fitted as columns of zeros and ones.
 
-Past `n_landmarks` rows it is Nystrom's approximation. The refinements are those of the recursive
+It is Nystrom's approximation, by way of some landmarks. The refinements are those of the recursive
 feature machine (Radhakrishnan, Beaglehole, Pandit and Belkin, 2024).
 """
 
@@ -20,6 +20,7 @@ from app.ml.terms import LinearTerms
 
 MOST_AXES = 96
 SAMPLED_ROWS = 1_000  # that choose the axes
+_ROWS_PER_LANDMARK = 5
 _ROWS_PER_BLOCK = 1_024
 _MOST_REFINING_OUTPUTS = 8
 _JITTER = 1e-9
@@ -57,13 +58,20 @@ def fit_kernel(data: TrainingData, learner: Kernel, rows: Rows, span: Span) -> F
             projection /= _usual_distance(design @ projection)
 
     points = terms.times(cells, projection, tamed=True)
-    landmarks = points[: learner.n_landmarks].T.copy()
-    if len(rows) <= learner.n_landmarks:
-        coefficients = _solve(closeness(points, landmarks), learner.alpha / weight, wanted)
-    else:
-        coefficients = _solve_in_blocks(points, landmarks, wanted, weight, learner.alpha, span)
+    landmarks = _landmarks(points[: learner.n_landmarks])
+    coefficients = _solve_in_blocks(points, landmarks, wanted, weight, learner.alpha, span)
     span.advance()
     return Fit(KernelModel(terms, projection, landmarks, coefficients * spread, intercept), learner)
+
+
+def _landmarks(points: Floats) -> Floats:
+    """Means of neighbours. Rows themselves fit a little better, but would outlive a dataset."""
+    n_near = min(_ROWS_PER_LANDMARK, len(points))
+    nearest = [
+        closeness(block, points.T).argpartition(-n_near)[:, -n_near:].copy()
+        for block in np.array_split(points, len(points) // _ROWS_PER_BLOCK + 1)
+    ]
+    return np.ascontiguousarray(points[np.concatenate(nearest)].mean(axis=1).T)
 
 
 def _spanning_axes(points: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Settle how a job is validated."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,12 +14,12 @@ from app.ml.preparation.selection import Examples
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
 from app.ml.preparation.vocabulary import Vocabulary
-from app.ml.specs import AUTO_SECONDS, AutoSpec, BaggingSettings, Spec, Validation
+from app.ml.specs import AUTO_SECONDS, AutoSpec, BaggingSettings, GradientBoosting, Spec, Validation
 from app.reading.table import Table
 
 MIN_ROWS_TO_SPLIT = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
-_FEWEST_ROWS_TO_SKIP_FOLDS, _ROWS_FOLDED_PER_SECOND = 5_000, 1_000
+_FEWEST_ROWS_TO_SKIP_FOLDS, _WORK_PER_SECOND = 5_000, 1_000
 _MIN_DISTINCT_DATES = 10
 _ORDERLINESS = 0.9
 
@@ -104,12 +105,16 @@ def settle_scheme(
 def _takes_folds(spec: Spec, n_rows: int, n_classes: int, is_in_time: bool) -> bool:
     if isinstance(spec, AutoSpec) and spec.folds is not None:
         return spec.folds
-    # A holdout in time is a single season, which is too little to choose among models by.
-    if not isinstance(spec, AutoSpec) or is_in_time:
-        return n_rows <= _MOST_ROWS_FOR_FOLDS
-    trees_per_round = n_classes if n_classes > 2 else 1
-    affordable = _ROWS_FOLDED_PER_SECOND * (spec.time_limit or AUTO_SECONDS) / trees_per_round
-    return n_rows <= min(max(affordable, _FEWEST_ROWS_TO_SKIP_FOLDS), _MOST_ROWS_FOR_FOLDS)
+    # Gradient boosting grows a tree for each of over two classes.
+    work = n_rows * (n_classes if n_classes > 2 else 1)
+    most_work = math.inf
+    if isinstance(spec, GradientBoosting):
+        most_work = _WORK_PER_SECOND * AUTO_SECONDS
+    elif isinstance(spec, AutoSpec):
+        most_work = _WORK_PER_SECOND * (spec.time_limit or AUTO_SECONDS)
+    # A holdout in time is a single season, which is too little to choose by.
+    is_worth_it = work <= most_work or n_rows <= _FEWEST_ROWS_TO_SKIP_FOLDS or is_in_time
+    return is_worth_it and n_rows <= _MOST_ROWS_FOR_FOLDS
 
 
 def random_splitter(target: Target, examples: Examples, seed: int) -> Splitter:

@@ -108,7 +108,7 @@ class Pacer:
                 return _ITERATIONS * n_fitted * per_row + _IMPORT / len(self._sizes)
             kept, sampled = min(learner.n_landmarks, n_fitted), min(SAMPLED_ROWS, n_fitted)
             refining = (learner.n_refinements + 0.5) * sampled**2 * (3 * per_pair + sampled / 2)
-            solving = kept**2 * (kept / 2 + n_fitted * (n_fitted > kept))
+            solving = kept**2 * (kept / 2 + n_fitted + 3 * per_pair)
             return refining + solving + (n_fitted + n_predicted) * kept * per_pair
 
         held_out = self._n_rows - self._sizes[0]
