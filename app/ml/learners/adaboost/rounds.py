@@ -38,7 +38,9 @@ class AdaBooster(Booster):
         earlier: Ensemble | None,
         reporting: bool,
     ) -> None:
-        super().__init__(data.binned, rows, "vote" if data.n_classes else "median", earlier)
+        super().__init__(
+            data.binned, rows, "vote" if data.n_classes else "median", earlier, threads
+        )
         self._learner = learner
         self._real = learner.variant == "real"
         self._rows = all_rows(len(rows))
@@ -53,9 +55,9 @@ class AdaBooster(Booster):
     def train_scores(self) -> Floats | None:
         return self._own.scores if self._own and self._own.is_whole else None
 
-    def rounds(self, n_rounds: int) -> Iterator[Round]:
+    def _rounds(self, indices: range) -> Iterator[Round]:
         """A first tree no better than chance is kept with an alpha of zero; a later one is not."""
-        for index in range(n_rounds):
+        for index in indices:
             tree, leaves, values = self._hypothesis(index)
             mistakes = self._distribution.mistakes(leaves, values)
             error = mistakes.error

@@ -8,7 +8,8 @@ import numpy as np
 
 from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
-from app.ml.predictors import Combine, Ensemble
+from app.ml.learners.boosting.crowding import giving_way
+from app.ml.predictors import Combine, Ensemble, joined
 from app.ml.progress import Span
 from app.ml.tree.binning import Binned
 from app.ml.tree.trees import Trees, concatenate
@@ -56,22 +57,33 @@ class Follower(ABC):
 class Booster(ABC):
     """Boosts on some rows. Given an earlier run's ensemble, it replays that and carries on."""
 
-    def __init__(self, binned: Binned, rows: Rows, combine: Combine, earlier: Ensemble | None):
+    def __init__(
+        self, binned: Binned, rows: Rows, combine: Combine, earlier: Ensemble | None, threads: int
+    ):
         self.binned = binned if len(rows) == binned.codes.shape[1] else binned.take(rows)
         self.stop_reason = "completed"
         self.played: list[Round] = []
-        self._combine, self._earlier = combine, earlier
+        self._combine, self._earlier, self._threads = combine, earlier, threads
+
+    def rounds(self, n_rounds: int, first: int = 0) -> Iterator[Round]:
+        """Each is added to `played` before it is yielded."""
+        return giving_way(self._rounds(range(first, n_rounds)), self._threads)
 
     @abstractmethod
-    def rounds(self, n_rounds: int) -> Iterator[Round]:
-        """Each is added to `played` before it is yielded."""
+    def _rounds(self, indices: range) -> Iterator[Round]: ...
 
     def play(self, n_rounds: int, span: Span) -> Ensemble:
         """For when no round is looked at."""
-        for done, _ in enumerate(self.rounds(n_rounds), 1):
-            span.advance(done / n_rounds)
+        skipped = self._skip_earlier()
+        first = sum(len(each.weights) for each in skipped)
+        for done, _ in enumerate(self.rounds(n_rounds, first), 1):
+            span.advance(done / (n_rounds - first))
         span.advance()
-        return self.ensemble()
+        return joined([*skipped, self.ensemble()])
+
+    def _skip_earlier(self) -> list[Ensemble]:
+        """Take in the earlier run at one stroke, if the method can, and return it."""
+        return []
 
     @abstractmethod
     def train_scores(self) -> Floats | None:

@@ -11,9 +11,8 @@ from app.ml.learners.boosting.booster import Booster, Round, Watched
 from app.ml.learners.gradient.following import GradientFollower
 from app.ml.learners.gradient.losses import POISSON, Loss
 from app.ml.learners.growth import growth_for
-from app.ml.predictors import Ensemble, joined
+from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
-from app.ml.progress import Span
 from app.ml.seeds import Stream, generator, tree_seed
 from app.ml.specs import GradientBoosting
 from app.ml.tree import leaves as leaf_values
@@ -39,7 +38,7 @@ class GradientBooster(Booster):
         earlier: Ensemble | None,
     ) -> None:
         self._loss = Loss.of(learner, data.n_classes)
-        super().__init__(data.binned, rows, self._loss.combine, earlier)
+        super().__init__(data.binned, rows, self._loss.combine, earlier, threads)
         assert learner.learning_rate is not None and learner.l2_regularization is not None
         self._learner = learner
         self._rate, self._l2 = learner.learning_rate, learner.l2_regularization
@@ -58,24 +57,19 @@ class GradientBooster(Booster):
     def train_scores(self) -> Floats:
         return self._own.scores
 
-    def rounds(self, n_rounds: int) -> Iterator[Round]:
-        """The first round's leaves include the starting score, so a model is just its trees."""
-        self._own.raw[:] = self._start[:, None]
-        self._own.measure()
-        return self._play(range(n_rounds))
-
-    def play(self, n_rounds: int, span: Span) -> Ensemble:
-        """Earlier rounds are added all at once, in the same order and so to the same bits."""
+    def _skip_earlier(self) -> list[Ensemble]:
+        """The trees are added in the same order, and so give the same bits."""
         if self._earlier is None:
-            return super().play(n_rounds, span)
+            return []
         self._own.add_stretch(self._earlier)
-        indices = range(len(self._earlier.weights), n_rounds)
-        for done, _ in enumerate(self._play(indices), 1):
-            span.advance(done / len(indices))
-        return joined([self._earlier, self.ensemble()])
+        return [self._earlier]
 
-    def _play(self, indices: range) -> Iterator[Round]:
+    def _rounds(self, indices: range) -> Iterator[Round]:
+        """The first round's leaves include the starting score, so a model is just its trees."""
         own, n_outputs = self._own, self._loss.n_outputs
+        if not indices.start:
+            own.raw[:] = self._start[:, None]
+            own.measure()
         for index in indices:
             rows, trees = self._draw_rows(index), []
             for output in range(n_outputs):
