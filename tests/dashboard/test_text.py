@@ -66,6 +66,7 @@ def test_markup_stays_text_and_every_call_that_is_shown_runs(visitor, model, run
         for button in page.locator("[aria-label^='Show as code']").all():
             button.dispatch_event("click")
             curl, python = visitor.code(page.locator("dialog[open]"))
+            assert "[object" not in page.locator("dialog[open]").text_content()
             codes[curl] = python
             page.keyboard.press("Escape")
     assert len(codes) > 12

@@ -36,6 +36,7 @@ export async function refresh() {
   abandonReads();
   const path = here().pathname;
   markSection(path);
+  const wasOnTab = document.activeElement.closest(".tabs");
   main.inert = true;
   const slow = setTimeout(() => visit === visits && main.replaceChildren(spinner()), 400);
   const content = await render(path);
@@ -47,7 +48,7 @@ export async function refresh() {
   document.title = `${heading.textContent} · Stumpwork`;
   scrollTo(0, 0);
   // Keyboard and screen reader users go on from the new view, or from the tab that they chose.
-  if (visit > 1) (main.querySelector(".tabs [aria-current]") ?? heading).focus();
+  if (visit > 1) ((wasOnTab && main.querySelector(".tabs [aria-current]")) ?? heading).focus();
 }
 
 async function render(path) {

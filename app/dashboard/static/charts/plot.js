@@ -47,7 +47,7 @@ export function plot({ description, height, data, ...options }) {
   return Object.assign(element, { data, options: { ...shared, ...options } });
 }
 
-/** An axis is `{ label, tick, isWhole, isLog, ticks }`, the last for ticks at fixed places. */
+/** An axis is `{ label, tick, isWhole, isLog, space }`, the last in pixels between ticks. */
 export function axes(x, y) {
   const widest = (_, labels) => 18 + 7 * Math.max(3, ...(labels ?? []).map((it) => it.length));
   return [
@@ -100,7 +100,7 @@ function logTicks(steps, least, most) {
   return within.length > 8 ? within.filter((step) => String(step)[0] === "1") : within;
 }
 
-function axis({ label, tick = plainTick, isWhole, isLog, ticks }) {
+function axis({ label, tick = plainTick, isWhole, isLog }) {
   const steps = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
   return {
     label: `${shortened(label, 44)}${isLog ? " (log scale)" : ""}`,
@@ -116,6 +116,5 @@ function axis({ label, tick = plainTick, isWhole, isLog, ticks }) {
       splits: (_chart, _at, least, most) => logTicks(steps, least, most),
       filter: (_, all) => all,
     }),
-    ...(ticks && { splits: () => ticks }),
   };
 }

@@ -6,6 +6,8 @@ import { iconButton } from "../ui/icons.js";
 import { disclosure, field } from "../ui/layout.js";
 import { control, menu } from "./controls.js";
 
+const LONG_HELP = 130;
+
 /**
  * Gives `{ element, read() }`. `context` has the `api` of schema.js, and may have `menus`: by key,
  * the `[value, label]` pairs that a schema cannot know, such as a dataset's columns.
@@ -83,6 +85,7 @@ function fieldFor(context, key, property, value, isRequired) {
     : control(choices, property.default, value);
   element.name = key;
   const labelled = field(key, element, property.description);
+  labelled.classList.toggle("wide", key === "name" || property.description?.length > LONG_HELP);
   if (list) labelled.append(list);
   return { element: labelled, read };
 }

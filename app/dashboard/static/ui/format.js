@@ -45,11 +45,15 @@ export function measure(value, digits = 3) {
 }
 
 /** A format that gives all of these the decimals that suit the largest, so that they line up. */
-export function inStepWith(values, signDisplay = "negative") {
+export function inStepWith(values) {
   const largest = Math.max(...values.map(Math.abs));
   if (largest < 1e-4 || largest >= 1e12) return number;
   const digits = Math.max(0, 2 - Math.floor(Math.log10(largest)));
-  return formatter({ minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay });
+  return formatter({
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    signDisplay: "negative",
+  });
 }
 
 export function percent(share) {

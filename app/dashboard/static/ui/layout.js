@@ -19,14 +19,14 @@ export function pageHeader({ heading, badge, facts = [], actions }) {
 
 /** `calls` gives the API calls behind the card. */
 export function card({ heading, note, tools, calls }, ...content) {
-  const id = newId();
+  const name = h("h2", { id: newId() }, heading);
   return h(
     "section.card",
-    { "aria-labelledby": id },
+    { "aria-labelledby": name.id },
     h(
       "header",
-      h("div", h("h2", { id }, heading), note && h("p.note", note)),
-      h("div.actions", tools, calls && codeButton(heading, calls)),
+      h("div", name, note && h("p.note", note)),
+      h("div.actions", tools, calls && codeButton(name.textContent, calls)),
     ),
     content,
   );

@@ -45,9 +45,17 @@ export function curveCards(model, rounds, { onPick, height = 280, isLive = false
     : curveCard("Error by round", "Of the ensemble so far.", errorAxis(model), errors, height);
 
   function adaBoostCards() {
-    const eAxis = { label: "Weighted error", tick: wholePercent, format: percent };
+    const eAxis = {
+      label: "Weighted error",
+      tick: wholePercent,
+      format: percent,
+      range: fromZero(1),
+    };
     const eNote = "Of each round's tree, under that round's weights.";
-    const aNote = "The lower a tree's error, the more its vote counts.";
+    const aNote =
+      model.spec.variant === "real"
+        ? "In real AdaBoost it is the learning rate, and each leaf has its own confidence."
+        : "The lower a tree's error, the more its vote counts.";
     const [eLine, aLine] = [
       line("error", "Error", "series-3"),
       line("alpha", "Weight", "series-2"),

@@ -28,11 +28,9 @@ export async function datasetView(id) {
     send(calls.datasets()),
   ]);
   const sample = samples.items.find((each) => each.dataset_id === id);
-  const spec = earlier?.spec ?? {
-    method: query().get("method") ?? undefined,
-    target: likelyTarget(dataset.columns, query().get("target") ?? sample?.target),
-  };
-  const choice = new FeatureChoice(dataset.columns, spec);
+  const spec = earlier?.spec ?? { method: query().get("method"), target: query().get("target") };
+  const target = likelyTarget(dataset.columns, spec.target ?? sample?.target);
+  const choice = new FeatureChoice(dataset.columns, { ...spec, target });
   const data = h("div.stack");
 
   function showData(read) {

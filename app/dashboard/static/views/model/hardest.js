@@ -2,7 +2,7 @@
 
 import * as calls from "../../api/calls.js";
 import { fill, h } from "../../ui/dom.js";
-import { cell, clipped, number, signed } from "../../ui/format.js";
+import { cell, clipped, measure, number } from "../../ui/format.js";
 import { card } from "../../ui/layout.js";
 import { empty, later } from "../../ui/states.js";
 import { pagedTable } from "../../ui/table.js";
@@ -17,8 +17,8 @@ export function hardestRowsCard(model) {
   const ofData = (name) => ({ heading: clipped(name), cell: ({ data }) => cell(data[name]) });
   const columns = [
     { heading: "Row", cell: ({ row }) => String(row), isNumber: true },
-    { heading: "Hardness", cell: (it) => h("strong", `${number(it.hardness)} ×`), isNumber: true },
-    model.classes && { heading: "Margin", cell: ({ margin }) => signed(margin), isNumber: true },
+    { heading: "Hardness", cell: (it) => h("strong", `${measure(it.hardness)} ×`), isNumber: true },
+    model.classes && { heading: "Margin", cell: ({ margin }) => margin.toFixed(3), isNumber: true },
     ...[model.target, ...rankedFeatures(model).slice(0, MOST_FEATURES)].map(ofData),
   ].filter(Boolean);
   const place = h("div");

@@ -19,7 +19,7 @@ function promote(model, aliases) {
   const name = h("input", { required: true, placeholder: "production", autocomplete: "off" });
   const force = h("input", { type: "checkbox" });
   // Offered only after a refusal has said what would break, and only for that alias.
-  const override = h("label.titled", { hidden: true }, force, "Move it anyway");
+  const override = h("label.titled.override", { hidden: true }, force, "Move it anyway");
   name.addEventListener("input", () => {
     override.hidden = true;
     force.checked = false;

@@ -2,6 +2,7 @@
 
 import * as calls from "../../api/calls.js";
 import { send } from "../../api/http.js";
+import { FEW_VALUES } from "../../charts/scales.js";
 import { weightScatter } from "../../charts/scatter.js";
 import { MOST_NODES } from "../../charts/tree.js";
 import { query, remember } from "../../router.js";
@@ -18,7 +19,7 @@ export function weightsCard(model, columns, position) {
   const ranked = rankedFeatures(model);
   // Columns with many values spread the dots out best.
   const isVaried = (name) =>
-    columns.get(name).type === "number" && columns.get(name).n_distinct > 9;
+    columns.get(name).type === "number" && columns.get(name).n_distinct > FEW_VALUES;
   const usual = [...new Set([...ranked.filter(isVaried), ...ranked, model.target])];
   const names = [...ranked, model.target];
   const menus = ["x", "y"].map((axis, at) => {
