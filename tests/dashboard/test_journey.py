@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests import tables
 from tests.dashboard.visitor import Visitor
-from tests.server import Server
+from tests.server import Server, eventually
 
 
 def test_a_first_model_takes_two_clicks(visitor):
@@ -83,7 +83,8 @@ def test_a_job_is_watched_cancelled_and_run_again_with_changes(visitor, plain_ap
     spec = {"dataset_id": dataset_id, "target": "y", "method": "adaboost", "max_depth": 6}
     job_id = plain_api.submit(**spec, n_estimators=50_000, validation={"kind": "none"})
     try:
-        page = visitor.open(f"/jobs/{job_id}")
+        model_id = eventually(lambda: plain_api.read(f"/v1/jobs/{job_id}")["model_id"])
+        page = visitor.open(f"/models/{model_id}")  # which leads to its job while it trains
         n_drawn = len(visitor.plotted("Error under the bound")[0])
         expect(page.get_by_text(re.compile("rounds? so far"))).not_to_have_text(
             re.compile(f"^{n_drawn:,} ")
@@ -121,7 +122,7 @@ def test_running_again_unchanged_asks_for_exactly_the_same(visitor, plain_api, m
         **mixed,
         method="stacking",
         estimators=members,
-        ignore=["joined"],
+        features=["colour", "size"],
         class_weight={"leaves": 2.5},
         positive_class="leaves",
         validation={"kind": "holdout", "test_size": 0.3},

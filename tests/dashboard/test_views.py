@@ -52,6 +52,10 @@ def test_the_slider_moves_the_tree_the_weights_and_the_margins(visitor, plain_ap
     assert visitor.plotted("Margins")[1] == pytest.approx(margins)
     assert dots() != at_first
 
+    visitor.card("Tree weight").locator(".u-over").click(position={"x": 1, "y": 20})
+    expect(page.get_by_role("slider")).to_have_value("1")
+    page.get_by_role("slider").fill("9")
+
     hardest = [str(each["row"]) for each in plain_api.read(f"{path}/hardest-rows")["items"]]
     visitor.press("Show more")
     expect(visitor.card("Hardest rows").locator("td:first-child")).to_have_text(hardest[:20])

@@ -1,9 +1,9 @@
 // Lines over a shared x, with a legend and a read-out under the pointer.
 
-import { fill, h } from "../ui/dom.js";
+import { h } from "../ui/dom.js";
 import { number } from "../ui/format.js";
 import { colour } from "../ui/theme.js";
-import { axes, legend, paint, plot } from "./plot.js";
+import { axes, legend, paint, plot, tooltip } from "./plot.js";
 
 const [LINEAR, LOG] = [1, 3]; // as uPlot numbers them
 
@@ -16,19 +16,13 @@ export function lineChart({ items, x, y, series, band, height = 240, onPick }) {
   const edges = band ? [band.high, band.low] : [];
   const readers = [x.of, ...series.map(({ of }) => of), ...edges];
   const columns = (rows) => readers.map((of) => rows.map((row) => of(row) ?? null));
-  const tip = h("div.tip", { hidden: true });
+  const tip = tooltip();
   let marked = null;
 
-  function readOut({ cursor: { idx, left }, data, over }) {
-    tip.hidden = idx === null || left < 0;
-    if (tip.hidden) return;
-    const line = (label, value) => h("div.spread", h("span", label), h("strong", value));
-    fill(
-      tip,
-      line(x.label, (x.format ?? number)(data[0][idx])),
-      series.map(({ label }, at) => line(label, (y.format ?? number)(data[at + 1][idx]))),
-    );
-    tip.dataset.side = left > over.clientWidth / 2 ? "left" : "right";
+  function readOut({ cursor: { idx, left }, data }) {
+    if (idx === null || left < 0) return tip.show(null);
+    const values = series.map(({ label }, at) => [label, (y.format ?? number)(data[at + 1][idx])]);
+    tip.show([[x.label, (x.format ?? number)(data[0][idx])], ...values], left);
   }
 
   function drawMark(chart) {
@@ -43,7 +37,7 @@ export function lineChart({ items, x, y, series, band, height = 240, onPick }) {
   }
 
   function attach(chart) {
-    chart.over.append(tip);
+    tip.attach(chart);
     chart.over.addEventListener("click", () => {
       if (chart.cursor.idx !== null) onPick?.(chart.data[0][chart.cursor.idx]);
     });

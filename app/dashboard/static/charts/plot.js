@@ -1,6 +1,6 @@
 // A uPlot chart that follows its container's width and the theme, and ends when it is removed.
 
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import { colour } from "../ui/theme.js";
 
 const FONT = "Inter, system-ui, sans-serif";
@@ -61,6 +61,21 @@ export function legend(entries) {
     h("li", h(`i.swatch.${shape}`, { style: { color: `var(--${tone})` } }), h("span", label)),
   );
   return h("ul.legend", items);
+}
+
+/** A read-out for a chart's corner. `show` takes `[label, value]` pairs, or null to hide it. */
+export function tooltip() {
+  const element = h("div.tip", { hidden: true });
+  const line = ([label, value]) => h("div.spread", h("span", label), h("strong", value));
+  return {
+    attach: (chart) => chart.over.append(element),
+    show(pairs, pointerLeft) {
+      element.hidden = !pairs;
+      if (!pairs) return;
+      fill(element, pairs.map(line));
+      element.dataset.side = pointerLeft > element.parentNode.clientWidth / 2 ? "left" : "right";
+    },
+  };
 }
 
 /** Draws on a chart's canvas, within its plotting area. */

@@ -3,7 +3,7 @@
 import { fill, h } from "../ui/dom.js";
 import { cell, counted, number } from "../ui/format.js";
 import { colour } from "../ui/theme.js";
-import { axes, dashedLine, legend, paint, plot } from "./plot.js";
+import { axes, dashedLine, legend, paint, plot, tooltip } from "./plot.js";
 import { scaleFor } from "./scales.js";
 
 const LARGEST_RADIUS = 22;
@@ -20,7 +20,7 @@ export function weightScatter({ items, x, y, groups, height }) {
     ),
   );
   const usualRadius = Math.min(5, Math.max(2, 75 / Math.sqrt(items.length)));
-  const tip = h("div.tip", { hidden: true });
+  const tip = tooltip();
   let dots = [];
   let nodes = new Map();
 
@@ -67,19 +67,16 @@ export function weightScatter({ items, x, y, groups, height }) {
     const distance = ({ at }) =>
       Math.hypot(chart.valToPos(at[0], "x") - offsetX, chart.valToPos(at[1], "y") - offsetY);
     const hit = dots.findLast((dot) => distance(dot) <= Math.max(4, dot.radius));
-    tip.hidden = !hit;
-    if (!hit) return;
+    if (!hit) return tip.show(null);
     const { row, weight, data } = hit.item;
-    const line = (label, value) => h("div.spread", h("span", label), h("strong", value));
-    const cells = Object.entries(data).map(([name, value]) => line(cell(name), cell(value)));
-    fill(tip, line("Row", number(row)), line("Weight", `${number(weight)} × the mean`), cells);
-    tip.dataset.side = offsetX > chart.over.clientWidth / 2 ? "left" : "right";
+    const cells = Object.entries(data).map((pair) => pair.map(cell));
+    tip.show([["Row", row], ["Weight", `${number(weight)} × the mean`], ...cells], offsetX);
   }
 
   function attach(chart) {
-    chart.over.append(tip);
+    tip.attach(chart);
     chart.over.addEventListener("pointermove", (event) => readOut(chart, event));
-    chart.over.addEventListener("pointerleave", () => (tip.hidden = true));
+    chart.over.addEventListener("pointerleave", () => tip.show(null));
   }
 
   const drawing = plot({

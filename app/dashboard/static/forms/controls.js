@@ -1,4 +1,4 @@
-// The control for one value of a JSON schema: `{ element, read() }`. Left blank, it reads undefined.
+// The control for one value of a JSON schema: `{ element, read() }`. A blank reads undefined.
 
 import { textOf } from "../api/http.js";
 import { h, newId, select } from "../ui/dom.js";
@@ -23,14 +23,8 @@ export function control(choices, usual, value) {
     return menu(others, value, hasDefault ? usual : "default");
   }
   if (types.size === 1 && types.has("boolean")) {
-    return menu(
-      [
-        [true, "true"],
-        [false, "false"],
-      ],
-      value,
-      "default",
-    );
+    const both = [true, false].map((each) => [each, String(each)]);
+    return menu(both, value, "default");
   }
   const text = (value ?? null) === null ? "" : [value].flat().map(textOf).join(", ");
   // An earlier spec has its defaults filled in, and repeating them would only clutter the call.

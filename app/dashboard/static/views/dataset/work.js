@@ -81,7 +81,7 @@ export function workCard({ api, dataset, others, choice, spec, kind = "training"
       return [name, h("button", { onclick }, label)];
     }),
   );
-  const switcher = h("div.segments.full", { role: "group", "aria-label": "Kind of job" });
+  const switcher = h("div.segments", { role: "group", "aria-label": "Kind of job" });
   const element = card({ heading: "" }, fill(switcher, [...buttons.values()]), place);
 
   function show(shown) {

@@ -75,8 +75,9 @@ export async function jobView(id) {
 
 function outcome(job) {
   const plain = (...content) => h("section.card", empty(...content));
-  if (job.status === "failed")
+  if (job.status === "failed") {
     return card({ heading: "Why it failed" }, errorNotice(job.error.detail));
+  }
   if (job.status === "cancelled") return plain("This job was cancelled", "Nothing of it was kept.");
   if (job.kind in RESULTS) return RESULTS[job.kind](job);
   if (job.kind !== "training") {

@@ -2,13 +2,12 @@
 
 import * as calls from "../../api/calls.js";
 import { send } from "../../api/http.js";
-import { address } from "../../router.js";
+import { address, forward } from "../../router.js";
 import { h } from "../../ui/dom.js";
 import { ago, clipped, counted, title } from "../../ui/format.js";
 import { badge, pageHeader, tabs } from "../../ui/layout.js";
 import { deadEnd, later } from "../../ui/states.js";
 import { deleteButton, runAgainLink } from "../actions.js";
-import { jobView } from "../job/page.js";
 import { modelName } from "../names.js";
 import { baggingTab } from "./bagging.js";
 import { columnsTab } from "./columns.js";
@@ -31,7 +30,10 @@ const INSIDES = {
 
 export async function modelView(id, tabName = "scores") {
   const [model, aliases] = await Promise.all([send(calls.model(id)), send(calls.aliases())]);
-  if (model.status !== "ready") return jobView(model.job_id);
+  if (model.status !== "ready") {
+    forward(address(`/jobs/${model.job_id}`, { then: "model" }));
+    return pageHeader({ heading: modelName(model) });
+  }
   const inside = model.members ? STACKED : INSIDES[model.method];
   const all = [
     { name: "scores", text: "Scores", show: scoresTab },
