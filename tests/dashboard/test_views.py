@@ -70,6 +70,18 @@ def test_the_slider_moves_the_tree_the_weights_and_the_margins(visitor, plain_ap
     expect(page.get_by_role("slider")).to_have_value("12")
 
 
+def test_the_scatter_has_the_weights_of_the_worked_example(visitor, plain_api):
+    dataset_id = plain_api.upload(tables.FIRST_EXAMPLE)["id"]
+    spec = {"method": "adaboost", "n_estimators": 3, "max_depth": 1, "criterion": "error"}
+    model = plain_api.train(dataset_id=dataset_id, target="y", **spec)
+    visitor.open(f"/models/{model['id']}/rounds?round=2&x=x&y=x")
+    plot = visitor.card("Row weights").locator("chart-plot:has(canvas)")
+    locate = "({chart}, x) => ({x: chart.valToPos(x, 'x'), y: chart.valToPos(x, 'y')})"
+    for row, weight in ((7, 1 / 6), (4, 1 / 14)):
+        plot.locator(".u-over").hover(position=plot.evaluate(locate, row))
+        expect(plot.locator(".tip")).to_contain_text(f"Row{row}Weight{10 * weight:.3g} ")
+
+
 def test_5000_rounds_are_all_drawn_and_a_fast_slider_skips_requests(visitor, plain_api):
     dataset_id = plain_api.upload(tables.classes(100))["id"]
     spec = {"method": "adaboost", "max_depth": 1, "validation": {"kind": "none"}}

@@ -112,6 +112,7 @@ const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 
 
 function logTicks(steps, least, most) {
   const within = steps.filter((step) => step >= least && step <= most);
+  if (within.length < 2) return [Math.ceil(least), Math.floor(most)];
   return within.length > 8 ? within.filter((step) => String(step)[0] === "1") : within;
 }
 

@@ -64,5 +64,5 @@ function discrete(label, values) {
   };
 }
 
-/** Spreads the rows that share a value. It depends only on the seed, so that dots keep their places. */
+/** Spreads the rows that share a value. The seed is the row, so dots keep their places. */
 const jitter = (seed) => 0.7 * (Math.abs(Math.sin(seed * 12.9898) * 43_758.5453) % 1) - 0.35;

@@ -6,7 +6,7 @@ import { h } from "../ui/dom.js";
 import { disclosure } from "../ui/layout.js";
 import { attempt } from "../ui/states.js";
 
-/** `call()` gives the call, and `onDone(answer, call)` follows unless the user has gone elsewhere. */
+/** `call()` gives the call. `onDone(answer, call)` follows, unless the user has left. */
 export function callForm({ verb, call, onDone }, ...fields) {
   const button = h("button.primary", verb);
   const refusal = h("div");

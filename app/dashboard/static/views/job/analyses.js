@@ -72,7 +72,8 @@ export function weakLearnerCards({ id, result }) {
     .flatMap((weight, row) => (weight > 0 ? [{ weight, row }] : []))
     .sort((a, b) => b.weight - a.weight);
   const bars = weighted.slice(0, HEAVIEST).map((it) => bar(`Row ${it.row}`, it.weight));
-  const note = `It rests on ${number(weighted.length)} of ${counted(result.distribution.length, "row")}. These carry most.`;
+  const all = counted(result.distribution.length, "row");
+  const note = `It rests on ${number(weighted.length)} of ${all}. These carry most.`;
   return [
     warnings(result.warnings),
     card(

@@ -29,7 +29,7 @@ export function hardestRowsCard(model) {
     );
   if (model.n_rows * model.n_estimators <= MOST_STEPS_UNASKED) load();
   else {
-    const cost = `This replays ${number(model.n_estimators)} rounds on ${number(model.n_rows)} rows.`;
+    const cost = `This replays every round on ${number(model.n_rows)} rows, which takes a while.`;
     fill(place, empty("Not ranked yet", cost, h("button", { onclick: load }, "Rank the rows")));
   }
   const note = "By mean weight over all rounds, as a multiple of the first. Check their labels.";

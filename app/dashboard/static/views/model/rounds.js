@@ -1,4 +1,4 @@
-// Boosting, round by round: a slider moves the tree, the weights, the margins and the curves' marks.
+// Boosting, round by round: one slider moves the tree, the weights and the margins.
 
 import * as calls from "../../api/calls.js";
 import { send, sendForAll } from "../../api/http.js";
