@@ -6,6 +6,7 @@ import { colour } from "../ui/theme.js";
 import { axes, legend, paint, plot, tooltip } from "./plot.js";
 
 const [LINEAR, LOG] = [1, 3]; // as uPlot numbers them
+const SHORTEST_DRAG = 8;
 
 /**
  * `x` and each of `series` have `of(item)`, which gives their value. `x` and `y` are axes, and may
@@ -38,8 +39,12 @@ export function lineChart({ items, x, y, series, band, height = 240, onPick }) {
 
   function attach(chart) {
     tip.attach(chart);
-    chart.over.addEventListener("click", () => {
-      if (chart.cursor.idx !== null) onPick?.(chart.data[0][chart.cursor.idx]);
+    // uPlot swallows a click in which the pointer moved at all, as a hand's often does.
+    let pressedAt;
+    chart.over.addEventListener("pointerdown", ({ offsetX }) => (pressedAt = offsetX));
+    chart.over.addEventListener("pointerup", ({ offsetX }) => {
+      const isClick = Math.abs(offsetX - pressedAt) < SHORTEST_DRAG;
+      if (isClick) onPick?.(chart.data[0][chart.posToIdx(offsetX)]);
     });
   }
 
@@ -52,7 +57,7 @@ export function lineChart({ items, x, y, series, band, height = 240, onPick }) {
       x: { time: false, distr: x.isLog ? LOG : LINEAR, range: x.range ?? tightRange },
       y: y.range ? { range: y.range } : {},
     },
-    cursor: { y: false, points: { size: 7 }, drag: { x: !x.range, dist: 8 } },
+    cursor: { y: false, points: { size: 7 }, drag: { x: !x.range, dist: SHORTEST_DRAG } },
     series: [
       {},
       ...series.map(lineStyle),
