@@ -24,3 +24,10 @@ def rows_where(mask: Mask) -> Rows:
 def at_rows(values: Floats, rows: Rows) -> Floats:
     """For rows in ascending order. If they are all the rows, there is no copy."""
     return values if len(rows) == len(values) else values.take(rows)
+
+
+def is_among(values: Array, known: Array) -> Mask:
+    """np.isin, for known values that are not empty. That takes twenty times as long on hashes."""
+    ordered = np.sort(known)
+    found: Mask = ordered.take(np.searchsorted(ordered, values), mode="clip") == values
+    return found

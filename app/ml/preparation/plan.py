@@ -56,7 +56,7 @@ def make_plan(spec: Spec, table: Table, test_table: Table | None = None) -> Plan
         never=[column] if kind == "column" else [],
     )
     _check_class_keys(spec, target)
-    scheme = settle_scheme(spec, table, target, train, warnings)
+    scheme = settle_scheme(spec, table, target, train, len(features), warnings)
     check_learner(spec, target, train.target, len(train.rows), len(features), warnings)
     if isinstance(spec, Boosting) and spec.early_stopping and scheme.shape == "none":
         raise _invalid(

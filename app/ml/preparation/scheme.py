@@ -1,6 +1,5 @@
 """Settle how a job is validated."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -19,7 +18,7 @@ from app.reading.table import Table
 
 MIN_ROWS_TO_SPLIT = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
-_FEWEST_ROWS_TO_SKIP_FOLDS, _WORK_PER_SECOND = 5_000, 1_000
+_ROWS_FOR_A_GOOD_HOLDOUT, _CELLS_PER_SECOND, _FEW_FEATURES = 10_000, 30_000, 30
 _MIN_DISTINCT_DATES = 10
 _ORDERLINESS = 0.9
 
@@ -43,7 +42,12 @@ class Scheme:
 
 
 def settle_scheme(
-    spec: Spec, table: Table, target: Target, examples: Examples, warnings: list[Notice]
+    spec: Spec,
+    table: Table,
+    target: Target,
+    examples: Examples,
+    n_features: int,
+    warnings: list[Notice],
 ) -> Scheme:
     asked, n_rows = spec.validation, len(examples.rows)
     kind: str = asked.kind
@@ -81,7 +85,7 @@ def settle_scheme(
     else:
         shape = (
             "folds"
-            if _takes_folds(spec, n_rows, len(target.classes), splitter.forward)
+            if _takes_folds(spec, n_rows, n_features, len(target.classes), splitter.forward)
             else "holdout"
         )
     if too_small:
@@ -102,19 +106,20 @@ def settle_scheme(
     return scheme
 
 
-def _takes_folds(spec: Spec, n_rows: int, n_classes: int, is_in_time: bool) -> bool:
+def _takes_folds(
+    spec: Spec, n_rows: int, n_features: int, n_classes: int, is_in_time: bool
+) -> bool:
     if isinstance(spec, AutoSpec) and spec.folds is not None:
         return spec.folds
-    # Gradient boosting grows a tree for each of over two classes.
-    work = n_rows * (n_classes if n_classes > 2 else 1)
-    most_work = math.inf
-    if isinstance(spec, GradientBoosting):
-        most_work = _WORK_PER_SECOND * AUTO_SECONDS
-    elif isinstance(spec, AutoSpec):
-        most_work = _WORK_PER_SECOND * (spec.time_limit or AUTO_SECONDS)
     # A holdout in time is a single season, which is too little to choose by.
-    is_worth_it = work <= most_work or n_rows <= _FEWEST_ROWS_TO_SKIP_FOLDS or is_in_time
-    return is_worth_it and n_rows <= _MOST_ROWS_FOR_FOLDS
+    if not isinstance(spec, AutoSpec | GradientBoosting) or is_in_time:
+        return n_rows <= _MOST_ROWS_FOR_FOLDS
+    seconds = (spec.time_limit if isinstance(spec, AutoSpec) else None) or AUTO_SECONDS
+    # Gradient boosting grows a tree for each of over two classes.
+    cells = n_rows * max(n_features, _FEW_FEATURES) * (n_classes if n_classes > 2 else 1)
+    # The smaller a holdout would be, the more that folds are worth.
+    worth = max(_ROWS_FOR_A_GOOD_HOLDOUT / n_rows, 1) ** 2
+    return n_rows <= _MOST_ROWS_FOR_FOLDS and cells <= _CELLS_PER_SECOND * seconds * worth
 
 
 def random_splitter(target: Target, examples: Examples, seed: int) -> Splitter:

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from app.errors import Notice, counted, listing
-from app.ml.arrays import Array, Floats
+from app.ml.arrays import Array, Floats, is_among
 from app.ml.model import Model
 from app.ml.report import Confusion, Residuals, Scores
 from app.ml.scoring import breakdown, metrics
@@ -94,7 +94,7 @@ def evaluate(
 ) -> Evaluated:
     """hashes are of the scored rows, with their targets."""
     classes, n_rows = model.target.classes, len(scored.target)
-    n_seen = None if training is None else int(np.isin(hashes, training.hashes).sum())
+    n_seen = None if training is None else int(is_among(hashes, training.hashes).sum())
     scores = ModelScores.model_validate(
         {
             **identity,

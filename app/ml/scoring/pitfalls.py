@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.errors import Notice, counted, listing, quoted
-from app.ml.arrays import Array, Floats, Mask
+from app.ml.arrays import Array, Floats, Mask, is_among
 from app.ml.learners.study import Part
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.encoding import Encoder, derive
@@ -203,12 +203,12 @@ def duplicates_across(
     names = [plan.target.name, *(column.name for column in plan.features)]
     train = _hashes(names, table, table)[plan.train.rows]
     if plan.test is not None:
-        repeated = np.isin(_hashes(names, test_table or table, table)[plan.test.rows], train)
+        repeated = is_among(_hashes(names, test_table or table, table)[plan.test.rows], train)
     elif plan.scheme.shape == "out_of_bag":
         _, kind, copies = np.unique(train, return_inverse=True, return_counts=True)
         repeated = copies[kind] > 1
     else:
-        repeated = np.concatenate([np.isin(train[part.rows], train[part.train]) for part in parts])
+        repeated = np.concatenate([is_among(train[part.rows], train[part.train]) for part in parts])
     if repeated.mean() >= 0.01:
         message = (
             f"{counted(int(repeated.sum()), 'validation row')} ({repeated.mean():.0%}) equal a "

@@ -70,7 +70,9 @@ class Pacer:
         )
         validating, refitting = self._spread(per_round, self._folds_at_once)
         affordable = seconds / (validating + refitting)
-        n_rounds = int(max(affordable * _USUAL_SHARE, min(affordable, _WANTED_ROUNDS), 1))
+        # What would be left is of no use unless another model can have its rounds too.
+        shared = max(affordable * _USUAL_SHARE, _WANTED_ROUNDS)
+        n_rounds = int(max(shared if affordable > 2 * _WANTED_ROUNDS else affordable, 1))
         if n_rounds < _FEWEST_ROUNDS and not is_needed:
             return None
         if n_rounds < MOST_TUNED_STEPS:
