@@ -14,7 +14,7 @@ def _examples(**values: dict[str, Any]) -> dict[str, Example]:
 
 
 SPECS = _examples(
-    auto={**_CANCER, "method": "auto", "time_limit": 3},
+    auto={**_IRIS, "method": "auto", "time_limit": 2},
     adaboost={**_IRIS, "method": "adaboost", "n_estimators": 50, "max_depth": 2},
     gradient_boosting={**_DIABETES, "method": "gradient_boosting", "max_depth": 2},
     bagging={**_IRIS, "method": "bagging", "n_estimators": 50, "sampling": "bootstrap"},
