@@ -7,7 +7,7 @@ import numpy as np
 
 from app.ml.learners.boosting.ladder import SMALL_TABLE_ROWS, gradient_trees
 from app.ml.preparation.data import TrainingData
-from app.ml.specs import GradientBoosting, Kernel, Learner, Linear, RandomForest
+from app.ml.specs import GradientBoosting, Kernel, Learner, Linear, RandomForest, planned_size
 
 _MOST_FOREST_ROWS = 100_000  # past this a forest is slow to store, and seldom helps
 _MOST_LANDMARKS = 4_000
@@ -36,10 +36,32 @@ def first_choices(data: TrainingData, metric: str) -> list[Learner]:
     ]
 
 
-def variations(members: list[Learner], n_rows: int) -> list[Learner]:
+def variations(members: list[Learner], tried: list[Learner], n_rows: int) -> list[Learner]:
     """members come heaviest first, and take turns."""
     turns = zip_longest(*(_varied(member, n_rows) for member in members[:_MEMBERS_VARIED]))
-    return [each for each in chain(*turns) if each is not None]
+    found: list[Learner] = []
+    for each in chain(*turns):
+        if each is not None and is_new(each, tried + found):
+            found.append(each)
+    return found
+
+
+def is_new(learner: Learner, tried: list[Learner]) -> bool:
+    return not any(_is_no_better(learner, each) for each in tried)
+
+
+def _is_no_better(learner: Learner, tried: Learner) -> bool:
+    """The same model, with no more trees or landmarks and no finer steps, to speak of."""
+    sizes = {"n_estimators", "early_stopping", "n_landmarks", "learning_rate"}
+    if learner.model_dump(exclude=sizes) != tried.model_dump(exclude=sizes):
+        return False
+    return _effort(learner) < 1.3 * _effort(tried)
+
+
+def _effort(learner: Learner) -> float:
+    if isinstance(learner, GradientBoosting):
+        return 1 / (learner.learning_rate or 1)
+    return learner.n_landmarks if isinstance(learner, Kernel) else planned_size(learner, True)
 
 
 def _varied(member: Learner, n_rows: int) -> list[Learner]:

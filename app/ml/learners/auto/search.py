@@ -4,12 +4,13 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.ml.learners.auto.pacing import Cost, Pacer
-from app.ml.learners.auto.portfolio import first_choices, variations
+from app.ml.learners.auto.portfolio import first_choices, is_new, variations
 from app.ml.learners.auto.selection import select, shortfall
 from app.ml.learners.mixture import Mixture
 from app.ml.learners.study import Study
@@ -18,12 +19,13 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.splits import Split
 from app.ml.progress import OutOfTimeError, Span
 from app.ml.scoring.importance import rows_shuffled
-from app.ml.specs import MAX_STACK_MEMBERS, GradientBoosting, Kernel, Learner, planned_size
+from app.ml.specs import MAX_STACK_MEMBERS, Learner, planned_size
 
 _SMALLEST_GAIN = 0.002  # as a share, for a wave of variations to be followed by another
 _CELLS_FOR_ONE_LANE = 3_000_000  # a table this large keeps every core busy with one model
 _MOST_LANES = 8
 _TIMED_ROWS = 1_000
+_GRACE = 1.1  # a model that is nearly done is worth a little more than its share
 # Seconds to score, report on and store a model, besides predicting with it.
 _TO_FINISH, _TO_FINISH_A_SCORE, _TO_STORE_A_NODE = 0.15, 3e-7, 1e-7
 
@@ -47,7 +49,7 @@ class Search:
         self._study = study.abreast(1 if is_large else n_lanes)
         self._splits, self._metric, self._seed, self._span = splits, metric, seed, span
         self._pacer = Pacer(self._study, splits, span.split([0, 1])[0])
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._n_placed = 0
         self._deadline, self._reserved = math.inf, 0.0
         self._weights, self._shortfall = np.empty(0), math.inf
@@ -59,7 +61,7 @@ class Search:
         return [trial for trial in self.trials if trial.held]
 
     def try_all(self, learners: list[Learner]) -> None:
-        self._run(learners, self._span)
+        self._run(lambda *each: self._add(self._validate(*each)), learners, self._span)
 
     def try_until(self, deadline: float) -> None:
         self._deadline, data, rest = deadline, self._study.data, self._span
@@ -68,14 +70,16 @@ class Search:
         while wave := wave[: MAX_STACK_MEMBERS - len(self.trials)]:
             before = self._shortfall
             share, rest = rest.split([1, 1])
-            self._run(wave, share)
+            self._run(self._try_in_time, wave, share)
             if self._shortfall >= before * (1 - _SMALLEST_GAIN):
                 break
             scored, heaviest = self.scored, np.argsort(-self._weights, kind="stable")
             members = [scored[at].learner for at in heaviest if self._weights[at]]
-            wave = [each for each in variations(members, len(data.target)) if self._is_new(each)]
+            wave = variations(members, [each.learner for each in self.trials], len(data.target))
 
-    def _run(self, learners: list[Learner], span: Span) -> None:
+    def _run(
+        self, attempt: Callable[[int, Learner, Span], None], learners: list[Learner], span: Span
+    ) -> None:
         places = range(self._n_placed, self._n_placed + len(learners))
         waiting = deque(zip(places, learners, span.split([1] * len(learners)), strict=True))
         self._n_placed += len(learners)
@@ -86,44 +90,44 @@ class Search:
                     if not waiting:
                         return
                     place, learner, share = waiting.popleft()
-                self._try(place, learner, share)
+                attempt(place, learner, share)
                 share.advance()
 
         self._study.compute.concurrently(lane, range(self._study.n_abreast))
 
-    def _try(self, place: int, learner: Learner, span: Span) -> None:
-        cost = (
-            Cost(learner, 0.0, 0.0) if self._deadline == math.inf else self._sized(place, learner)
-        )
-        if cost is None:
-            self.stop_reason = "time_limit"
-        if cost is None or (self._deadline < math.inf and not self._is_new(cost.learner)):
-            return
+    def _validate(self, place: int, learner: Learner, span: Span) -> Trial:
         started, held = time.monotonic(), None
-        if place and cost.validating:
-            share = cost.validating / (cost.validating + cost.refitting)
-            span = replace(span, deadline=started + self._seconds_left() * share * 1.1)
-        seeded = cost.learner.model_copy(update={"seed": self._seed ^ learner.seed})
+        seeded = learner.model_copy(update={"seed": self._seed ^ learner.seed})
         try:
             held = validate(self._study, seeded, self._splits, span)
         except OutOfTimeError:
             self.stop_reason = "time_limit"
-        trial = Trial(place, cost.learner, held, time.monotonic() - started)
-        if held and self._deadline < math.inf:
-            trial.to_finish = self._seconds_to_finish(cost, held)
+        return Trial(place, learner, held, time.monotonic() - started)
+
+    def _add(self, trial: Trial) -> None:
         with self._lock:
             self.trials = sorted([*self.trials, trial], key=lambda each: each.place)
-            if held and self._deadline < math.inf:
-                self._reserve()
 
-    def _sized(self, place: int, learner: Learner) -> Cost | None:
-        """An earlier attempt's size stands, so that its checkpoints are of use."""
-        checkpoints, name = self._study.compute.checkpoints, ["sized", place, learner]
+    def _try_in_time(self, place: int, learner: Learner, span: Span) -> None:
+        checkpoints, name = self._study.compute.checkpoints, ["finished", place, learner]
+        # What an earlier attempt finished is waiting in its checkpoints, and needs no time.
         cost: Cost | None = checkpoints.recall(name)
-        if cost is None and (not place or self._seconds_left() > 0):
-            cost = self._pacer.sized(learner, self._seconds_left(), is_needed=not place)
+        if cost is None:
+            if not place or self._seconds_left() > 0:
+                cost = self._pacer.sized(learner, self._seconds_left(), is_needed=not place)
+            if cost is None or not is_new(cost.learner, [each.learner for each in self.trials]):
+                self.stop_reason = "time_limit"
+                return
+            if place:
+                share = _GRACE * cost.validating / (cost.validating + cost.refitting)
+                span = replace(span, deadline=time.monotonic() + self._seconds_left() * share)
+        trial = self._validate(place, cost.learner, span)
+        if trial.held:
             checkpoints.keep(name, cost)
-        return cost
+            trial.to_finish = self._seconds_to_finish(cost, trial.held)
+        with self._lock:
+            self._add(trial)
+            self._reserve()
 
     def _seconds_left(self) -> float:
         return self._deadline - self._reserved - time.monotonic()
@@ -155,20 +159,3 @@ class Search:
             (time.monotonic() - started) * n_predicted / _TIMED_ROWS / self._study.compute.cores
         )
         return refitting + predicting + _TO_STORE_A_NODE * len(held.first_split.trees.column)
-
-    def _is_new(self, learner: Learner) -> bool:
-        return not any(_is_no_better(learner, trial.learner) for trial in self.trials)
-
-
-def _is_no_better(learner: Learner, tried: Learner) -> bool:
-    """The same model, with no more trees or landmarks and no finer steps, to speak of."""
-    sizes = {"n_estimators", "early_stopping", "n_landmarks", "learning_rate"}
-    if learner.model_dump(exclude=sizes) != tried.model_dump(exclude=sizes):
-        return False
-    return _effort(learner) < 1.3 * _effort(tried)
-
-
-def _effort(learner: Learner) -> float:
-    if isinstance(learner, GradientBoosting):
-        return 1 / (learner.learning_rate or 1)
-    return learner.n_landmarks if isinstance(learner, Kernel) else planned_size(learner, True)
