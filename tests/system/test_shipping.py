@@ -64,7 +64,8 @@ def test_the_readmes_first_command_serves_from_a_new_clone(tmp_path):
     subprocess.run(["git", "clone", "-q", ROOT, clone := tmp_path / "clone"], check=True)
     environment_with(clone / ".venv", "pip", "-r", clone / "pyproject.toml")
     command = commands_under("README.md", "Stumpwork")[0]
-    with Server(clone, command=command, workers=0, variables=ALONE) as server:
+    variables = ALONE | {"ARGS": "", "MAKEFLAGS": ""}  # `make test` would hand down its own
+    with Server(clone, command=command, workers=0, variables=variables) as server:
         assert server.post("/v1/samples/iris").status_code == 201
     shutil.rmtree(clone)
 
