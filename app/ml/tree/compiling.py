@@ -52,6 +52,23 @@ def routine(function: Function) -> Function:
     return registered
 
 
+class Repeated:
+    """For calling a kernel many times with arguments whose types never change.
+
+    They are checked on the first call alone, since that costs more than growing a small tree.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+        self.call: Callable[..., Any] = self._first_call
+
+    def _first_call(self, *arguments: Any) -> Any:
+        result = self._compiled(*arguments)
+        only, *others = self._compiled.overloads
+        self.call = self._compiled if others else self._compiled.get_overload(only)
+        return result
+
+
 def in_parts(task: Callable[..., None]) -> Callable[..., None]:
     """From the routine task(part, n_parts, ...), make a kernel(n_parts, threaded, ...).
 

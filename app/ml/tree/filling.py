@@ -10,7 +10,7 @@ import numpy as np
 
 from app.ml.arrays import Ints, Rows
 from app.ml.tree.binning import Binned, Bins
-from app.ml.tree.compiling import glue, in_parts, kernel, routine, step
+from app.ml.tree.compiling import Repeated, glue, in_parts, kernel, routine, step
 from app.ml.tree.histogram import BLOCK, Packed, batch_of, columns_of, fill_columns, gather
 from app.ml.tree.sample import Sample
 
@@ -100,9 +100,10 @@ class RootHistogram:
         self._binned, self._packed = binned, filling.packed
         self._sums = np.zeros(filling.partial.shape, np.int64)
         self._included = np.zeros(binned.codes.shape[1], np.int64)
+        self._update = Repeated(_update)
 
     def write(self, sample: Sample, histogram: Ints) -> None:
-        _update(histogram, self._sums, self._binned, sample, self._included, self._packed)
+        self._update.call(histogram, self._sums, self._binned, sample, self._included, self._packed)
         if self._packed.batches.counting:  # the first update counted every row
             counted = self._packed.batches._replace(counting=False)
             self._packed = self._packed._replace(batches=counted)

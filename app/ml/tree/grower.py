@@ -7,6 +7,7 @@ import numpy as np
 from app.ml.arrays import Ints, Rows
 from app.ml.tree.binning import Binned
 from app.ml.tree.chunks import usable_threads
+from app.ml.tree.compiling import Repeated
 from app.ml.tree.filling import Filling, RootHistogram
 from app.ml.tree.growing import OUT_OF_ROOM, Growth, grow_nodes
 from app.ml.tree.histogram import empty_batch, pack
@@ -44,6 +45,7 @@ class Grower:
     ) -> None:
         self._binned, self._growth, self._n_classes = binned, growth, n_classes
         self._root: RootHistogram | None = None
+        self._grow_nodes = Repeated(grow_nodes)
         n_columns, n_rows = len(binned.bins.high), binned.codes.shape[1]
         n_parts = usable_threads(min(threads, n_rows * n_columns // _CELLS_PER_THREAD))
         counting = growth.min_samples_leaf > 1 and not sample_counts_rows
@@ -83,12 +85,13 @@ class Grower:
         )
 
     def grow(self, sample: Sample, rows: Rows, seed: int) -> Grown:
+        rows = np.ascontiguousarray(rows, np.uint32)
         while True:
             space = self._space
             space.split.columns[:] = self._columns
             space.split.random_state[0] = seed
             root_is_filled = self._reuse_root(sample, len(rows))
-            n_nodes, n_categories = grow_nodes(
+            n_nodes, n_categories = self._grow_nodes.call(
                 self._binned, sample, rows, root_is_filled, self._growth, space
             )
             if n_nodes != OUT_OF_ROOM:
