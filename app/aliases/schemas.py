@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from pydantic import BaseModel, Field
 
 from app.errors import Notice
-from app.ml.specs import Strict
+from app.ml.specs.fields import Strict
 
 Action: TypeAlias = Literal["set", "forced", "rollback"]
 

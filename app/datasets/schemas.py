@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from app.errors import Notice
-from app.ml.specs import Name, Strict
+from app.ml.specs.fields import Name, Strict
 from app.paging import Page
 from app.reading.options import ReadOptions
 from app.reading.table import Profile

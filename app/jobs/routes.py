@@ -15,7 +15,9 @@ from app.jobs import applying, examples, following, service
 from app.jobs.schemas import Continuation, Job, JobFilter, Kind, Status
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.scoring.evaluation import EvaluationSpec
-from app.ml.specs import MAX_ESTIMATORS, Name, Spec
+from app.ml.specs.fields import Name
+from app.ml.specs.jobs import Spec
+from app.ml.specs.learners import MAX_ESTIMATORS
 from app.paging import Page
 from app.predictions.formats import MEDIA_TYPES
 from app.predictions.routes import AS_FILES, predictions_file

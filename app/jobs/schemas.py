@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from app.ml.analyses.specs import BiasVarianceResult, WeakLearnerResult
 from app.ml.scoring.evaluation import EvaluationResult
-from app.ml.specs import MAX_ESTIMATORS, Strict
+from app.ml.specs.fields import Strict
+from app.ml.specs.learners import MAX_ESTIMATORS
 from app.predictions.schemas import ScoringResult
 
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]

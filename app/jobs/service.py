@@ -16,7 +16,8 @@ from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.preparation.plan import deciding_columns, make_plan
 from app.ml.preparation.target import check_class_count
 from app.ml.scoring.evaluation import EvaluationSpec
-from app.ml.specs import MAX_ESTIMATORS, Boosting, Spec, planned_size
+from app.ml.specs.jobs import Spec
+from app.ml.specs.learners import MAX_ESTIMATORS, Boosting, planned_size
 from app.models import service as models
 from app.paging import Page, Paging
 from app.predictions.schemas import ScoringSpec

@@ -22,7 +22,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from app.ml.arrays import Array
 from app.ml.sealing import seal, unseal
-from app.ml.specs import Learner
+from app.ml.specs.learners import Learner
 from app.ml.tree.trees import Trees
 
 Record = TypeVar("Record", bound=type)

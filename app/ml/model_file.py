@@ -22,7 +22,7 @@ from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import LEVELS, Intervals
 from app.ml.sealing import seal, unseal
-from app.ml.specs import MAX_ESTIMATORS, MAX_LANDMARKS
+from app.ml.specs.learners import MAX_ESTIMATORS, MAX_LANDMARKS
 from app.ml.terms import LinearTerms, term_starts
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
 from app.ml.tree.trees import Trees, check, narrowed, require, widened

@@ -15,7 +15,8 @@ from app.ml.predictors import Ensemble, Estimator, KernelModel, LinearModel, Sta
 from app.ml.preparation.encoding import Feature
 from app.ml.report import Report, RoundReport
 from app.ml.sealing import seal, unseal
-from app.ml.specs import MAX_ESTIMATORS, Name
+from app.ml.specs.fields import Name
+from app.ml.specs.learners import MAX_ESTIMATORS
 from app.ml.tree.trees import LEAF, Trees, require
 
 SUFFIX = ".stumpwork"

@@ -6,7 +6,9 @@ from pydantic import BaseModel, Field
 
 from app.errors import Notice
 from app.ml.scoring.curves import Curves
-from app.ml.specs import Learner, Spec, Task
+from app.ml.specs.fields import Task
+from app.ml.specs.jobs import Spec
+from app.ml.specs.learners import Learner
 from app.reading.cells import Label
 
 Scores: TypeAlias = dict[str, float | None]

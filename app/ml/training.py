@@ -20,9 +20,7 @@ from app.ml.scoring import metrics, pitfalls
 from app.ml.scoring.assessment import Unseen, assess, from_parts, from_test_set
 from app.ml.scoring.intervals import fit_intervals
 from app.ml.scoring.metrics import Scored
-from app.ml.specs import (
-    Spec,
-)
+from app.ml.specs.jobs import Spec
 from app.reading.table import Table, typing_of
 
 _ASSESSMENT_SHARE = 0.05

@@ -15,7 +15,7 @@ from app.ml.explaining.contributions import explainer
 from app.ml.inputs import Inputs
 from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
-from app.ml.specs import Spec
+from app.ml.specs.jobs import Spec
 from app.ml.training import Sources, train
 from app.reading.reader import table_of
 

@@ -13,7 +13,8 @@ from app.ml.inspection.sample import SampledReplay
 from app.ml.learners.sampling import sample_counts
 from app.ml.predictors import Ensemble
 from app.ml.preparation.plan import training_examples
-from app.ml.specs import AdaBoostSpec, BaggingSpec, Boosting, RandomForestSpec, TreeSpec
+from app.ml.specs.jobs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
+from app.ml.specs.learners import Boosting
 from app.models import service
 from app.models.schemas import (
     HardRow,

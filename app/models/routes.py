@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.ml.portable import SUFFIX
 from app.ml.report import RoundReport
-from app.ml.specs import MAX_ESTIMATORS
+from app.ml.specs.learners import MAX_ESTIMATORS
 from app.models import inspection, service, transfer
 from app.models.schemas import (
     HardRow,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from app.ml.inspection.boosting import Margins
 from app.ml.inspection.readable import ReadableTree
 from app.ml.report import Report, RoundReport
-from app.ml.specs import Name, Strict
+from app.ml.specs.fields import Name, Strict
 
 
 class Record(BaseModel):

@@ -8,7 +8,7 @@ from app.ml import model_file, portable
 from app.ml.explaining.contributions import is_a_sum
 from app.ml.preparation.target import check_class_count
 from app.ml.report import Report
-from app.ml.specs import MAX_ESTIMATORS
+from app.ml.specs.learners import MAX_ESTIMATORS
 from app.models import service
 from app.models.schemas import Model
 from app.resources import Resources

@@ -16,7 +16,7 @@ from app.ml.scoring.evaluation import (
     with_target,
 )
 from app.ml.scoring.metrics import Scored
-from app.ml.specs import Spec
+from app.ml.specs.jobs import Spec
 from app.models.schemas import Model
 from app.predictions.answers import predict
 from app.predictions.datasets import ModelView

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from app.errors import Notice
 from app.ml.explaining.contributions import Scale
 from app.ml.explaining.dependence import Point
-from app.ml.specs import JobKeys, Name
+from app.ml.specs.fields import Name
+from app.ml.specs.jobs import JobKeys
 from app.paging import Page
 from app.reading.cells import Label
 from app.reading.table import ColumnType

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from app.ml.specs import METHODS
+from app.ml.specs.jobs import METHODS
 from app.paging import MAX_LIMIT, Paging
 from app.resources import Resources
 from app.storage.records import ID_PATTERN

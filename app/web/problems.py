@@ -25,7 +25,7 @@ from app.errors import (
     quoted,
 )
 from app.logs import request_id
-from app.ml.specs import METHODS, SPEC_KEYS
+from app.ml.specs.jobs import METHODS, SPEC_KEYS
 from app.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
 from app.web.dialects import in_dialect
 

@@ -20,7 +20,7 @@ from app.ml.compute import Compute
 from app.ml.model import Model
 from app.ml.progress import Span, StoppedError
 from app.ml.scoring.evaluation import EvaluationSpec
-from app.ml.specs import Spec
+from app.ml.specs.jobs import Spec
 from app.ml.training import Sources, train
 from app.ml.warm_up import import_engine, load_kernels
 from app.predictions.schemas import ScoringSpec

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from app.ml.specs import METHODS
+from app.ml.specs.jobs import METHODS
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from app.ml.inputs import Inputs
 from app.ml.inspection.boosting import Replay
 from app.ml.preparation.data import encode_rows
 from app.ml.progress import Span
-from app.ml.specs import Spec
+from app.ml.specs.jobs import Spec
 from app.ml.training import Sources, train
 from app.reading import reader
 

@@ -4,7 +4,7 @@ from pytest import approx
 from sklearn.ensemble import RandomForestClassifier
 
 from app.ml.learners.sampling import sample_counts
-from app.ml.specs import Bagging
+from app.ml.specs.learners import Bagging
 from app.ml.tree.predictor import find_leaves
 from tests import tables
 from tests.ml.fitting import NONE, Trained

@@ -10,7 +10,7 @@ from app.ml.learners.validation import validate
 from app.ml.preparation.data import fit_encoder, training_data
 from app.ml.preparation.plan import make_plan
 from app.ml.preparation.splits import Splitter
-from app.ml.specs import AdaBoostSpec
+from app.ml.specs.jobs import AdaBoostSpec
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost, same_splits, table_of, working
 

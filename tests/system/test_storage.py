@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 
 from app.datasets import service as datasets
 from app.ml import model_file
-from app.ml.specs import GradientBoostingSpec
+from app.ml.specs.jobs import GradientBoostingSpec
 from app.ml.training import Sources, train
 from app.ml.warm_up import Unwatched
 from app.resources import Resources

@@ -13,7 +13,7 @@ from app.ml.preparation.data import fit_encoder, training_data
 from app.ml.preparation.splits import N_PARTS
 from app.ml.progress import Span
 from app.ml.seeds import Stream, generator, seed_for
-from app.ml.specs import Learner
+from app.ml.specs.learners import Learner
 from app.reading.table import Table
 
 

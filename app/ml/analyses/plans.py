@@ -12,7 +12,7 @@ from app.ml.preparation.scheme import random_splitter
 from app.ml.preparation.selection import Examples, select_examples, select_features
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
-from app.ml.specs import DataKeys
+from app.ml.specs.jobs import DataKeys
 from app.reading.table import Column, Table
 
 _MOST_GAME_CLASSES = 50

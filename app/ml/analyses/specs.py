@@ -5,7 +5,9 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.errors import Notice
-from app.ml.specs import MAX_NAMED, DataKeys, JobKeys, Learner, Name, Seed
+from app.ml.specs.fields import Name, Seed
+from app.ml.specs.jobs import MAX_NAMED, DataKeys, JobKeys
+from app.ml.specs.learners import Learner
 
 MAX_MISTAKE_CELLS = 4_000_000
 

@@ -15,7 +15,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.data import bin_rows, fit_weight
 from app.ml.preparation.plan import training_examples
 from app.ml.preparation.target import class_costs
-from app.ml.specs import AdaBoostSpec
+from app.ml.specs.jobs import AdaBoostSpec
 from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets
 from app.reading.table import Table

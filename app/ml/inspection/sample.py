@@ -5,7 +5,7 @@ import numpy as np
 from app.ml.arrays import Floats, Ints
 from app.ml.inspection.boosting import Replay
 from app.ml.model import Model
-from app.ml.specs import AdaBoostSpec
+from app.ml.specs.jobs import AdaBoostSpec
 from app.ml.tree.sample import Targets
 from app.reading.table import Table
 

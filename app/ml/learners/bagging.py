@@ -16,7 +16,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.seeds import tree_seed
-from app.ml.specs import Bagging, RandomForest, Tree, planned_size
+from app.ml.specs.learners import Bagging, RandomForest, Tree, planned_size
 from app.ml.tree import leaves
 from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import find_leaves

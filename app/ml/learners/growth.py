@@ -3,7 +3,7 @@
 import math
 
 from app.ml.preparation.data import TrainingData
-from app.ml.specs import BaggingSettings, GradientBoosting, RandomForest, TreeSettings
+from app.ml.specs.learners import BaggingSettings, GradientBoosting, RandomForest, TreeSettings
 from app.ml.tree.criteria import CRITERIA
 from app.ml.tree.growing import UNLIMITED, Growth
 

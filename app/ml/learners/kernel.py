@@ -15,7 +15,7 @@ from app.ml.predictors import KernelModel
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.seeds import Stream, generator
-from app.ml.specs import Kernel
+from app.ml.specs.learners import Kernel
 from app.ml.terms import LinearTerms
 
 MOST_AXES = 96

@@ -10,7 +10,7 @@ from app.ml.learners.study import Fit
 from app.ml.predictors import LinearModel
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
-from app.ml.specs import Linear
+from app.ml.specs.learners import Linear
 from app.ml.terms import LinearTerms
 
 _ABSENT_CLASS_LOGIT = -30.0

@@ -8,7 +8,7 @@ from app.ml.learners.linear import fit_linear
 from app.ml.learners.stacking import fit_stacking
 from app.ml.learners.study import Fit, Study
 from app.ml.progress import Span
-from app.ml.specs import Boosting, Kernel, Learner, Linear, Stacking
+from app.ml.specs.learners import Boosting, Kernel, Learner, Linear, Stacking
 
 
 def fit_learner(study: Study, learner: Learner, rows: Rows, span: Span) -> Fit:

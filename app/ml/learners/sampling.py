@@ -6,7 +6,7 @@ import numpy as np
 
 from app.ml.arrays import Ints
 from app.ml.seeds import Stream, generator
-from app.ml.specs import BaggingSettings, Tree
+from app.ml.specs.learners import BaggingSettings, Tree
 
 
 def sample_counts(learner: BaggingSettings | Tree, member: int, n_rows: int) -> Ints:

@@ -22,16 +22,8 @@ from app.ml.progress import Span
 from app.ml.report import Report, RoundReport
 from app.ml.scoring import metrics
 from app.ml.scoring.metrics import Scored
-from app.ml.specs import (
-    AdaBoost,
-    AutoSpec,
-    Bagging,
-    Boosting,
-    Learner,
-    RandomForest,
-    Spec,
-    Stacking,
-)
+from app.ml.specs.jobs import AutoSpec, Spec
+from app.ml.specs.learners import AdaBoost, Bagging, Boosting, Learner, RandomForest, Stacking
 
 
 class Observer(Protocol):

@@ -10,7 +10,7 @@ from app.ml.learners.validation import Validated, validate
 from app.ml.predictors import Estimator, Stack, blend
 from app.ml.progress import Span
 from app.ml.seeds import Stream, seed_for
-from app.ml.specs import Learner, Stacking
+from app.ml.specs.learners import Learner, Stacking
 
 
 def fit_stacking(study: Study, learner: Stacking, rows: Rows, span: Span) -> Fit:

@@ -12,7 +12,7 @@ from app.ml.predictors import Estimator, Predictor
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Splitter
 from app.ml.progress import Span
-from app.ml.specs import Auto, Learner
+from app.ml.specs.learners import Auto, Learner
 
 Result = TypeVar("Result")
 

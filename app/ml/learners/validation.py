@@ -14,7 +14,7 @@ from app.ml.learners.study import Part, Study
 from app.ml.predictors import Calibrator, Estimator, Predictor, Stack, evidence
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
-from app.ml.specs import Boosting, Learner
+from app.ml.specs.learners import Boosting, Learner
 
 
 @dataclass

@@ -9,7 +9,7 @@ from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.preparation.encoding import Encoder, Feature, derive, fit_feature, rows_of
 from app.ml.preparation.selection import Examples
-from app.ml.specs import Auto, Kernel, Learner, Linear, learners_in
+from app.ml.specs.learners import Auto, Kernel, Learner, Linear, learners_in
 from app.ml.threads import map_threads
 from app.ml.tree.binning import Binned, Bins, bin_table
 from app.reading.table import Column, Table

@@ -9,15 +9,14 @@ from app.ml.arrays import Floats, Mask
 from app.ml.preparation.scheme import MIN_ROWS_TO_SPLIT, Scheme, flagged_for_test, settle_scheme
 from app.ml.preparation.selection import Examples, select_examples, select_features, usable_rows
 from app.ml.preparation.target import Target, class_costs
-from app.ml.specs import (
+from app.ml.specs.jobs import DataKeys, Spec
+from app.ml.specs.learners import (
     AdaBoost,
     Auto,
     BaggingSettings,
     Boosting,
-    DataKeys,
     GradientBoosting,
     Learner,
-    Spec,
     Stacking,
     TreeSettings,
     learners_in,

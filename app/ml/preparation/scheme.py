@@ -13,7 +13,8 @@ from app.ml.preparation.selection import Examples
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
 from app.ml.preparation.vocabulary import Vocabulary
-from app.ml.specs import AUTO_SECONDS, AutoSpec, BaggingSettings, GradientBoosting, Spec, Validation
+from app.ml.specs.jobs import AUTO_SECONDS, AutoSpec, Spec, Validation
+from app.ml.specs.learners import BaggingSettings, GradientBoosting
 from app.reading.table import Table
 
 MIN_ROWS_TO_SPLIT = 20

@@ -9,7 +9,7 @@ from app.errors import InvalidInputError, Notice, counted, listing, quoted
 from app.ml.arrays import Floats, Mask, Rows, rows_where
 from app.ml.preparation.encoding import rows_of
 from app.ml.preparation.target import Target, infer_target
-from app.ml.specs import DataKeys
+from app.ml.specs.jobs import DataKeys
 from app.reading.table import Column, Table
 
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from app.errors import InvalidInputError, Notice, listing, quoted
 from app.ml.arrays import Array, Floats
 from app.ml.preparation.vocabulary import Vocabulary
-from app.ml.specs import DataKeys, ScoringKeys, Task
+from app.ml.specs.fields import Task
+from app.ml.specs.jobs import DataKeys, ScoringKeys
 from app.reading.cells import Label, is_missing
 from app.reading.options import MAX_CLASSES
 from app.reading.table import Spelling

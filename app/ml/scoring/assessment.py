@@ -21,7 +21,7 @@ from app.ml.scoring import breakdown, metrics, pitfalls
 from app.ml.scoring.curves import curves
 from app.ml.scoring.importance import permutation_importance
 from app.ml.scoring.metrics import Scored
-from app.ml.specs import Spec
+from app.ml.specs.jobs import Spec
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from app.ml.model import Model
 from app.ml.report import Confusion, Residuals, Scores
 from app.ml.scoring import breakdown, metrics
 from app.ml.scoring.metrics import Scored
-from app.ml.specs import JobKeys, Name
+from app.ml.specs.fields import Name
+from app.ml.specs.jobs import JobKeys
 
 _MOST_MODELS = 50
 

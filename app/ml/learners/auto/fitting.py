@@ -16,7 +16,8 @@ from app.ml.predictors import Estimator, Stack
 from app.ml.preparation.scheme import Scheme
 from app.ml.progress import Span
 from app.ml.report import Entry
-from app.ml.specs import AUTO_SECONDS, AutoSpec, RandomForest
+from app.ml.specs.jobs import AUTO_SECONDS, AutoSpec
+from app.ml.specs.learners import RandomForest
 
 
 def fit_auto(

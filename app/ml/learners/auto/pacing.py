@@ -16,7 +16,7 @@ from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
 from app.ml.scoring.importance import rows_shuffled
-from app.ml.specs import MOST_TUNED_STEPS, GradientBoosting, Kernel, Learner, RandomForest
+from app.ml.specs.learners import MOST_TUNED_STEPS, GradientBoosting, Kernel, Learner, RandomForest
 
 _USUAL_SHARE = 0.4  # of the time left, so that there is some for other models
 _WANTED_ROUNDS, _FEWEST_ROUNDS = 300, 30

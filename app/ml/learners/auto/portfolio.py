@@ -7,7 +7,14 @@ import numpy as np
 
 from app.ml.learners.boosting.ladder import SMALL_TABLE_ROWS, gradient_trees
 from app.ml.preparation.data import TrainingData
-from app.ml.specs import GradientBoosting, Kernel, Learner, Linear, RandomForest, planned_size
+from app.ml.specs.learners import (
+    GradientBoosting,
+    Kernel,
+    Learner,
+    Linear,
+    RandomForest,
+    planned_size,
+)
 
 _MOST_FOREST_ROWS = 100_000  # past this a forest is slow to store, and seldom helps
 _MOST_LANDMARKS = 4_000

@@ -19,7 +19,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.splits import Split
 from app.ml.progress import OutOfTimeError, Span
 from app.ml.scoring.importance import rows_shuffled
-from app.ml.specs import MAX_STACK_MEMBERS, Learner, planned_size
+from app.ml.specs.learners import MAX_STACK_MEMBERS, Learner, planned_size
 
 _SMALLEST_GAIN = 0.002  # as a share, for a wave of variations to be followed by another
 _CELLS_FOR_ONE_LANE = 3_000_000  # a table this large keeps every core busy with one model

@@ -20,7 +20,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.progress import Span
 from app.ml.report import RoundReport
-from app.ml.specs import AdaBoost, Boosting, planned_size
+from app.ml.specs.learners import AdaBoost, Boosting, planned_size
 
 _GRADIENT_LEAVES = 31
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.ml.specs import AdaBoost, Boosting
+from app.ml.specs.learners import AdaBoost, Boosting
 
 SMALL_TABLE_ROWS = 5_000
 _DEPTHS = (1, 3, 6, 10, 16)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from app.ml.checkpoints import Checkpoints
 from app.ml.predictors import Ensemble, joined
-from app.ml.specs import Learner
+from app.ml.specs.learners import Learner
 
 
 class Stretches:

@@ -21,7 +21,7 @@ from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
-from app.ml.specs import Boosting, planned_size
+from app.ml.specs.learners import Boosting, planned_size
 
 _FIRST_HORIZON = 100
 _HORIZON_GROWTH = {"adaboost": 4, "gradient_boosting": 2}

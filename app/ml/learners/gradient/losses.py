@@ -7,7 +7,7 @@ import numpy as np
 
 from app.ml.arrays import Floats
 from app.ml.predictors import Combine
-from app.ml.specs import GradientBoosting
+from app.ml.specs.learners import GradientBoosting
 from app.ml.tree.arithmetic import exp, log, softmax_rows
 from app.ml.tree.compiling import step
 

@@ -14,7 +14,7 @@ from app.ml.learners.growth import growth_for
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
 from app.ml.seeds import Stream, generator, tree_seed
-from app.ml.specs import GradientBoosting
+from app.ml.specs.learners import GradientBoosting
 from app.ml.tree import leaves as leaf_values
 from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import find_leaves

@@ -1,0 +1,1 @@
+"""Specs. Each is at once a request body, its documentation and a learner's settings."""
