@@ -20,15 +20,13 @@ def first_row(text: pl.Series, cell: str) -> int:
     return int((text == cell).arg_true()[0])
 
 
-def remedy(name: str, cell: str, error: UnreadableError) -> str:
+def remedy(name: str, cell: str, error: UnreadableError, may_retype: bool = True) -> str:
     if isinstance(error, AmbiguousDateError):
         return "Set date_order=dmy or date_order=mdy."
     if isinstance(error, AmbiguousNumberError):
         return "Set decimal=. if the comma marks thousands, or else decimal=,"
-    return (
-        f"Correct it, or set missing_values={cell[:40]} if it means missing, or "
-        f"types={name[:80]}:category."
-    )
+    retyping = f", or types={name[:80]}:category" if may_retype else ""
+    return f"Correct it, or set missing_values={cell[:40]} if it means missing{retyping}."
 
 
 def kept_as_text(

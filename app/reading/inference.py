@@ -44,6 +44,7 @@ class Context:
     # The very cells that a column's spelling was settled on, so nothing they show can overrule it.
     same_cells: bool = False
     first_row: int = 0  # of a part, in the whole table
+    may_retype: bool = True  # not in rows to predict for, where the model has fixed the types
 
     @cached_property
     def decimal(self) -> Mark | None:
@@ -96,7 +97,7 @@ def type_column(
     attempt = _attempt(wanted, source, spelling, context)
     for cell, error in attempt.failures.items():
         row = doubts.first_row(source, cell)
-        place, remedy = context.place(row), doubts.remedy(name, cell, error)
+        place, remedy = context.place(row), doubts.remedy(name, cell, error, context.may_retype)
         raise error.refusal(context.first_row + row, name, cell, place, remedy)
     return describe(name, attempt.values, attempt.spelling)
 

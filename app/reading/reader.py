@@ -83,7 +83,9 @@ def _read(
             with _threads(grid.columns) as threads:
                 sources = list(threads.map(cleaned, grid.columns))
             semicolons = grid.reading.get("delimiter") == ";"
-            context = Context(sources, options, grid.place, semicolons, first_row=n_rows)
+            context = Context(
+                sources, options, grid.place, semicolons, first_row=n_rows, may_retype=only is None
+            )
             table = _type_all(grid.names, context, like, only)
             if in_parts:
                 like = _carried_on(like, table, only, grid.place if n_rows else None)

@@ -60,6 +60,14 @@ def test_a_bad_row_is_a_422_that_names_row_and_column(api, boosted, change, colu
     assert response.json()["errors"] == [{"row": 1, "column": column}]
 
 
+def test_a_bad_cell_is_offered_only_a_remedy_that_works(api, boosted):
+    path = f"/v1/models/{boosted['id']}/predict"
+    content = pl.DataFrame([ROW | {"size": "big"}]).write_csv()
+    detail = problem(api.post(path, content=content), 422)
+    assert "missing_values=big" in detail and "types=" not in detail
+    assert api.post(f"{path}?missing_values=big", content=content).status_code == 200
+
+
 def test_bad_files_and_queries_are_named_too(api, boosted):
     path = f"/v1/models/{boosted['id']}/predict"
     file = "size,colour,member,joined\n1,red,true,\nbig,red,true,\n"

@@ -134,7 +134,7 @@ def fit_warnings(spec: Spec, fit: Fit, validated: Validated | None) -> list[Noti
     if isinstance(spec, AdaBoost) and isinstance(fit.learner, AdaBoost):
         depth = fit.learner.max_depth
         if depth != spec.max_depth and validated:
-            message = f"Validation chose a max_depth of {depth}. `tuning` shows the others."
+            message = f"Validation chose a max_depth of {depth}. The model lists the others tried."
             notices.append(Notice(code="depth_chosen", message=message))
         elif depth != spec.max_depth:
             message = f"With no validation to choose max_depth, it was set to {depth}."
