@@ -1,3 +1,4 @@
+from itertools import cycle, islice
 from types import SimpleNamespace
 
 import numba
@@ -7,13 +8,17 @@ from app.ml.learners.boosting import crowding
 
 
 @pytest.mark.parametrize(
-    ("seconds_alone", "seconds_threaded", "cores_had", "share_alone"),
-    [(0.02, 0.011, 2, (0, 0)), (0.02, 0.2, 1, (0.9, 1)), (0.02, 0.015, 1, (0.2, 0.5))],
-    ids=["idle", "crowded", "threads still pay"],
+    ("threaded_rounds", "share_alone"),
+    [
+        ([(0.011, 2)], (0, 0)),
+        ([(0.011, 2)] * 50 + [(0.2, 1)], (0, 0)),
+        ([(0.2, 1)], (0.9, 1)),
+        ([(0.015, 1)], (0.01, 0.06)),
+    ],
+    ids=["idle", "a slow round now and then", "crowded", "threads still pay"],
 )
-def test_one_thread_takes_over_only_while_it_is_faster(
-    monkeypatch, seconds_alone, seconds_threaded, cores_had, share_alone
-):
+def test_one_thread_takes_over_only_while_it_is_faster(monkeypatch, threaded_rounds, share_alone):
+    """A round is its seconds and the cores that it had."""
     machine = SimpleNamespace(threads=2, wall=1.0, worked=0.0)
     clocks = SimpleNamespace(monotonic=lambda: machine.wall, process_time=lambda: machine.worked)
     monkeypatch.setattr(crowding, "time", clocks)
@@ -21,10 +26,10 @@ def test_one_thread_takes_over_only_while_it_is_faster(
     monkeypatch.setattr(numba, "set_num_threads", lambda n: setattr(machine, "threads", n))
 
     def rounds():
-        for _ in range(1_000):
-            seconds = seconds_alone if machine.threads == 1 else seconds_threaded
+        for threaded in islice(cycle(threaded_rounds), 1_000):
+            seconds, cores_had = (0.02, 1) if machine.threads == 1 else threaded
             machine.wall += seconds
-            machine.worked += seconds * min(cores_had, machine.threads)
+            machine.worked += seconds * cores_had
             yield machine.threads
 
     used = list(crowding.giving_way(rounds(), 2))
