@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from app.reading.cells import STRAY
@@ -18,6 +17,7 @@ from app.reading.grid import Grid, Record
 from app.reading.header import Header
 from app.reading.numbers import EITHER_WAY
 from app.reading.options import Limits
+from app.reading.pieces import count_byte
 
 MIN_BYTES = 2**16
 _BLOCK_BYTES = 2**22
@@ -151,5 +151,5 @@ def _count(path: Path, byte: bytes) -> int:
     total = 0
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
-            total += int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+            total += count_byte(block, byte)
     return total

@@ -44,7 +44,7 @@ class Context:
     # The very cells that a column's spelling was settled on, so nothing they show can overrule it.
     same_cells: bool = False
     first_row: int = 0  # of a part, in the whole table
-    may_retype: bool = True  # not in rows to predict for, where the model has fixed the types
+    to_predict: bool = False  # then a model has fixed the types, and nobody reads the counts
 
     @cached_property
     def decimal(self) -> Mark | None:
@@ -83,7 +83,8 @@ def type_column(
 
     if source.dtype != pl.String:
         if wanted in (None, type_of(source)):
-            return describe(name, _without_stand_ins(source, spelling), spelling)
+            values = _without_stand_ins(source, spelling)
+            return describe(name, values, spelling, is_counted=not context.to_predict)
         source = as_text(source)
     if marks:
         source = source.set(source.is_in(marks).fill_null(False), None)
@@ -97,7 +98,10 @@ def type_column(
     attempt = _attempt(wanted, source, spelling, context)
     for cell, error in attempt.failures.items():
         row = doubts.first_row(source, cell)
-        place, remedy = context.place(row), doubts.remedy(name, cell, error, context.may_retype)
+        place, remedy = (
+            context.place(row),
+            doubts.remedy(name, cell, error, may_retype=not context.to_predict),
+        )
         raise error.refusal(context.first_row + row, name, cell, place, remedy)
     return describe(name, attempt.values, attempt.spelling)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 PIECE_BYTES = 2**24
 
 
@@ -25,8 +27,9 @@ def pieces(path: Path, first_line: int) -> Iterator[Piece]:
         top = b"".join(file.readline(step) for _ in range(first_line - 1))
         piece, n_lines = Path(folder, "piece"), 0
         while True:
-            block = bytearray(file.read(step) + file.readline(step))
-            is_quoted = block.count(b'"') % 2
+            block = bytearray(file.read(step))
+            block += file.readline(step)
+            is_quoted = count_byte(block, b'"') % 2
             while is_quoted and len(block) < 2 * step and (line := file.readline(step)):
                 block += line
                 is_quoted ^= line.count(b'"') % 2
@@ -37,4 +40,9 @@ def pieces(path: Path, first_line: int) -> Iterator[Piece]:
             yield Piece(piece, n_lines and first_line + n_lines, is_last)
             if is_last or not is_whole:
                 return
-            n_lines += block.count(b"\n")
+            n_lines += count_byte(block, b"\n")
+
+
+def count_byte(block: bytes | bytearray, byte: bytes) -> int:
+    """Several times faster than block.count."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))

@@ -25,9 +25,13 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def describe(
-    name: str, values: pl.Series, spelling: Spelling | None = None, kind: ColumnType | None = None
+    name: str,
+    values: pl.Series,
+    spelling: Spelling | None = None,
+    kind: ColumnType | None = None,
+    is_counted: bool = True,
 ) -> Typed:
-    n_distinct = _count_distinct(values)
+    n_distinct = _count_distinct(values) if is_counted else 0
     if kind is None and (kind := type_of(values)) == "category":
         kind = "text" if n_distinct > max(_MIN_DISTINCT_IN_TEXT, values.count() / 2) else kind
     column = Column(

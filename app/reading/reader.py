@@ -84,7 +84,7 @@ def _read(
                 sources = list(threads.map(cleaned, grid.columns))
             semicolons = grid.reading.get("delimiter") == ";"
             context = Context(
-                sources, options, grid.place, semicolons, first_row=n_rows, may_retype=only is None
+                sources, options, grid.place, semicolons, first_row=n_rows, to_predict=in_parts
             )
             table = _type_all(grid.names, context, like, only)
             if in_parts:
