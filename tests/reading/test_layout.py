@@ -238,7 +238,7 @@ def archive(**members):
         (bytes(range(256)) * 9, "text"),
         (b"%PDF-1.7", "a PDF"),
         ("<!DOCTYPE html><p>", "web page"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (SAME["parquet"][:-20], "damaged"),
         (SAME["xlsx"][:-20], "damaged"),
         (archive(**{"table.csv": CLEAN}), "not an xlsx"),
@@ -274,7 +274,7 @@ def test_limits_on_shape_hold_in_every_format(form, limit, fits):
 @pytest.mark.parametrize(
     ("content", "limits"),
     [
-        (gzip.compress(b"1,2\n" * 10**6), {"max_upload_bytes": 10**5}),
+        (gzip.compress(b"1,2\n" * 10**6, mtime=0), {"max_upload_bytes": 10**5}),
         (SAME["xlsx"], {"max_upload_bytes": 6_000}),
         ("a,b\n1," + "x" * 101, {"max_cell_length": 100}),
         ("a" * 2_000_000, {"max_cell_length": 100}),
