@@ -98,11 +98,8 @@ def type_column(
     attempt = _attempt(wanted, source, spelling, context)
     for cell, error in attempt.failures.items():
         row = doubts.first_row(source, cell)
-        place, remedy = (
-            context.place(row),
-            doubts.remedy(name, cell, error, may_retype=not context.to_predict),
-        )
-        raise error.refusal(context.first_row + row, name, cell, place, remedy)
+        remedy = doubts.remedy(name, cell, error, may_retype=not context.to_predict)
+        raise error.refusal(context.first_row + row, name, cell, context.place(row), remedy)
     return describe(name, attempt.values, attempt.spelling)
 
 

@@ -1,6 +1,6 @@
 """Each method's settings, apart from any data. A stack's members are given in this form."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -57,19 +57,23 @@ class _BoostingSettings(TreeSettings):
         return self.max_depth is None and self.max_leaf_nodes is None
 
 
+def _rounds_field(most_tuned: int) -> Any:
+    return Field(
+        None,
+        ge=1,
+        le=MAX_ESTIMATORS,
+        description=f"Rounds. If omitted, validation picks up to {most_tuned:,}; with no "
+        f"validation, {UNTUNED_ROUNDS}.",
+    )
+
+
 class AdaBoost(_BoostingSettings):
     """Trees in sequence, each fitted with more weight on the last one's mistakes."""
 
     method: Literal["adaboost"] = Field(
         description="AdaBoost: SAMME for many classes, AdaBoost.R2 for regression."
     )
-    n_estimators: int | None = Field(
-        None,
-        ge=1,
-        le=MAX_ESTIMATORS,
-        description=f"Rounds. If omitted, validation picks up to {MOST_TUNED_ROUNDS}; with no "
-        f"validation, {UNTUNED_ROUNDS}.",
-    )
+    n_estimators: int | None = _rounds_field(MOST_TUNED_ROUNDS)
     max_depth: Count | None = Field(
         None,
         description="1 gives stumps. If this and `max_leaf_nodes` are omitted, validation picks.",
@@ -93,13 +97,7 @@ class GradientBoosting(_BoostingSettings):
     quantile: float | None = Field(
         None, gt=0, lt=1, description="With loss `quantile`: the level to predict."
     )
-    n_estimators: int | None = Field(
-        None,
-        ge=1,
-        le=MAX_ESTIMATORS,
-        description=f"Rounds. If omitted, validation picks up to {MOST_TUNED_STEPS:,}; with no "
-        f"validation, {UNTUNED_ROUNDS}.",
-    )
+    n_estimators: int | None = _rounds_field(MOST_TUNED_STEPS)
     learning_rate: float | None = Field(
         None,
         gt=0,
