@@ -7,12 +7,13 @@ import pytest
 
 from app.errors import InvalidInputError
 from app.ml import model_file, portable
+from app.ml.inspection.readable import readable_tree
 from app.ml.sealing import seal, unseal
 from app.predictions.answers import predict
 from app.predictions.rows import encode_records
 from app.predictions.schemas import Options
 from tests import tables
-from tests.ml.fitting import Trained
+from tests.ml.fitting import NONE, Trained
 from tests.ml.test_model_file import mutated
 
 ROWS = tables.records(tables.mixed(12, seed=1))
@@ -40,6 +41,26 @@ def test_nodes_with_two_parents_are_refused(arrays):
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        lambda codes: [*codes[:-1], 200],
+        lambda codes: [0, *codes[1:]],
+        lambda codes: codes[::-1],
+        lambda codes: [codes[0]] * len(codes),
+    ],
+    ids=["past the last", "zero", "descending", "repeated"],
+)
+def test_a_split_must_list_its_columns_own_categories_in_order(change):
+    table = {"kind": list("abcdef" * 10), "y": list("pq" * 30)}
+    arrays = unseal(model_file.dump(Trained(table, "tree", validation=NONE).model))
+    count, *codes = arrays["model.categories"]
+    assert count == len(codes) == 3
+    arrays["model.categories"] = np.array([count, *change(codes)], np.uint16)
+    with pytest.raises(InvalidInputError, match="invalid categories"):
+        model_file.load(seal(arrays))
+
+
+@pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
         ("manifest", lambda it: it.update(format=2), "later version"),
@@ -55,7 +76,7 @@ def test_a_description_that_does_not_fit_is_refused(arrays, name, change, cause)
         portable.unpack(seal(with_text(arrays, name, change)))
 
 
-def test_a_fuzzed_file_is_refused_or_predicts_and_explains(arrays):
+def test_a_fuzzed_file_is_refused_or_predicts_explains_and_shows_its_trees(arrays):
     random, n_refused = np.random.default_rng(0), 0
     for name in random.choice(sorted(arrays), 1_000):
         try:
@@ -64,6 +85,8 @@ def test_a_fuzzed_file_is_refused_or_predicts_and_explains(arrays):
         except InvalidInputError:
             n_refused += 1
             continue
+        for index in range((trees := model.estimator.predictor.trees).n_trees):
+            readable_tree(trees.tree(index), model.encoder, model.bins, model.target.classes, 99)
         answer = predict(model, values, Options.model_validate({"$explain": True}))
         found = answer.extras["explanation"]
         assert np.isfinite(answer.outputs).all()

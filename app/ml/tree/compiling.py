@@ -4,9 +4,12 @@ Kernels cannot allocate: callers hand them their memory. That lets numba drop it
 reference counts, which otherwise cost more than the work in a small node.
 """
 
+import ast
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,9 +24,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Unrolled further, the loops are much slower to compile and no faster to run.
 set_option("stumpwork", "--unroll-max-count=4")
-_ENGINE = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
 
 
 def kernel(function: Function) -> Function:
@@ -95,10 +95,36 @@ def _run_parts(entry: int, n_parts: int, address: int, threaded: bool) -> None:
 
 
 def _cached(function: Function, source: Callable[..., Any]) -> Function:
-    # numba only watches a kernel's own file, so after an upgrade it would run stale copies of
-    # steps from other files. It names cache files by qualified name: put a digest there.
-    digest = _ENGINE.copy()
-    digest.update(Path(inspect.getfile(source)).read_bytes())
-    function.__qualname__ = f"{source.__qualname__}_{digest.hexdigest()[:12]}"
+    # numba only watches a kernel's own file, so after an upgrade it would run stale copies of steps
+    # and constants from other files. It names cache files by qualified name: put a digest there.
+    function.__qualname__ = f"{source.__qualname__}_{_digest(source.__module__)}"
     compiled: Function = njit(cache=True, nogil=True, **_OPTIONS)(function)
     return compiled
+
+
+@cache
+def _digest(module: str) -> str:
+    """Of a module's source, and that of all it imports from its package, directly or not."""
+    names = [module]
+    for name in names:
+        names += _imports(name).difference(names)
+    return hashlib.sha256("".join(map(_source, sorted(names))).encode()).hexdigest()[:12]
+
+
+@cache
+def _imports(module: str) -> frozenset[str]:
+    """The modules of its own package that a module imports at its top level."""
+    names = []
+    for statement in ast.parse(_source(module)).body:
+        if isinstance(statement, ast.Import):
+            names += [each.name for each in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and statement.module:
+            names += [statement.module]
+            names += [f"{statement.module}.{each.name}" for each in statement.names]
+    package = module.partition(".")[0] + "."
+    return frozenset(name for name in names if name.startswith(package) and name in sys.modules)
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(inspect.getfile(sys.modules[module])).read_text("utf-8")

@@ -87,7 +87,7 @@ def widened(trees: Trees) -> Trees:
 
 
 def check(trees: Trees, bins: Bins) -> None:
-    """Raise ValueError unless every path ends at a leaf without leaving the arrays."""
+    """Raise ValueError unless every path ends at a leaf, and every split is one its column has."""
     dimensions = (2, 1, 1, 1, 1, 1, 2, 1)
     require(tuple(array.dtype.name for array in trees) == _DTYPES, "array types")
     require(tuple(array.ndim for array in trees) == dimensions, "array shapes")
@@ -112,11 +112,20 @@ def check(trees: Trees, bins: Bins) -> None:
     require(np.array_equal(flags >> 1, bins.categorical[column]), "flags")
     is_listed = bins.categorical[column]
     require((is_listed | (trees.cut[splits] < np.diff(bins.offsets)[column])).all(), "cuts")
-    listing = splits[is_listed]
-    at, size = trees.cut[listing].astype(np.int64), sizes[tree[listing], 2]
-    require((at < size).all(), "category lists")
-    count = trees.categories[trees.starts[tree[listing], 2] + at]
-    require(((count > 0) & (at + count < size)).all(), "category lists")
+    _check_categories(trees, bins, splits[is_listed], tree[splits[is_listed]])
+
+
+def _check_categories(trees: Trees, bins: Bins, splits: Ints, tree: Ints) -> None:
+    """Each of these splits must list, in ascending order, categories that its column has."""
+    at, end = trees.starts[tree, 2] + trees.cut[splits], trees.starts[tree + 1, 2]
+    require((at < end).all(), "category lists")
+    count = trees.categories[at].astype(np.int64)
+    require(((count > 0) & (at + count < end)).all(), "category lists")
+    first, last = at + 1, at + count
+    n_bins = np.diff(bins.offsets)[trees.column[splits]]
+    require(((trees.categories[first] > 0) & (trees.categories[last] < n_bins)).all(), "categories")
+    falls = np.flatnonzero(trees.categories[1:] <= trees.categories[:-1])
+    require(np.array_equal(falls.searchsorted(first), falls.searchsorted(last)), "categories")
 
 
 def require(holds: object, what: str) -> None:
