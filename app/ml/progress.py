@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 _CELLS = 2**15
+# Each mapping holds a file open, so a process's spans share one for as long as any uses it.
+_mappings: WeakValueDictionary[Path, mmap.mmap] = WeakValueDictionary()
 
 
 class StoppedError(Exception):
@@ -39,12 +42,15 @@ class Span:
     def create(cls, folder: Path) -> "Span":
         path = folder / "progress"
         path.write_bytes(bytes(_CELLS + 1))
+        _mappings.pop(path, None)  # of an earlier file by this name
         return cls(path)
 
     @cached_property
     def _cells(self) -> mmap.mmap:
-        with self.path.open("r+b") as file:
-            return mmap.mmap(file.fileno(), 0)
+        if (cells := _mappings.get(self.path)) is None:
+            with self.path.open("r+b") as file:
+                cells = _mappings[self.path] = mmap.mmap(file.fileno(), 0)
+        return cells
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Span, (self.path, self.start, self.end, self.deadline)
