@@ -35,6 +35,13 @@ class LinearTerms:
                 spread[column] = (finite / size).std() * size or 1.0
         return cls(term_starts(bins), np.array(bins.categorical), centre, spread)
 
+    def of_column(self, column: int) -> "LinearTerms":
+        """For one column's cells alone. Its terms keep their numbers."""
+        at = slice(column, column + 1)
+        return LinearTerms(
+            self.starts[column : column + 2], self.categorical[at], self.centre[at], self.spread[at]
+        )
+
     def of(self, cells: Floats, tamed: bool = False) -> tuple[Ints, Floats]:
         """Each cell's term and amount, shape (n_columns, n_rows). Taming pulls outliers in."""
         # Infinite cells have no place on a line; they share the term for missing ones.

@@ -1,7 +1,6 @@
 """How much the loss on unseen rows rises when a feature is shuffled."""
 
-from collections.abc import Sequence
-from itertools import chain
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,11 +12,14 @@ from app.ml.preparation.encoding import Encoder
 from app.ml.progress import Span
 from app.ml.report import Importance
 from app.ml.scoring.metrics import Scored, row_losses
+from app.ml.scoring.shuffling import swapping
 from app.ml.seeds import Stream, generator
 
 # Every feature costs a pass over the rows, so wider tables use fewer of them.
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 200, 2_000
-_FEATURES_PER_CALL = 8
+# Several features go in one call, since a part may have few rows.
+_FEATURES_PER_CALL, _OUTPUTS_PER_CALL = 8, 2**20
+_MOST_TASKS = 8
 
 
 def rows_shuffled(n_features: int, n_scored: int) -> int:
@@ -42,43 +44,38 @@ def permutation_importance(
     donors = random.permutation(n_rows).astype(np.uint32)
     target, share = scored.target[picked], scored.weight[picked] / scored.weight[picked].sum()
     edges = np.searchsorted(picked, np.cumsum([0, *(len(part.rows) for part in parts)]))
-    sample = inputs.take(picked)
-    shuffled = sample.take(donors)
-
-    def losses(features: Sequence[int | None]) -> Floats:
-        """For each feature in turn. Many go in one call, since a part may have few rows."""
-        outputs = []
-        for part, start, end in zip(parts, edges, edges[1:], strict=False):
-            copies = sample.take(np.tile(np.arange(start, end, dtype=np.uint32), len(features)))
-            for number, feature in enumerate(features):
-                copy = slice(number * (end - start), (number + 1) * (end - start))
-                for column in [] if feature is None else encoder.columns_of(feature):
-                    rows = inputs.binned.bins.rows_of(column)
-                    copies.binned.codes[rows, copy] = shuffled.binned.codes[rows, start:end]
-                    if copies.values is not None and shuffled.values is not None:
-                        copies.values[column, copy] = shuffled.values[column, start:end]
-            predicted = part.estimator.predict(copies)
-            outputs.append(predicted.reshape(len(features), end - start, predicted.shape[1]))
-        return np.array([row_losses(each, target) for each in np.concatenate(outputs, axis=1)])
-
-    [before] = losses([None])
-
-    def measure(features: range, progress: Span) -> list[Importance]:
-        progress.advance(0)
-        rises = losses(features) - before
-        means = rises @ share
-        errors = np.sqrt(((share * (rises - means[:, None])) ** 2).sum(axis=1))
-        progress.advance()
-        return [
-            Importance(
-                feature=encoder.features[feature].name, importance=mean, standard_error=error
-            )
-            for feature, mean, error in zip(features, means, errors, strict=True)
-        ]
-
-    groups = [
-        range(n_features)[at : at + _FEATURES_PER_CALL]
-        for at in range(0, n_features, _FEATURES_PER_CALL)
+    sides = [
+        (part.estimator, inputs.take(picked[start:end]), inputs.take(picked[donors[start:end]]))
+        for part, (start, end) in zip(parts, pairwise(edges), strict=True)
+        if end > start
     ]
-    measured = compute.concurrently(measure, groups, span.split([len(each) for each in groups]))
-    return sorted(chain(*measured), key=lambda item: -item.importance)
+    n_outputs = scored.outputs.shape[1]
+    per_call = min(max(_OUTPUTS_PER_CALL // (n_rows * n_outputs), 1), _FEATURES_PER_CALL)
+    columns: list[list[int]] = [[] for _ in encoder.features]
+    for column, (feature, _) in enumerate(encoder.layout):
+        columns[feature].append(column)
+
+    def measure(swaps: list[list[int]], progress: Span) -> Floats:
+        """Each row's loss under each swap."""
+        predictors, losses = [swapping(*each, per_call) for each in sides], []
+        for start in range(0, len(swaps), per_call):
+            progress.advance(start / len(swaps))
+            some = swaps[start : start + per_call]
+            padded = some + [[]] * (per_call - len(some))
+            outputs = [predict(padded).reshape(per_call, -1, n_outputs) for predict in predictors]
+            losses += [row_losses(each, target) for each in np.hstack(outputs)[: len(some)]]
+        progress.advance()
+        return np.array(losses)
+
+    swaps = [[], *columns]
+    size = per_call * -(-len(swaps) // (per_call * _MOST_TASKS))
+    tasks = [swaps[at : at + size] for at in range(0, len(swaps), size)]
+    losses = np.vstack(compute.concurrently(measure, tasks, span.split([*map(len, tasks)])))
+    rises = losses[1:] - losses[0]
+    means = rises @ share
+    errors = np.sqrt(((share * (rises - means[:, None])) ** 2).sum(axis=1))
+    measured = [
+        Importance(feature=feature.name, importance=mean, standard_error=error)
+        for feature, mean, error in zip(encoder.features, means, errors, strict=True)
+    ]
+    return sorted(measured, key=lambda item: -item.importance)
