@@ -39,10 +39,10 @@ def submit(
     """Queue a spec, once everything that can be checked without training has been."""
     require_room(resources)
     dataset = datasets.record_for_request(resources, spec.dataset_id)
-    names = deciding_columns(spec, columns_of(dataset))
+    names = deciding_columns(spec)
     test_id = spec.validation.dataset_id
     test_table = None if test_id is None else _table(resources, test_id, *names)
-    plan = make_plan(spec, resources.datasets.load(dataset, names), test_table)
+    plan = make_plan(spec, resources.datasets.load(dataset, names), test_table, is_check=True)
     check_class_count(spec.target, len(plan.target.classes), resources.settings.max_classes)
     return enqueue(
         resources,

@@ -9,6 +9,7 @@ from app.ml.arrays import Floats, Mask
 from app.ml.preparation.scheme import MIN_ROWS_TO_SPLIT, Scheme, flagged_for_test, settle_scheme
 from app.ml.preparation.selection import Examples, select_examples, select_features, usable_rows
 from app.ml.preparation.target import Target, class_costs
+from app.ml.preparation.time_order import time_column
 from app.ml.specs.jobs import DataKeys, Spec
 from app.ml.specs.learners import (
     AdaBoost,
@@ -35,13 +36,15 @@ class Plan:
     warnings: list[Notice]
 
 
-def deciding_columns(spec: Spec, columns: list[Column]) -> set[str]:
-    """The columns whose cells a plan reads."""
-    dates = [column.name for column in columns if column.type == "datetime"]
-    return {name for name in (spec.target, spec.weight, spec.validation.column, *dates) if name}
+def deciding_columns(spec: Spec) -> set[str]:
+    """The columns whose cells are enough to check a spec."""
+    return {name for name in (spec.target, spec.weight, spec.validation.column) if name}
 
 
-def make_plan(spec: Spec, table: Table, test_table: Table | None = None) -> Plan:
+def make_plan(
+    spec: Spec, table: Table, test_table: Table | None = None, is_check: bool = False
+) -> Plan:
+    """For a check, the tables need only hold the deciding columns."""
     warnings: list[Notice] = []
     target, train = training_examples(spec, table, warnings)
     kind, column = spec.validation.kind, spec.validation.column
@@ -55,7 +58,10 @@ def make_plan(spec: Spec, table: Table, test_table: Table | None = None) -> Plan
         never=[column] if kind == "column" else [],
     )
     _check_class_keys(spec, target)
-    scheme = settle_scheme(spec, table, target, train, len(features), warnings)
+    follows = None
+    if spec.validation.is_automatic and not is_check:
+        follows = time_column(table, train.rows, never={spec.target, spec.weight})
+    scheme = settle_scheme(spec, table, target, train, len(features), follows, warnings)
     check_learner(spec, target, train.target, len(train.rows), len(features), warnings)
     if isinstance(spec, Boosting) and spec.early_stopping and scheme.shape == "none":
         raise _invalid(

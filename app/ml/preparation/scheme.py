@@ -20,8 +20,6 @@ from app.reading.table import Table
 MIN_ROWS_TO_SPLIT = 20
 _MOST_ROWS_FOR_FOLDS = 20_000
 _ROWS_FOR_A_GOOD_HOLDOUT, _CELLS_PER_SECOND, _FEW_FEATURES = 10_000, 30_000, 30
-_MIN_DISTINCT_DATES = 10
-_ORDERLINESS = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,19 +46,21 @@ def settle_scheme(
     target: Target,
     examples: Examples,
     n_features: int,
+    follows: str | None,
     warnings: list[Notice],
 ) -> Scheme:
+    """follows names the column of times that the rows are in order of, if there is one."""
     asked, n_rows = spec.validation, len(examples.rows)
     kind: str = asked.kind
     column = asked.column if kind in ("group", "time") else None
-    automatic = kind in ("auto", "column", "dataset")
+    automatic = asked.is_automatic
     too_small = automatic and n_rows < MIN_ROWS_TO_SPLIT
 
     splitter = random_splitter(target, examples, spec.seed)
     units = splitter.units
     if column is not None:
         units = _units(asked, column, table, examples.rows)
-    elif automatic and not too_small and (column := _date_order(table, examples.rows)):
+    elif automatic and not too_small and (column := follows):
         dates = table.series(column).gather(examples.rows)
         kind, units = (
             "time",
@@ -160,21 +160,6 @@ def _units(validation: Validation, name: str, table: Table, rows: Rows) -> Ints:
 
 def _ranks(series: pl.Series) -> Ints:
     return series.rank("dense").to_numpy().astype(np.int64)
-
-
-def _date_order(table: Table, rows: Rows) -> str | None:
-    """The first date column that the rows follow, up or down, a few strays aside."""
-    for column in table.columns:
-        if column.type == "datetime":
-            dates = table.series(column.name).gather(rows).drop_nulls()
-            steps = np.sign(np.diff(dates.dt.epoch("us").to_numpy()))
-            in_order = abs(steps.sum()) >= _ORDERLINESS * np.count_nonzero(steps)
-            enough = (
-                len(dates) >= _ORDERLINESS * len(rows) and dates.n_unique() >= _MIN_DISTINCT_DATES
-            )
-            if in_order and enough:
-                return column.name
-    return None
 
 
 def _invalid(message: str) -> InvalidInputError:

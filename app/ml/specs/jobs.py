@@ -49,6 +49,11 @@ class Validation(Strict):
     )
     dataset_id: str | None = Field(None, description="For `dataset`: the test set.")
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether it leaves open how the training rows are divided."""
+        return self.kind in ("auto", "column", "dataset")
+
     @model_validator(mode="after")
     def _keys_suit_the_kind(self) -> Self:
         sizes = {"n_splits", "test_size"}
