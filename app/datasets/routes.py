@@ -29,7 +29,7 @@ router = APIRouter(prefix="/v1", tags=["Datasets"])
     },
 )
 async def upload_dataset(request: Request, shared: Shared, once: Once) -> Dataset:
-    """Upload delimited text, xlsx, Parquet or JSON, gzipped or not. Most files need no options."""
+    """Upload delimited text, a workbook, Parquet, JSON, or an SPSS, Stata or SAS file."""
     async with received_file(request, shared.settings.upload_dir) as upload:
         options = parse_options(
             UploadOptions, [*request.query_params.multi_items(), *upload.fields]

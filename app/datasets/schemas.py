@@ -15,7 +15,7 @@ from app.reading.table import Profile
 class Reading(BaseModel):
     """How the file was read. Each guess has an option of the same name that overrides it."""
 
-    format: str = Field(description="`delimited`, `xlsx`, `parquet`, `json`, `joined` or `sample`.")
+    format: str = Field(description="The file's, such as `delimited`; or `joined` or `sample`.")
     compression: str | None = Field(None, description="`gzip`, if it was compressed.")
     encoding: str | None = Field(None, description="Of text.")
     delimiter: str | None = Field(None, description="Of delimited text with several columns.")

@@ -39,7 +39,7 @@ def read_delimited(
     if any(
         "\0" in line.strip("\0\r\n") and line.count("\0") > len(line) / 4 for line in head_lines[:1]
     ):
-        raise unreadable("The file is not text. Send delimited text, xlsx, Parquet or JSON.")
+        raise unreadable("The file is not text. Save the table as CSV, xlsx or Parquet.")
     declared = declared_delimiter(head_lines[0]) if head_lines else None
     skipped = max(options.skip_rows or 0, declared is not None)
     delimiter = options.delimiter or declared or _guess(head_lines[skipped:], expected)

@@ -11,6 +11,7 @@ import polars as pl
 from app.errors import InvalidInputError, Notice, counted, listing
 from app.reading.cells import STRAY, clean
 from app.reading.options import Limits, ReadOptions
+from app.reading.table import ColumnType
 
 PART_CELLS = 2**21  # about so many are in memory, of a table that is read in parts
 _CELLS_PER_BATCH = 200_000
@@ -37,6 +38,7 @@ class Grid:
     absent: dict[str, int] = field(default_factory=dict)  # the first JSON record without each key
     # By name, a typed file's own columns, where any format can carry them on as they are.
     originals: dict[str, pl.Series] = field(default_factory=dict)
+    types: dict[str, ColumnType] = field(default_factory=dict)  # that the file itself gives
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append(Notice(code=code, message=message))

@@ -43,6 +43,15 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
             f"The column {quoted(name)} is of type {' in one dataset and '.join(sorted(kinds))} in "
             "another. Give it one type, with PATCH /v1/datasets/{id} and types.",
         )
+    in_hundreds = {
+        each.spelling.unit == "%" and not each.spelling.percent_as_fraction for each in filled
+    }
+    if len(in_hundreds) > 1 and _has_fractions(parts):
+        raise InvalidInputError(
+            "types_differ",
+            f"The column {quoted(name)} holds 12% as 12 in one dataset, and fractions such as 0.12 "
+            "in another. Send percent=fraction to PATCH /v1/datasets/{id} for the first.",
+        )
     pieces = [
         table.series(own) if column.n_distinct else pl.Series([None] * len(table.frame))
         for (table, own), column in zip(parts, columns, strict=True)
@@ -68,6 +77,16 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
         if column.unsettled:
             typed.column.unsettled, typed.column.warnings = True, column.warnings
     return typed, source
+
+
+def _has_fractions(parts: list[tuple[Table, str]]) -> bool:
+    """Whether a column was read as fractions, or has no percent signs and no number past 1."""
+    return any(
+        column.spelling.percent_as_fraction
+        or (column.spelling.unit != "%" and table.series(name).is_between(-1, 1).all())
+        for table, name in parts
+        if (column := table.column(name)).n_distinct
+    )
 
 
 def _source(parts: list[tuple[Table, str]], filled: list[Column], values: pl.Series) -> pl.Series:

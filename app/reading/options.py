@@ -9,7 +9,9 @@ from pydantic_core import from_json
 from app.errors import TooLargeError
 from app.reading.table import ColumnType, DateOrder, Mark
 
-FileFormat: TypeAlias = Literal["delimited", "xlsx", "parquet", "json"]
+FileFormat: TypeAlias = Literal[
+    "delimited", "xlsx", "xls", "ods", "parquet", "json", "spss", "stata", "sas"
+]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=1_000_000)]
 
 SPACES = "spaces"
@@ -61,7 +63,7 @@ class ReadOptions(CellOptions):
     delimiter: str | None = Field(
         None, description="One character, or `comma`, `semicolon`, `tab`, `bar` or `spaces`."
     )
-    sheet: str | None = Field(None, description="For xlsx: a name, or a number from 1.")
+    sheet: str | None = Field(None, description="For a workbook: a name, or a number from 1.")
     skip_rows: Count | None = Field(None, description="Lines above the table.")
     header: bool | None = Field(None, description="Whether the table starts with column names.")
     second_row: Literal["names", "units", "data"] | None = Field(

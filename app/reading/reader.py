@@ -82,9 +82,12 @@ def _read(
                 _adopt_names(grid, known, only)
             with _threads(grid.columns) as threads:
                 sources = list(threads.map(cleaned, grid.columns))
+            like = like_for(like, grid.reading)
+            own_types = {name: grid.types[name] for name in grid.types.keys() - set(known)}
+            asked_for = options.model_copy(update={"types": own_types | options.types})
             semicolons = grid.reading.get("delimiter") == ";"
             context = Context(
-                sources, options, grid.place, semicolons, first_row=n_rows, to_predict=in_parts
+                sources, asked_for, grid.place, semicolons, first_row=n_rows, to_predict=in_parts
             )
             table = _type_all(grid.names, context, like, only)
             if in_parts:
@@ -93,6 +96,17 @@ def _read(
             n_rows += len(table.frame)
     if not n_rows:
         raise unreadable("The file has no rows. Send a header line and at least one row.")
+
+
+def like_for(like: Sequence[Column], reading: dict[str, Any]) -> list[Column]:
+    """A cell formatted as 10% holds 0.1, and is that to a column that had no percent signs."""
+    shown = set(map(folded, reading.get("percentages", ())))
+    return [
+        _respelt(each, {"percent_as_fraction": True})
+        if each.type == "number" and each.spelling.unit != "%" and folded(each.name) in shown
+        else each
+        for each in like
+    ]
 
 
 def _carried_on(

@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-import zipfile
 from datetime import datetime
 
 import polars as pl
@@ -218,14 +217,6 @@ def test_json_keeps_its_digits_and_names_inner_keys():
     assert "'at.city'" in opened.warnings["absent_keys"]
 
 
-def archive(**members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in members.items():
-            file.writestr(name, content)
-    return buffer.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -241,7 +232,6 @@ def archive(**members):
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (SAME["parquet"][:-20], "damaged"),
         (SAME["xlsx"][:-20], "damaged"),
-        (archive(**{"table.csv": CLEAN}), "not an xlsx"),
         (workbook(Sheet={"A1": "a", "XFD1048576": 1}), "stray cells"),
         (as_parquet(pl.DataFrame({"a": [[1]]})), "'a' holds lists"),
         ('[{"a": 1},\n{"a": 2', "Line 2 is not valid JSON"),
