@@ -13,6 +13,7 @@ from app.errors import InvalidInputError
 from app.main import create_app
 from app.resources import Resources
 from app.upkeep import start_upkeep
+from app.web.proxies import ProxySafeAddresses
 from app.worker.supervisor import Supervisor
 
 _SHORTEST_EXPOSED_KEY = 16
@@ -36,7 +37,7 @@ def serve(resources: Resources) -> None:
     start_upkeep(resources)
     supervisor = Supervisor(resources)
     config = uvicorn.Config(
-        create_app(resources, supervisor.ready if settings.workers else None),
+        ProxySafeAddresses(create_app(resources, supervisor.ready if settings.workers else None)),
         host=settings.host,
         port=settings.port,
         log_config=None,

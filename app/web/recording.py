@@ -13,9 +13,9 @@ from app.logs import log_quickly, request_id
 from app.web.headers import header
 from app.web.problems import problem_for
 
+PROBES = ("/health", "/ready", "/metrics", "/v2/health/live", "/v2/health/ready")
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _METHODS = frozenset(HTTPMethod)
-_PROBES = ("/health", "/ready", "/metrics", "/v2/health/live", "/v2/health/ready")
 _SECONDS = Histogram(
     "stumpwork_request_seconds",
     "Time to answer a request.",
@@ -59,7 +59,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     route = getattr(scope.get("route"), "path", "none")
     method = scope["method"] if scope["method"] in _METHODS else "other"
     _seconds_of(method, route, status).observe(seconds)
-    if route not in _PROBES or status != 200:
+    if route not in PROBES or status != 200:
         ids = scope.get("path_params", {}) if 0 < status < 400 else {}
         log_quickly(
             "Request answered.",

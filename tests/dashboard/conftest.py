@@ -14,7 +14,9 @@ def browser():
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # Names such as ml.test stand for other sites, and all lead to this machine.
+        flags = ["--no-proxy-server", "--host-resolver-rules=MAP *.test 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture(scope="package")

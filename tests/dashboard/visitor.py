@@ -8,8 +8,8 @@ _REFUSAL = re.compile(r"Failed to load resource: the server responded with a sta
 
 
 class Visitor:
-    def __init__(self, browser, server, **options):
-        self.server, self.origin = server, str(server.base_url).rstrip("/")
+    def __init__(self, browser, server, address=None, **options):
+        self.server, self.origin = server, address or str(server.base_url).rstrip("/")
         self.page = browser.new_page(reduced_motion="reduce", **options)
         self.page.set_default_timeout(60_000)
         self.page.on("console", self._hear)
@@ -77,7 +77,7 @@ class Visitor:
         """The model that the page shows, once it gets to one."""
         self.page.wait_for_url(re.compile("#/models/"))
         self.settled()
-        return self.server.read(f"/v1/models/{self.page.url.split('/')[5]}")
+        return self.server.read(f"/v1/models/{self.page.url.partition('#')[2].split('/')[2]}")
 
     def upload(self, name, text):
         file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}

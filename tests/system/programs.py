@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -96,6 +97,32 @@ def s3_server(folder):
             )
         finally:
             server.process.kill()
+
+
+@contextmanager
+def nginx(folder, locations):
+    """Yields its two ports, and the certificate that it has for localhost."""
+    if not (shutil.which("nginx") and shutil.which("openssl")):
+        pytest.skip("nginx or openssl is not installed")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out "
+    request += "certificate.pem -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    subprocess.run(["openssl", *request.split()], cwd=folder, check=True, capture_output=True)
+    http, https = free_port(), free_port()
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid pid; error_log stderr; events {{}}
+        http {{
+            access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            server {{
+                listen 127.0.0.1:{http}; listen 127.0.0.1:{https} ssl;
+                ssl_certificate certificate.pem; ssl_certificate_key key.pem;
+                {locations}
+            }}
+        }}
+    """)
+    with Process(folder, ["nginx", "-p", folder, "-c", "nginx.conf"]):
+        eventually(lambda: listens(https))
+        yield SimpleNamespace(http=http, https=https, certificate=folder / "certificate.pem")
 
 
 @contextmanager

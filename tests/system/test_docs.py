@@ -93,7 +93,7 @@ def train_a_forest(server):
 
 
 def test_no_block_escapes():
-    assert {block.language for block in BLOCKS} <= {"bash", "python", "sh", "json", "text"}
+    assert {block.language for block in BLOCKS} <= {"bash", "python", "sh", "nginx", "json", "text"}
     assert {block[:2] for block in BLOCKS if block.language == "sh"} == SH_BLOCKS.keys()
     assert all(json.loads(block.text) for block in BLOCKS if block.language == "json")
 

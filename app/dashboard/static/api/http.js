@@ -2,7 +2,12 @@
 
 import { askForKey, storedKey } from "./key.js";
 
+/** The service's address. Behind a proxy it can have a path. */
+export const SERVICE = new URL(".", location.href).href.slice(0, -1);
+
 const UNREACHABLE = "The service did not answer. Check that it is running, and try again.";
+const TOO_LARGE =
+  "A proxy in front of the service limits the size of requests. In nginx, raise client_max_body_size.";
 let reads = new AbortController();
 
 /** The service's refusal, or with status 0 its silence. */
@@ -29,7 +34,7 @@ export const viewSignal = () => reads.signal;
 export const withQuery = (call, query) => ({ ...call, query: { ...call.query, ...query } });
 
 export function urlOf({ path, query = {} }) {
-  const url = new URL(path, location.origin);
+  const url = new URL(SERVICE + path);
   for (const [name, value] of Object.entries(query)) {
     for (const each of [value ?? []].flat()) url.searchParams.append(name, textOf(each));
   }
@@ -61,11 +66,12 @@ export async function sendForAll(call) {
   return items;
 }
 
-export async function request(call, headers = {}) {
+export async function request(call, headers = {}, tries = 5) {
   const key = storedKey();
+  const signal = call.method === "GET" ? viewSignal() : null;
   const response = await fetch(urlOf(call), {
     method: call.method,
-    signal: call.method === "GET" ? viewSignal() : null,
+    signal,
     body: call.file ? asForm(call.file) : JSON.stringify(call.body),
     headers: {
       ...headers,
@@ -77,11 +83,18 @@ export async function request(call, headers = {}) {
   });
   if (response.ok) return response;
   // A proxy's error page is not JSON.
-  const silence = { status: response.status, detail: UNREACHABLE };
+  const { status } = response;
+  const silence = { status, detail: status === 413 ? TOO_LARGE : UNREACHABLE };
   const problem = new Problem(await response.json().catch(() => silence));
   const needsKey = problem.status === 401 || problem.code === "scope_missing";
   if (needsKey && (key !== storedKey() || (await askForKey(key ? problem.message : null)))) {
     return request(call, headers);
+  }
+  // A busy service has done nothing, so a write is safe to send again too.
+  if (problem.code === "busy" && tries > 1) {
+    await new Promise((wake) => setTimeout(wake, 1000 * response.headers.get("Retry-After")));
+    signal?.throwIfAborted();
+    return request(call, headers, tries - 1);
   }
   throw problem;
 }

@@ -6,7 +6,8 @@ import { iconButton } from "../ui/icons.js";
 import { field } from "../ui/layout.js";
 import { errorNotice } from "../ui/states.js";
 
-const STORED = "stumpwork-key";
+// By path, since one host can serve several installs.
+const STORED = `stumpwork-key ${location.pathname}`;
 let asking = null;
 
 export const storedKey = () => sessionStorage.getItem(STORED);

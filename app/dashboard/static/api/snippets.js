@@ -1,6 +1,6 @@
 // Write calls as curl or Python. Users' text is always quoted, and the key is never shown.
 
-import { urlOf } from "./http.js";
+import { SERVICE, urlOf } from "./http.js";
 import { storedKey } from "./key.js";
 
 const WIDTH = 72;
@@ -9,7 +9,7 @@ export const asCurl = (calls) => calls.map(curl).join("\n\n");
 
 export function asPython(calls) {
   const note = storedKey() ? "  # reads STUMPWORK_API_KEY" : "";
-  const client = `client = stumpwork.Client(${literal(location.origin)})${note}`;
+  const client = `client = stumpwork.Client(${literal(SERVICE)})${note}`;
   return ["import stumpwork", "", client, ...calls.map(statement)].join("\n");
 }
 
