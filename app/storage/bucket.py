@@ -4,10 +4,10 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 from obstore.exceptions import BaseError
@@ -18,6 +18,7 @@ from app.storage.files import Query
 
 # The libraries would keep a request waiting for minutes.
 _RETRIES = 3
+_ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")  # the first wins
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +26,13 @@ logger = logging.getLogger(__name__)
 class Bucket:
     def __init__(self, url: str, staging: Path) -> None:
         self._url, self._staging = url, staging
-        endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+        endpoint = next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), "")
+        # Told this, both libraries choose alike, and polars does not ask Amazon for a region.
+        self._endpoint: dict[str, Any] = {"endpoint": endpoint} if endpoint else {}
         self._store = S3Store.from_url(
             url,
+            **self._endpoint,
+            disable_bulk_delete=True,  # some stores lack it, and files go one at a time anyway
             client_options={"allow_http": endpoint.startswith("http://"), "timeout": "10m"},
             retry_config={"max_retries": _RETRIES, "retry_timeout": timedelta(seconds=10)},
         )
@@ -50,7 +55,7 @@ class Bucket:
             glob=False,
             hive_partitioning=False,
             credential_provider=None,
-            storage_options={"max_retries": _RETRIES},
+            storage_options={"max_retries": _RETRIES, **self._endpoint},
         )
         with _translated():
             return query(scan).collect()
@@ -60,7 +65,7 @@ class Bucket:
             return [each["path"] for each in self._store.list(folder).collect()]
 
     def delete(self, key: str) -> None:
-        with _translated():
+        with suppress(FileNotFoundError), _translated():
             self._store.delete(key)
 
     def check(self) -> None:
