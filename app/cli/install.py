@@ -1,5 +1,7 @@
 """Commands that work on an install itself: its processes, backups and keys."""
 
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -90,6 +92,7 @@ def backup(
     with _opened(locals(), existing=True) as resources:
         from app.storage.backup import back_up
 
+        _clean_up_when_terminated()
         back_up(resources.database, resources.files, file)
         typer.echo(f"Saved {file}, {file.stat().st_size:,} bytes.")
 
@@ -200,6 +203,11 @@ def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resou
         if isinstance(error, OSError):
             fail_on_file(error)
         fail(f"The database cannot be opened. Check --database-url.\n{outage_cause(error)}")
+
+
+def _clean_up_when_terminated() -> None:
+    """By default, SIGTERM ends Python without running its `finally` blocks."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _check_training(resources: "Resources") -> None:

@@ -3,15 +3,27 @@
 Records are copied row by row, so a backup of SQLite restores into Postgres, and the reverse.
 """
 
+import os
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import IO, Any, cast
 
-from sqlalchemy import URL, Connection, Table, delete, func, insert, select, update
+from sqlalchemy import (
+    URL,
+    Connection,
+    NullPool,
+    Table,
+    create_engine,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
@@ -20,10 +32,11 @@ from app.storage.counters import announce_change, lock_queue
 from app.storage.database import Database
 from app.storage.dataset_store import DatasetStore, missing_file, missing_predictions
 from app.storage.files import Files, new_file
-from app.storage.migrating import migrate
+from app.storage.migrating import upgrade
 from app.storage.tables import Base, DatasetRow, JobRow, KeyRow, ModelRow
 
 _RECORDS = "stumpwork.db"
+_JOURNAL_BYTES_AT = 18  # in SQLite's header: 1 for a rollback journal, 2 for a write-ahead log
 # The others belong to the install and not to its data, or for keys are merged.
 _REPLACED = [
     table
@@ -77,18 +90,20 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
 
 
 def _write_archive(database: Database, files: Files, path: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder, new_file(path) as file:
-        records = Path(folder, _RECORDS)
-        with _migrated(records) as copy, database.engine.connect() as source:
+    with _scratch_database(path.parent) as (records, copy), new_file(path) as file:
+        upgrade(copy)
+        with database.engine.connect() as source:
             if database.is_sqlite:
                 source.exec_driver_sql("BEGIN")
             else:
                 source.execution_options(isolation_level="REPEATABLE READ")
             for table in (*_REPLACED, _KEYS):
                 _copy(table, source, copy)
-            stored = _files_of(copy)
+        stored = _files_of(copy)
+        copy.commit()
         with zipfile.ZipFile(file, "w") as archive:
-            archive.write(records, _RECORDS)
+            with archive.open(_RECORDS, "w", force_zip64=True) as packed:
+                shutil.copyfileobj(records, packed)
             for column, record_id, key in stored:
                 with archive.open(key, "w", force_zip64=True) as packed:
                     try:
@@ -111,12 +126,18 @@ def _files_of(records: Connection) -> list[tuple[Any, str, str]]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection]]:
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as opened:
+    with _scratch_database(None) as (records, source), ExitStack() as opened:
         try:
             archive = opened.enter_context(zipfile.ZipFile(path))
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            source = opened.enter_context(_migrated(Path(archive.extract(_RECORDS, folder))))
+            with archive.open(_RECORDS) as packed:
+                shutil.copyfileobj(packed, records)
+            # Older backups are marked as using a write-ahead log, which needs a file with a name.
+            records.seek(_JOURNAL_BYTES_AT)
+            records.write(b"\1\1")
+            records.flush()
+            upgrade(source)
             for _, _, key in _files_of(source):
                 archive.getinfo(key)
         except (zipfile.BadZipFile, KeyError, DatabaseError) as error:
@@ -129,14 +150,23 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection]]:
 
 
 @contextmanager
-def _migrated(path: Path) -> Iterator[Connection]:
-    database = Database(URL.create("sqlite", database=str(path)))
+def _scratch_database(folder: Path | None) -> Iterator[tuple[IO[bytes], Connection]]:
+    """An empty SQLite file, and a connection to it.
+
+    It loses its name before it holds anything, so that a killed process leaves no copy behind.
+    """
+    descriptor, name = tempfile.mkstemp(dir=folder)
+    engine = create_engine(
+        URL.create("sqlite", database=name), poolclass=NullPool, hide_parameters=True
+    )
     try:
-        migrate(database)
-        with database.engine.begin() as connection:
-            yield connection
+        with os.fdopen(descriptor, "r+b") as file, engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=OFF")  # a journal would have a name
+            with suppress(PermissionError):  # on Windows, while it is open
+                Path(name).unlink()
+            yield file, connection
     finally:
-        database.engine.dispose()
+        Path(name).unlink(missing_ok=True)
 
 
 def _require_room(session: Session, replace: bool) -> None:

@@ -1,14 +1,17 @@
 """Files that never change, found by key so that their folder can be moved."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 import polars as pl
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+_OPEN_FILES = Path("/proc/self/fd")
 
 
 class Files(Protocol):
@@ -38,7 +41,7 @@ class Folder:
         path = self._root / key
         if not path.parent.is_dir():
             path.parent.mkdir(exist_ok=True)
-            _sync(self._root)
+            _sync_folder(self._root)
         with new_file(path) as file:
             yield file
 
@@ -63,27 +66,55 @@ class Folder:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
-    """Only its owner can read it, and it gets its name only once it is whole and on disk."""
+    """Only its owner can read it, and it gets its name only once it is whole and on disk.
+
+    Until then, on Linux, it has no name at all, so that a killed process leaves nothing behind.
+    """
     unfinished = _unfinished(path)
+    unfinished.unlink(missing_ok=True)
     try:
-        with open(unfinished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with _open_unnamed(path.parent) or open(unfinished, "xb", opener=_privately) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(descriptor := file.fileno())
+            if not unfinished.exists():
+                # Given a `dir_fd`, Python calls linkat, which alone follows this link.
+                os.link(_OPEN_FILES / str(descriptor), unfinished, src_dir_fd=descriptor)
         unfinished.replace(path)
-        _sync(path.parent)
+        _sync_folder(path.parent)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _open_unnamed(folder: Path) -> BinaryIO | None:
+    if sys.platform == "linux" and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # NFS, for one, cannot
+            return open(_privately(folder, os.O_TMPFILE | os.O_WRONLY), "wb")
+    return None
+
+
+def _privately(path: str | Path, flags: int) -> int:
+    return os.open(path, flags, 0o600)
 
 
 def _unfinished(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
-def _sync(folder: Path) -> None:
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync stops at the drive's cache. Network volumes offer no more than that.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import func
+from sqlalchemy import Connection, func
 
 from app.errors import ConflictError, listing
 from app.storage.database import Database
@@ -24,15 +24,19 @@ def migrate(database: Database) -> None:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.execute(func.pg_advisory_xact_lock(_MIGRATION_LOCK).select())
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
-        if unknown := {*MigrationContext.configure(connection).get_current_heads()} - known:
-            raise ConflictError(
-                "newer_database",
-                f"The database has schema {listing(unknown)}, from a newer version of Stumpwork. "
-                "Nothing was changed. Upgrade Stumpwork, or restore an older backup elsewhere.",
-            )
-        command.upgrade(config, "head")
+        upgrade(connection)
         connection.commit()
     database.engine.dispose()
+
+
+def upgrade(connection: Connection) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
+    if unknown := {*MigrationContext.configure(connection).get_current_heads()} - known:
+        raise ConflictError(
+            "newer_database",
+            f"The database has schema {listing(unknown)}, from a newer version of Stumpwork. "
+            "Nothing was changed. Upgrade Stumpwork, or restore an older backup elsewhere.",
+        )
+    command.upgrade(config, "head")

@@ -1,9 +1,14 @@
+import os
+import signal
 import subprocess
 
+import pytest
 from sqlalchemy import text
 
+from app.datasets import service as datasets
 from app.resources import Resources
 from app.settings import Settings
+from app.storage.migrating import migrate
 from tests import tables
 from tests.server import STUMPWORK, Server, environment, eventually, problem, stumpwork
 from tests.system.disturbing import LONG, under_way
@@ -53,6 +58,24 @@ def test_a_running_install_is_backed_up_and_restored_here_or_elsewhere(tmp_path,
         assert seen(moved) == before
         assert moved.read(f"/v1/jobs/{job_id}")["status"] == "queued"
         assert moved.upload("a,b\n1,2\n")["id"] == moved.read("/v1/datasets")["items"][0]["id"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_backup_leaves_nothing_behind(tmp_path, number):
+    resources = Resources(Settings(data_dir=tmp_path / "data"))
+    migrate(resources.database)
+    datasets.load_sample(resources, "iris")
+    # A pipe for its dataset's file holds the backup after it has copied the records.
+    (stored,) = (tmp_path / "data/datasets").iterdir()
+    stored.unlink()
+    os.mkfifo(stored)
+    (folder := tmp_path / "backups").mkdir()
+    variables = environment(data_dir=tmp_path / "data") | {"TMPDIR": str(folder)}
+    backup = subprocess.Popen([STUMPWORK, "backup", folder / "backup.zip"], env=variables)
+    with stored.open("wb"):
+        backup.send_signal(number)
+        assert backup.wait(30) in (-signal.SIGKILL, 128 + signal.SIGTERM)
+    assert list(folder.iterdir()) == []
 
 
 def test_a_backup_of_a_mistyped_folder_is_refused(tmp_path):
