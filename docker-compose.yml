@@ -50,7 +50,9 @@ services:
 
   dask-worker:
     <<: *dask
-    command: ["dask", "worker", "tcp://dask-scheduler:8786", "--nthreads", "1", "--no-dashboard"]
+    # Each holds the whole table, and by default Dask kills a worker at one core's share of memory.
+    command: dask worker tcp://dask-scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard
+    oom_score_adj: 1000  # when memory runs out, Linux is to kill these and not the database
     deploy:
       replicas: 2
 

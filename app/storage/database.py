@@ -9,12 +9,16 @@ from sqlalchemy import URL, ColumnElement, Double, cast, create_engine, event, f
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
+from app.errors import InvalidInputError
+
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _UNIX_EPOCH_JULIAN_DAY = 2_440_587.5
 _BUSY_SECONDS = 60
 _SQLITE_PRAGMAS = (
     "page_size=16384",
     "journal_mode=WAL",
     "synchronous=FULL",
+    "fullfsync=ON",  # on macOS, a plain sync stops at the drive's cache
     "foreign_keys=ON",
     "secure_delete=ON",
 )
@@ -26,6 +30,13 @@ _FROZEN_SECONDS = 15
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
+        if self.is_sqlite and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise InvalidInputError(
+                "sqlite_too_old",
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Stumpwork needs 3.35 or "
+                "later. Use a Python with a newer one, such as uv's or conda's, or use Postgres "
+                "with --database-url.",
+            )
         defaults = {"timeout": _BUSY_SECONDS} if self.is_sqlite else _POSTGRES_TIMEOUTS
         self.engine = create_engine(
             url,

@@ -14,6 +14,8 @@ from typing import Any
 
 import psutil
 
+from app.worker.memory import own_bytes
+
 # Training gives way to the API when both want a core.
 _RUNNER_NICENESS = 5
 _WATCH_SECONDS = 0.2
@@ -51,13 +53,12 @@ class Runner:
         return self._process.is_alive()
 
     def memory(self) -> int:
-        """Of it and its pool, less mapped files, which the system can take back."""
+        """Of it and its pool, less mapped files."""
         total = 0
         with suppress(psutil.NoSuchProcess):
             runner = psutil.Process(self._process.pid)
             for process in (runner, *runner.children()):
-                used = process.memory_info()
-                total += used.rss - getattr(used, "shared", 0)
+                total += own_bytes(process)
         return total
 
     def cause_of_death(self) -> str:

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import yaml
 
@@ -83,3 +84,4 @@ def test_compose_needs_a_key_and_opens_one_loopback_port_even_with_dask():
     assert {"dask-scheduler", "dask-worker"} < services.keys()
     assert [name for name, service in services.items() if service.get("ports")] == ["api"]
     assert "127.0.0.1" in str(services["api"]["ports"])
+    assert "--memory-limit 0" in " ".join(map(str, np.ravel(services["dask-worker"]["command"])))
