@@ -1,16 +1,20 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
 from pytest import approx
 from scipy.optimize import linprog
+from sklearn.datasets import load_iris
 
+from app.datasets.samples import SAMPLES, sample_table
 from app.ml.analyses import game
 from app.ml.analyses.bias_variance import bias_variance
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from app.ml.analyses.weak_learner import weak_learner
 from tests import tables
-from tests.ml.fitting import boost, table_of, working
+from tests.ml.fitting import Trained, boost, table_of, working
+from tests.system.examples import ROOT, script_of
 
 
 def ask(table=None, mistakes=None):
@@ -66,9 +70,75 @@ def test_stumps_get_the_edge_of_listing_every_stump(seed):
     assert result.edge == approx(edge_in_one_program(np.array(mistakes, float)), abs=1e-6)
 
 
-def test_the_guaranteed_rounds_do_reach_no_training_error():
-    table = tables.classes(60, noise=0.3)
-    assert boost(table, ask(table).rounds, criterion="error").rounds[-1].train_error == 0
+POINTS = np.random.default_rng(0).normal(size=(30, 3))
+
+
+def kinds():
+    """Categories alone, with gaps. Which of three classes a row has follows a sum over them."""
+    random = np.random.default_rng(10)
+    codes = random.integers(7, size=(3, 40))
+    scores = sum(random.normal(size=(7, 3))[column] for column in codes)
+    cells = [[f"k{code}" if code else None for code in column] for column in codes]
+    return dict(zip("abc", cells, strict=True)) | {"y": scores.argmax(axis=1)}
+
+
+def iris():
+    features, species = load_iris(return_X_y=True)
+    return tables.columns(features, species)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        tables.SECOND_EXAMPLE,
+        {"x": [1, 2, 3, 4], "y": list("aabb")},
+        tables.classes(60, noise=0.3),
+        tables.columns(POINTS, POINTS.argmax(axis=1)),
+        tables.mixed(40),
+        kinds(),
+        iris(),
+        tables.classes(400, noise=0),
+    ],
+    ids=["worked", "perfect", "two", "three", "mixed", "kinds", "iris", "binned"],
+)
+def test_the_returned_spec_ends_with_no_training_error_and_each_round_keeps_pace(table):
+    result = ask(table)
+    model = Trained(table, **result.spec.model_dump(mode="json"))
+    assert model.report.n_estimators == result.rounds
+    assert model.predict().tolist() == list(table["y"])
+    assert model.report.metrics.train["error"] == 0
+    assert model.by_round("z").max() ** result.rounds < 1 / len(table["y"]) or result.rounds == 1
+
+
+def test_nothing_is_promised_that_binning_would_break():
+    """One threshold parts the classes, and it lies inside a bin."""
+    x = np.arange(2_000.0)
+    edges = boost({"x": x, "y": x > 999}, 1).model.bins.edges[0]
+    result = ask({"x": x, "y": x > edges[100] + 1})
+    assert (result.exists, result.edge, result.rounds, result.spec) == (True, 0.5, None, None)
+    assert [notice.code for notice in result.warnings] == ["binned_in_training"]
+    assert ask({"x": x, "y": x > edges[100]}).spec.n_estimators == 1
+
+
+def test_no_spec_is_returned_for_more_rounds_than_a_model_can_have():
+    result = ask({"x": np.arange(100), "y": np.arange(100) % 2})
+    assert (result.exists, result.spec) == (True, None) and result.rounds > 50_000
+    assert [notice.code for notice in result.warnings] == ["too_many_rounds"]
+
+
+@pytest.mark.parametrize("n_classes", [3, 5, 12])
+def test_training_by_error_finds_the_best_set_of_categories_for_many_classes(n_classes):
+    random = np.random.default_rng(n_classes)
+    for _ in range(15):
+        kind, weight = random.integers(8, size=150), random.random(150)
+        labels = np.arange(150) % n_classes
+        mass = np.zeros((8, n_classes))
+        np.add.at(mass, (kind, labels), weight / weight.sum())
+        sides = np.array(list(itertools.product([0, 1], repeat=8)))
+        correct = (sides @ mass).max(axis=1) + ((1 - sides) @ mass).max(axis=1)
+        table = {"kind": [f"k{each}" for each in kind], "w": weight, "y": labels}
+        [first] = boost(table, 1, criterion="error", weight="w", task="classification").rounds
+        assert first.error == approx(1 - correct.max())
 
 
 def test_past_its_size_the_game_gives_bounds_that_hold(monkeypatch):
@@ -103,6 +173,21 @@ def test_bagging_cuts_a_deep_trees_variance_and_boosting_cuts_a_stumps_bias(tabl
     assert boosted.bias2_plus_noise < 0.9 * stump.bias2_plus_noise
     for part in parts:
         assert part.mse == approx(part.variance + part.bias2_plus_noise, rel=1e-12)
+
+
+def test_the_example_in_the_docs_shows_what_they_say():
+    [body] = re.findall(r"bias-variance '(.*?)'", script_of("analyses.md", "bash"), re.DOTALL)
+    spec = BiasVarianceSpec.model_validate_json(body)
+    table = sample_table(SAMPLES[spec.dataset_id.removeprefix("sample-")])
+    with working() as (compute, span):
+        tree, bagged, stump, boosted = parts = bias_variance(spec, table, compute, span).estimators
+    assert bagged.variance / tree.variance < 0.3
+    assert bagged.bias2_plus_noise / tree.bias2_plus_noise > 0.7
+    assert boosted.bias2_plus_noise / stump.bias2_plus_noise < 0.3
+    assert boosted.variance / stump.variance > 0.7
+    page = (ROOT / "docs/analyses.md").read_text()
+    for part in parts:
+        assert f"| {part.name} | {part.bias2_plus_noise:.2f} | {part.variance:.2f} |" in page
 
 
 def test_the_variance_of_a_mean_is_what_theory_says():

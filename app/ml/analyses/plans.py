@@ -13,9 +13,8 @@ from app.ml.preparation.selection import Examples, select_examples, select_featu
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
 from app.ml.specs.jobs import DataKeys
+from app.ml.tree.cutting import MAX_PAIRED_CLASSES
 from app.reading.table import Column, Table
-
-_MOST_GAME_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,10 @@ def plan_weak_learner(spec: WeakLearnerSpec, table: Table) -> AnalysisPlan:
     keys = DataKeys(**spec.model_dump(exclude={"name", "mistakes"}), task="classification")
     warnings: list[Notice] = []
     target, examples = select_examples(keys, table, None, warnings)
-    if len(target.classes) > _MOST_GAME_CLASSES:
+    if len(target.classes) > MAX_PAIRED_CLASSES:
         raise InvalidInputError(
             "invalid_target",
-            f"The weak-learner test is for up to {_MOST_GAME_CLASSES} classes, and "
+            f"The weak-learner test is for up to {MAX_PAIRED_CLASSES} classes, and "
             f"{quoted(keys.target)} has {len(target.classes)} values. Choose a column of classes.",
         )
     return AnalysisPlan(target, examples, select_features(keys, table, warnings), warnings)

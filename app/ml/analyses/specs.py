@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from app.errors import Notice
 from app.ml.specs.fields import Name, Seed
-from app.ml.specs.jobs import MAX_NAMED, DataKeys, JobKeys
+from app.ml.specs.jobs import MAX_NAMED, AdaBoostSpec, DataKeys, JobKeys
 from app.ml.specs.learners import Learner
 
 MAX_MISTAKE_CELLS = 4_000_000
@@ -62,7 +62,15 @@ class WeakLearnerResult(BaseModel):
     distribution: list[float] = Field(
         description="The worst distribution found, a weight per row: the proof, if none exists."
     )
-    rounds: int | None = Field(description="Rounds of AdaBoost that guarantee no training error.")
+    rounds: int | None = Field(
+        description="Rounds that guarantee no training error, if each takes the hypothesis of "
+        "least error, as `spec` does."
+    )
+    spec: AdaBoostSpec | None = Field(
+        None,
+        description="For `POST /v1/jobs`: boosted stumps that end with no training error. Null "
+        "for `mistakes`, or if no model can be promised that.",
+    )
     warnings: list[Notice] = Field(description="What to know about the result.")
 
 

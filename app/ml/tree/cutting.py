@@ -8,6 +8,7 @@ from app.ml.arrays import Array, Floats, Ints, Rows
 from app.ml.tree.binning import MISSING_BIN, Binned, slots_of
 from app.ml.tree.compiling import step
 from app.ml.tree.criteria import (
+    ERROR,
     FEW_CATEGORIES,
     NO_LUCK,
     Cut,
@@ -18,10 +19,18 @@ from app.ml.tree.criteria import (
     weight_in,
 )
 from app.ml.tree.histogram import Batch, fill_column
-from app.ml.tree.ordering import list_all, list_distinct, list_occupied, sort_by_share
+from app.ml.tree.ordering import (
+    group_by_best_pair,
+    list_all,
+    list_distinct,
+    list_occupied,
+    sort_by_share,
+)
 
 # With many classes, categories are ordered by the share of each of the commoner ones.
 _MAX_CATEGORY_ORDERS = 8
+# Up to this many classes, the split of least error is found by trying every pair of them.
+MAX_PAIRED_CLASSES = 50
 # Zeroing a run of cells is about this much faster than zeroing scattered ones.
 _CLEARED_WHOLE = 12
 
@@ -107,7 +116,8 @@ def _cut_column(
     """Cut each useful ordering of the column's bins, which scratch.order lists in ascending order.
 
     Numbers with missing values have two orderings: missing first and missing last. Categories
-    are ordered by a channel's share, which is exact for two classes and for regression.
+    are ordered by a channel's share, which is exact for two classes and for regression. For the
+    least error on more classes, one further ordering is exact.
     """
     best = Split(-1, 0.0, 0, False, 0)
     has_missing = scratch.order[0] == MISSING_BIN
@@ -118,9 +128,12 @@ def _cut_column(
     has_many = categorical and len(sums) > FEW_CATEGORIES + 1
     by_chance = has_many * (n_listed - 2) * node.gain_per_category
     n_tried = 0
-    for ordering in range(n_orderings):
+    tries_pairs = categorical and node.criterion == ERROR and 2 < n_channels <= MAX_PAIRED_CLASSES
+    for ordering in range(n_orderings + tries_pairs):
         order = scratch.order[:n_listed]
-        if categorical:
+        if ordering == n_orderings:
+            group_by_best_pair(order, sums, node)
+        elif categorical:
             channel = node.channels[n_channels - 1 - ordering]
             rare = node.totals[channel] < node.weight // n_channels
             if n_channels > _MAX_CATEGORY_ORDERS and (rare or n_tried == _MAX_CATEGORY_ORDERS):

@@ -77,6 +77,27 @@ def sort_by_share(
         order[i] = np.uint16(unsorted[i])
 
 
+@routine
+def group_by_best_pair(order: Array, sums: Ints, node: Node) -> None:
+    """Find the two classes that get most weight right when each bin takes its heavier one.
+
+    The bins of the first class are moved to the front, so one cut of `order` has the least error.
+    """
+    most, first, second = -1, node.channels[0], node.channels[1]
+    for i in range(len(node.channels)):
+        for j in range(i):
+            one, other, correct = node.channels[i], node.channels[j], 0
+            for slot in order:
+                correct += max(sums[slot, one], sums[slot, other])
+            if correct > most:
+                most, first, second = correct, one, other
+    n_moved = 0
+    for i in range(len(order)):
+        if sums[order[i], first] >= sums[order[i], second]:
+            order[i], order[n_moved] = order[n_moved], order[i]
+            n_moved += 1
+
+
 @step
 def _insertion_sort(keys: Array) -> None:
     for i in range(1, len(keys)):

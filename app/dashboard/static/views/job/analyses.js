@@ -3,11 +3,13 @@
 import * as calls from "../../api/calls.js";
 import { bar, barChart } from "../../charts/bars.js";
 import { legend } from "../../charts/plot.js";
+import { address, go } from "../../router.js";
 import { h } from "../../ui/dom.js";
 import { clipped, counted, number, percent, title } from "../../ui/format.js";
 import { card, figure, figures } from "../../ui/layout.js";
 import { warnings } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
+import { confirmButton } from "../actions.js";
 
 const HEAVIEST = 12;
 const PARTS = [
@@ -63,6 +65,15 @@ export function biasVarianceCard({ id, spec, result }) {
   ];
 }
 
+function trainButton(spec) {
+  return confirmButton("Train it", {
+    heading: "Train the stumps that fit every row?",
+    consequence: `It takes ${counted(spec.n_estimators, "round")}, each with the stump of least error.`,
+    call: calls.train(spec),
+    onDone: (job) => go(address(`/jobs/${job.id}`, { then: "model" })),
+  });
+}
+
 export function weakLearnerCards({ id, result }) {
   const [tone, verdict, meaning] = VERDICTS[result.exists];
   const edge = result.exact
@@ -77,7 +88,7 @@ export function weakLearnerCards({ id, result }) {
   return [
     warnings(result.warnings),
     card(
-      { heading: "Verdict", calls: () => calls.job(id) },
+      { heading: "Verdict", tools: result.spec && trainButton(result.spec), calls: () => calls.job(id) },
       h("div.verdict", { "data-tone": tone }, h("strong", verdict), h("p", meaning)),
       figures(
         figure("Edge", edge, "One half, less the best error under the worst weighting"),
