@@ -132,6 +132,42 @@ def test_constant_columns_give_the_majority_and_then_no_weak_learner():
     assert model.outputs()[0] == approx([2 / 3, 1 / 3])
 
 
+def coarse_table(n_rows=2_000):
+    """Few distinct rows, with both labels: stumps soon have nothing more to give."""
+    random = np.random.default_rng(0)
+    features = random.integers(4, size=(n_rows, 3))
+    return tables.columns(features, random.random(n_rows) < 0.1 + features[:, :2].sum(axis=1) / 10)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_stumps_that_stall_go_on_by_least_error(criterion):
+    table = tables.classes(5_000, 8, noise=1.5)
+    table = {name: np.round(column, 1) for name, column in table.items()}
+    model = boost(table, 200, criterion=criterion)
+    alphas, replay = model.by_round("alpha"), model.replay()
+    stalled = int((alphas < 0.005).argmax()) + 1
+    assert 10 < stalled < 150 and model.report.stop_reason == "completed"
+    assert alphas[stalled:].min() > 0.002
+    for number in stalled + 1, 200:
+        weighted = table | {"w": replay.weights(number)}
+        [least] = boost(weighted, 1, criterion="error", weight="w").rounds
+        assert model.rounds[number - 1].error == approx(least.error, rel=1e-9)
+    for n_before in stalled - 1, stalled, stalled + 5:
+        earlier = boost(table, n_before, criterion=criterion).model
+        assert boost(table, 200, criterion=criterion, earlier=earlier).rounds == model.rounds
+
+
+@pytest.mark.parametrize(("depth", "rate"), [(1, 1.0), (1, 0.5), (2, 1.0)])
+def test_rounds_stop_and_say_so_when_no_tree_has_an_edge(depth, rate):
+    table = coarse_table()
+    model = boost(table, 20_000, depth, learning_rate=rate)
+    assert model.report.stop_reason == "no_weak_learner"
+    assert model.by_round("alpha").min() >= 1e-6 * rate
+    weight = model.replay().weights(model.report.n_estimators + 1) * (2 * table["y"] - 1)
+    sides = [table[name] <= cut for name in ("x0", "x1", "x2") for cut in range(3)]
+    assert max(abs(weight @ side) + abs(weight @ ~side) for side in sides) < 1.1e-6
+
+
 def test_regression_keeps_a_first_tree_that_cannot_be_boosted():
     model = boost({"x": [1] * 4, "y": [0.5, 1.5, 0.5, 1.5]}, 5, task="regression")
     assert model.report.stop_reason == "no_weak_learner"

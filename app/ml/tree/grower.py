@@ -84,7 +84,10 @@ class Grower:
             split=split,
         )
 
-    def grow(self, sample: Sample, rows: Rows, seed: int) -> Grown:
+    def grow(self, sample: Sample, rows: Rows, seed: int, criterion: int | None = None) -> Grown:
+        """A criterion for classes may be swapped for another, from this tree on."""
+        if criterion is not None and criterion != self._growth.criterion:
+            self._growth = self._growth._replace(criterion=criterion)
         rows = np.ascontiguousarray(rows, np.uint32)
         while True:
             space = self._space

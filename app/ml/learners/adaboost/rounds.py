@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from app.ml.arrays import Floats, Rows, all_rows, at_rows
 from app.ml.inputs import Inputs
-from app.ml.learners.adaboost.distribution import Distribution
+from app.ml.learners.adaboost.distribution import Distribution, Mistakes
 from app.ml.learners.adaboost.following import AdaFollower
 from app.ml.learners.boosting.booster import Booster, Round, Watched
 from app.ml.learners.growth import growth_for
@@ -17,15 +17,22 @@ from app.ml.preparation.data import TrainingData
 from app.ml.seeds import tree_seed
 from app.ml.specs.learners import AdaBoost
 from app.ml.tree import leaves as leaf_values
+from app.ml.tree.criteria import ERROR
 from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets
 from app.ml.tree.trees import Trees, with_values
 
 _CHANCE_TOLERANCE = 1e-12
+# Alphas at a learning rate of 1. Under the first, stumps have stalled; under the second, a tree
+# is as good as chance.
+_STALLED_ALPHA, _LEAST_ALPHA = 5e-3, 1e-6
 _LARGEST_LOG = math.log(1e300)
 # Above this, a tree's leaves share a row of values for each class.
 _MOST_UNSHARED_VALUES = 128
+
+# A tree, each training row's row of the values, and the values.
+Hypothesis: TypeAlias = tuple[Trees, Rows, Floats]
 
 
 class AdaBooster(Booster):
@@ -47,7 +54,9 @@ class AdaBooster(Booster):
         self._targets = Targets(at_rows(data.target, rows), data.n_classes)
         weight = at_rows(data.fit_weight, rows)
         self._distribution = Distribution(self._targets, weight, threads)
-        self._grower = Grower(self.binned, data.n_classes, growth_for(learner, data), threads)
+        self._growth = growth_for(learner, data)
+        self._grower = Grower(self.binned, data.n_classes, self._growth, threads)
+        self._is_discrete = bool(data.n_classes) and not self._real
         own = Watched(Inputs(self.binned), self._targets.values, weight)
         self._own = AdaFollower(own, data.n_classes, threads) if reporting else None
         self._log_bound = 0.0
@@ -58,10 +67,8 @@ class AdaBooster(Booster):
     def _rounds(self, indices: range) -> Iterator[Round]:
         """A first tree no better than chance is kept with an alpha of zero; a later one is not."""
         for index in indices:
-            tree, leaves, values = self._hypothesis(index)
-            mistakes = self._distribution.mistakes(leaves, values)
+            (tree, leaves, values), mistakes, alpha = self._next_round(index)
             error = mistakes.error
-            alpha = self._alpha(error)
             if error == 0:
                 self.stop_reason = "perfect_fit"
             elif alpha == 0:
@@ -73,14 +80,38 @@ class AdaBooster(Booster):
             if self.stop_reason != "completed":
                 return
             self._distribution.update(leaves, values, alpha, self._real, mistakes)
+            self._watch_for_stall(alpha)
 
-    def _hypothesis(self, index: int) -> tuple[Trees, Rows, Floats]:
-        """A tree, and for each training row a row of values."""
+    def _next_round(self, index: int) -> tuple[Hypothesis, Mistakes, float]:
+        """The round's tree and its alpha. Before giving up, try the tree of least error."""
         if (tree := self.earlier_tree(index)) is not None:
-            return tree, find_leaves(tree, self.binned)[0], tree.values
+            return self._judged((tree, find_leaves(tree, self.binned)[0], tree.values))
+        own = self._growth.criterion
+        for criterion in (own, ERROR) if self._is_discrete and own != ERROR else (own,):
+            hypothesis, mistakes, alpha = self._judged(self._grow(index, criterion))
+            if not self._is_discrete or alpha >= _LEAST_ALPHA * self._learner.learning_rate:
+                return hypothesis, mistakes, alpha
+        return hypothesis, mistakes, 0.0
+
+    def _judged(self, hypothesis: Hypothesis) -> tuple[Hypothesis, Mistakes, float]:
+        mistakes = self._distribution.mistakes(*hypothesis[1:])
+        return hypothesis, mistakes, self._alpha(mistakes.error)
+
+    def _watch_for_stall(self, alpha: float) -> None:
+        """The purest split need not beat chance, and then the weights hardly move and it recurs.
+
+        Stumps go on by least error. Deeper trees recover, and are worse if grown that way. Only
+        alphas decide this, so a replay switches in the same round.
+        """
+        are_stumps = self._growth.max_depth == 1 or self._growth.max_leaf_nodes == 2
+        is_weak = alpha < _STALLED_ALPHA * self._learner.learning_rate
+        if is_weak and are_stumps and self._is_discrete:
+            self._growth = self._growth._replace(criterion=ERROR)
+
+    def _grow(self, index: int, criterion: int) -> Hypothesis:
         sample = self._targets.weighted(self._distribution.units)
         tree, leaves, sums = self._grower.grow(
-            sample, self._rows, tree_seed(self._learner.seed, index)
+            sample, self._rows, tree_seed(self._learner.seed, index), criterion
         )
         if not self._targets.n_classes:
             weight = self._distribution.weight
