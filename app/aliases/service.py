@@ -10,11 +10,10 @@ import re
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from app.aliases.compatibility import BREAKING, differences
+from app.aliases.compatibility import BREAKING, Served, differences
 from app.aliases.schemas import Action, Alias, Move, MovedAlias, Promotion
 from app.errors import ConflictError, InvalidInputError, NotFoundError, Notice, quoted
 from app.logs import fields
-from app.ml.model import Model
 from app.models import service as models
 from app.paging import Page, Paging
 from app.resources import Resources
@@ -53,18 +52,18 @@ def promote(resources: Resources, name: str, asked: Promotion, key_id: str | Non
             f"{quoted(name)} cannot be an alias. Use up to 64 lower-case letters, digits, '-' and "
             "'_', in a name that does not look like a model's id.",
         )
-    model_id, model = models.serving_for_request(resources, asked.model_id, "model_id")
+    model_id, _ = models.serving_for_request(resources, asked.model_id, "model_id")
     with resources.database.transaction() as session:
         alias = find_or_none(session, AliasRow, name)
     # Models can be slow to load, so they are compared before the lock is taken.
     seen = alias.model_id if alias else None
-    warnings = _differences(resources, seen, model)
+    warnings = _differences(resources, seen, model_id)
     breaks = [each.message for each in warnings if each.code in BREAKING]
     if breaks and not asked.force:
         raise ConflictError(
             "breaking_move",
-            f"This would break the callers of {quoted(name)}. {' '.join(breaks)} Use another "
-            'alias, or once they are ready, send "force": true.',
+            f"This would break the callers of {quoted(name)}. {' '.join(breaks)} Otherwise use "
+            'another alias, or once they are ready, send "force": true.',
             [{"field": "model_id", **dict(each)} for each in warnings if each.code in BREAKING],
         )
     with resources.database.transaction() as session:
@@ -102,10 +101,7 @@ def roll_back(resources: Resources, name: str, key_id: str | None, receipt: Rece
         move.undone = True
         alias = _move(session, find(session, AliasRow, name), earlier, "rollback", key_id)
     resources.catch_up()
-    try:
-        warnings = _differences(resources, move.model_id, models.load(resources, earlier))
-    except NotFoundError:  # it has been moved again and deleted, which does not undo this call
-        warnings = []
+    warnings = _differences(resources, move.model_id, earlier)
     return MovedAlias(**dict(_alias(alias)), warnings=warnings)
 
 
@@ -117,10 +113,14 @@ def remove(resources: Resources, name: str) -> None:
     resources.catch_up()
 
 
-def _differences(resources: Resources, old_id: str | None, new: Model) -> list[Notice]:
-    """An old model that is gone or damaged has no callers to break."""
+def _differences(resources: Resources, old_id: str | None, new_id: str) -> list[Notice]:
+    """A model that is gone or damaged has no callers to break."""
+
+    def served(model_id: str) -> Served:
+        return Served(models.load(resources, model_id), models.get(resources, model_id).spec)
+
     try:
-        return differences(models.load(resources, old_id), new) if old_id else []
+        return differences(served(old_id), served(new_id)) if old_id else []
     except (NotFoundError, InvalidInputError):
         return []
 

@@ -84,7 +84,8 @@ def test_a_model_cannot_be_deleted_while_it_serves(api, alias, mixed, boosted):
         ({"colour": [1.5, 2.5] * 150}, {}, "from category to number"),
         ({"y": ["leaves", "waits"] * 150}, {}, "to 'leaves', 'waits'"),
         ({"y": [row / 7 for row in range(300)]}, {}, "to regression"),
-        ({}, {"positive_class": "leaves"}, "other class, 'leaves'"),
+        ({}, {"features": ["colour", "size", "member", "joined"]}, "to 'colour', 'size', 'm"),
+        ({}, {"features": ["size", "colour"]}, "values without names"),
     ],
 )
 def test_a_breaking_move_needs_force_and_can_be_undone(api, alias, boosted, columns, keys, cause):
@@ -97,10 +98,68 @@ def test_a_breaking_move_needs_force_and_can_be_undone(api, alias, boosted, colu
     assert api.post(f"/v1/aliases/{alias}/rollback").json()["model_id"] == boosted["id"]
 
 
-def test_needing_fewer_columns_breaks_nobody_who_names_them(api, alias, mixed, boosted):
-    point(api, alias, boosted)
-    moved = point(api, alias, quick(api, **mixed, features=["colour", "size"])).json()
-    assert [each["code"] for each in moved["warnings"]] == ["other_positions"]
+def codes(response):
+    """Of a move's warnings, or of the causes that refused it."""
+    notices = response.json()["warnings" if response.is_success else "errors"]
+    return [each["code"] for each in notices]
+
+
+def test_unnamed_values_stay_right_when_the_columns_come_in_another_order(api, alias):
+    table = tables.amounts()
+    old = quick(api, dataset_id=api.upload(table)["id"], target="y")
+    keys = {"dataset_id": api.upload(dict(reversed(table.items())))["id"], "target": "y"}
+    point(api, alias, old)
+    refused = point(api, alias, quick(api, **keys))
+    assert (refused.status_code, codes(refused)) == (409, ["other_positions"])
+    new = quick(api, **keys, features=old["features"])
+    assert point(api, alias, new).json()["warnings"] == []
+    tensor = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [2, 0, 0, -2]}
+    answer = api.post(f"/v2/models/{alias}/infer", json={"inputs": [tensor]}).json()
+    assert (answer["model_version"], answer["outputs"][0]["data"][0] > 2) == (new["id"], True)
+
+
+def test_a_kept_threshold_and_its_class_must_be_carried_over(api, alias, mixed):
+    old, other = (quick(api, **mixed, positive_class=each) for each in ("stays", "leaves"))
+    point(api, alias, old)
+    assert '"positive_class": "stays"' in problem(point(api, alias, other), 409, "breaking_move")
+    new = quick(api, **mixed, positive_class="stays")
+    api.patch(f"/v1/models/{alias}", json={"threshold": 0.15})
+    assert '{"threshold": 0.15}' in problem(point(api, alias, new), 409, "breaking_move")
+    api.patch(f"/v1/models/{new['id']}", json={"threshold": 0.15})
+    assert point(api, alias, new).json()["warnings"] == []
+    api.patch(f"/v1/models/{old['id']}", json={"threshold": None})
+    assert codes(api.post(f"/v1/aliases/{alias}/rollback")) == ["threshold_dropped"]
+
+
+BALANCED = {"class_weight": "balanced"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "found"),
+    [
+        ({"threshold": 0.2}, BALANCED, 409, ["threshold_dropped"]),
+        (BALANCED, {}, 409, ["class_weight_dropped"]),
+        ({"threshold": 0.2}, {"threshold": 0.3}, 200, ["other_decision"]),
+        ({"threshold": 0.2}, {"threshold": 0.5}, 200, ["other_decision"]),
+        ({}, {"threshold": 0.3}, 200, ["other_decision"]),
+        (BALANCED, {"threshold": 0.3}, 200, ["other_decision"]),
+        ({"threshold": 0.5}, {}, 200, []),
+        (BALANCED, BALANCED, 200, []),
+    ],
+)
+def test_losing_a_decision_rule_is_refused_and_choosing_another_warns(
+    api, alias, mixed, before, after, status, found
+):
+    point(api, alias, quick(api, **mixed, **before))
+    moved = point(api, alias, quick(api, **mixed, **after))
+    assert (moved.status_code, codes(moved)) == (status, found)
+
+
+def test_a_quantile_is_not_swapped_for_a_mean(api, alias, regression):
+    keys = {"dataset_id": regression["dataset_id"], "target": "y", "n_estimators": 2}
+    high = api.train(**keys, method="gradient_boosting", max_depth=1, loss="quantile", quantile=0.9)
+    point(api, alias, high)
+    assert "from the 0.9 quantile" in problem(point(api, alias, regression), 409, "breaking_move")
 
 
 def test_a_name_cannot_hide_a_model(api, boosted, forest):
