@@ -29,6 +29,21 @@ def codes(scores):
     return [each["code"] for each in scores["warnings"]]
 
 
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(30, 1), (1, 1), (1, 3), (3, 3)])
+def test_any_shape_of_table_is_scored_and_its_training_rows_are_known(api, n_rows, n_columns):
+    table = tables.amounts(60, 3)
+    features = ["x0", "x1", "x2"][:n_columns]
+    model = api.train(
+        dataset_id=api.upload(table)["id"], target="y", method="tree", features=features
+    )
+    few = {name: column[:n_rows] for name, column in table.items()}
+    for rows, n_known in (few, n_rows), (few | {"x0": few["x0"] + 1e-6}, 0):
+        [scores] = evaluate(api, [model], rows)["models"]
+        misses = api.predict(model, tables.records(rows))["predictions"] - rows["y"]
+        assert (scores["n_rows"], scores["n_training_rows"]) == (n_rows, n_known)
+        assert scores["metrics"]["mse"] == approx(np.mean(misses**2))
+
+
 def test_scores_match_scikit_learn_and_the_gap_is_paired(api, models):
     table = tables.classes(150, seed=1)
     truth, weight = table["y"], np.arange(1, 151)

@@ -77,7 +77,9 @@ class Training:
 
 def row_hashes(values: Floats) -> Array:
     """Of encoded rows, shape (n_columns, n_rows)."""
-    return pl.DataFrame(values, orient="col").hash_rows().to_numpy()
+    # Given the array whole, polars reads one of shape (1, n) as a single cell.
+    frame = pl.DataFrame({str(at): row for at, row in enumerate(values)})
+    return frame.hash_rows().to_numpy()
 
 
 def with_target(hashes: Array, target: Floats) -> Array:
