@@ -62,9 +62,14 @@ def _unlike(feature: Feature, values: str) -> tuple[str, str, str]:
             values,
             "Training saw that too seldom or never, so it counts as missing.",
         )
-    low, high = feature.seen_range or (0, 0)
-    seen = "dates" if feature.type == "datetime" else f"range, {low:g} to {high:g}"
-    return "out_of_range", values, f"That is far outside the training {seen}. Check its units."
+    # The range's ends are cells of training rows, which a key that only predicts may not read.
+    if feature.is_time:
+        remark = (
+            "That is outside the period that training saw, so the model may miss a trend or a "
+            "change. Check the value, or train on rows from nearer that time."
+        )
+        return "out_of_range", values, remark
+    return "out_of_range", values, "That is far outside the training range. Check its units."
 
 
 def _shown(cell: object) -> object:

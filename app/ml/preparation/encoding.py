@@ -15,6 +15,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from app.ml.arrays import Array, Floats, Mask, Rows, at_rows
+from app.ml.preparation.time_order import is_time
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS
 from app.reading.cells import Cell, UnreadableError, clean, to_boolean
@@ -28,6 +29,7 @@ EPOCH = datetime(1970, 1, 1)
 _DAY = 86_400
 # In a column of very many categories, a tree would only memorise the rarest.
 _MIN_ROWS_AMONG_MANY = 5
+_RANGE_BITS = 3  # a usual range is known to between a quarter and an eighth of the training range
 
 DatePart: TypeAlias = Literal["month", "weekday", "hour"]
 _DATE_PARTS: dict[DatePart, Callable[[Floats], Array]] = {
@@ -47,6 +49,7 @@ class Feature(BaseModel):
     seen_range: tuple[float, float] | None = None  # of finite numbers, or of dates in seconds
     categories: list[str] = []
     date_parts: list[DatePart] = []
+    counts_time: bool = False  # numbers that are times, such as Unix times or 20240131
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -55,6 +58,24 @@ class Feature(BaseModel):
     @property
     def is_categorical(self) -> bool:
         return self.type in ("category", "text")
+
+    @property
+    def is_time(self) -> bool:
+        return self.type == "datetime" or self.counts_time
+
+    def usual_range(self) -> tuple[float, float]:
+        """For times, the training range. For other numbers, as much again on each side."""
+        if self.is_categorical:
+            return UNSEEN + 1, math.inf
+        low, high = self.seen_range or (-math.inf, math.inf)
+        if self.is_time:
+            return low, high
+        margin = high - low or abs(high) or 1.0
+        # Rounded outward, or trying values until the warning starts would give away the exact ends.
+        step = 2.0 ** (math.frexp(margin)[1] - _RANGE_BITS) or margin
+        with np.errstate(over="ignore"):
+            ends = np.array([low - margin, high + margin]) / step
+            return float(np.floor(ends[0]) * step), float(np.ceil(ends[1]) * step)
 
     def encode_cell(self, cell: Cell) -> float:
         """Raises UnreadableError."""
@@ -121,6 +142,7 @@ def fit_feature(column: Column, series: pl.Series) -> Feature:
             values = values[np.isfinite(values)]
             ends = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
         feature.seen_range = ends if len(values) else None
+        feature.counts_time = feature.type == "number" and is_time(column, series)
         if feature.type == "datetime":
             feature.date_parts = [
                 part for part, of in _DATE_PARTS.items() if len(np.unique(of(values))) > 1
@@ -160,18 +182,8 @@ class Encoder:
 
     @cached_property
     def usual_values(self) -> tuple[Floats, Floats, Mask]:
-        """By feature: the lowest and highest usual value, and whether none was ever missing.
-
-        A number surprises when it is further outside the training range than that range is wide.
-        """
-        bounds = []
-        for feature in self.features:
-            low, high = feature.seen_range or (-math.inf, math.inf)
-            margin = high - low or abs(high) or 1.0
-            bounds.append(
-                (UNSEEN + 1, math.inf) if feature.is_categorical else (low - margin, high + margin)
-            )
-        lowest, highest = np.transpose(bounds)[:, :, None]
+        """By feature: the lowest and highest usual value, and whether none was ever missing."""
+        lowest, highest = np.transpose([each.usual_range() for each in self.features])[:, :, None]
         return lowest, highest, np.array([[not feature.had_missing] for feature in self.features])
 
     def columns_of(self, feature: int) -> list[int]:
