@@ -17,6 +17,7 @@ LONG = {
 }
 # A few seconds each on a table of 10,000 rows.
 BOOSTING = LONG | {"n_estimators": 3_500, "max_depth": 4}
+GRADIENT = BOOSTING | {"method": "gradient_boosting", "n_estimators": 3_000, "subsample": 0.8}
 BAGGING = {"target": "y", "method": "bagging", "n_estimators": 800, "validation": NONE}
 QUICK_TO_RESUME = {"lease_seconds": 2, "checkpoint_seconds": 0.1}
 

@@ -13,6 +13,7 @@ def test_one_worker_or_many_give_the_same_model_and_many_share_the_work(tmp_path
     specs = [
         {"method": "random_forest", "n_estimators": 60},
         {"method": "adaboost", "n_estimators": 20, "max_depth": 4},
+        {"method": "gradient_boosting", "n_estimators": 20, "max_depth": 5, "subsample": 0.8},
         {
             "method": "stacking",
             "estimators": [{"method": "linear"}, {"method": "bagging", "n_estimators": 3}],
@@ -52,7 +53,7 @@ from tests.ml.fitting import Trained
 
 with event.install_recorder("numba:compile") as compiles:
     for table in tables.mixed(), tables.amounts():
-        for method in "adaboost", "random_forest", "stacking":
+        for method in "adaboost", "gradient_boosting", "random_forest", "stacking":
             Trained(table, method, validation={"kind": "holdout"}).predict()
 print([each.data["dispatcher"] for _, each in compiles.buffer])
 """

@@ -7,6 +7,7 @@ from tests.server import Process, Server, eventually
 from tests.system.disturbing import (
     BAGGING,
     BOOSTING,
+    GRADIENT,
     LONG,
     QUICK_TO_RESUME,
     alive,
@@ -20,9 +21,10 @@ TABLE = tables.classes(10_000, 8)
 def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, database_url):
     with Server(tmp_path, database_url=database_url, **QUICK_TO_RESUME) as server:
         dataset_id = server.upload(TABLE)["id"]
-        bagging, boosting = (
-            server.submit(dataset_id=dataset_id, **spec) for spec in (BAGGING, BOOSTING)
-        )
+        specs = BAGGING, GRADIENT, BOOSTING
+        bagging, gradient, boosting = jobs = [
+            server.submit(dataset_id=dataset_id, **spec) for spec in specs
+        ]
         doomed = []
 
         def kill(choose, job_id, fraction, attempt):
@@ -33,6 +35,7 @@ def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, databas
             return job
 
         kill(lambda: server.trainers()[1], bagging, 0.2, 1)
+        kill(lambda: server.trainers()[0], gradient, 0.3, 1)
         before = kill(lambda: server.trainers()[0], boosting, 0.2, 1)
         kill(lambda: server.process, boosting, 0.5, 2)
         eventually(lambda: not alive(doomed), 5)
@@ -40,11 +43,11 @@ def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, databas
         server.start()
         assert under_way(server, boosting, 0.5, 3)["model_id"] == before["model_id"]
 
-        for job_id, spec in (bagging, BAGGING), (boosting, BOOSTING):
+        for job_id, spec in zip(jobs, specs, strict=True):
             undisturbed = server.submit(dataset_id=dataset_id, **spec)
             assert server.outcome(job_id) == server.outcome(undisturbed)
         resumed = [line["job_id"] for line in server.logged("Job resumed.")]
-        assert resumed == [bagging, boosting, boosting]
+        assert resumed == [bagging, gradient, boosting, boosting]
         eventually(lambda: not [*data.glob("scratch/*"), *data.glob("checkpoints/*")], 5)
     assert server.faults() == []
 
