@@ -1,40 +1,28 @@
-"""Tell a file's format by its first bytes, and hand it to that format's reader."""
+"""Unpack a file, and hand it to its format's reader."""
 
 import gzip
-import re
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Collection, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase
 from pathlib import Path
+from typing import IO
 
 from app.reading.delimited import read_delimited
 from app.reading.grid import Grid, name_columns, unreadable
 from app.reading.json_records import read_json
-from app.reading.options import FileFormat, Limits, ReadOptions
-from app.reading.parquet import read_parquet
-from app.reading.spreadsheet import read_xlsx
+from app.reading.options import Limits, ReadOptions
+from app.reading.signatures import ZIP, binary_format, text_format
+from app.reading.spreadsheet import read_workbook
+from app.reading.statistical import read_statistical
 from app.reading.text import detect_encoding, encoding_warnings, open_text
 
 _BLOCK_BYTES = 2**22
 _GZIP = b"\x1f\x8b"
-_FORMATS: dict[bytes, FileFormat] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
-_UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"SQLite format": "a database",
-    b"ARROW1": "an Arrow file",
-    b"BZh9": "compressed with bzip2",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    _GZIP: "compressed twice",
-}
-# JSON under a comment or in a code fence is not valid, but should be refused as JSON.
-_JSON_START = re.compile(r'\s*((//|#|```)[^\n]*\n\s*)?(\{\s*["}]|\[\s*[{\[\]])')
-_MARKUP_START = re.compile(r"\s*<(!doctype|html|\?xml|table)", re.IGNORECASE)
-_FORMATS_TAKEN = "Send delimited text, xlsx, Parquet or JSON, gzipped or not."
+_PLAIN_ZIP = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_OPENING_LENGTH = 2**15  # ARFF can start with pages of comments
 
 
 def read_grids(
@@ -49,72 +37,77 @@ def read_grids(
 
     A grid can name lines until the next is asked for.
     """
-    with _unpacked(path, limits) as plain:
-        for grid in _read(plain, options, limits, expected, as_text, in_parts):
-            if plain != path:
-                grid.reading["compression"] = "gzip"
+    with _unpacked(path, limits) as (plain, compression):
+        file_format, encoding = options.format or binary_format(plain), None
+        if file_format in (None, "json", "delimited"):
+            encoding = options.encoding or detect_encoding(plain)
+            with open_text(plain, encoding) as file:
+                file_format = file_format or text_format(file.read(_OPENING_LENGTH))
+
+        grids: Iterable[Grid]
+        if encoding and file_format == "json":
+            grids = [read_json(plain, encoding, limits)]
+        elif encoding:
+            grids = read_delimited(plain, encoding, options, limits, expected, as_text, in_parts)
+        elif file_format == "parquet":
+            from app.reading.parquet import read_parquet  # pyarrow is large
+
+            grids = read_parquet(plain, options, limits, expected, in_parts)
+        elif file_format in ("spss", "stata", "sas"):
+            grids = [read_statistical(plain, file_format, options, limits, expected, as_text)]
+        else:
+            grids = [read_workbook(plain, str(file_format), options, limits, expected)]
+
+        found = {"format": file_format, "encoding": encoding, "compression": compression}
+        for grid in grids:
+            grid.reading = {key: value for key, value in found.items() if value} | grid.reading
+            grid.warnings += encoding_warnings(encoding, options.encoding is not None)
             name_columns(grid)
             yield grid
 
 
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(16)
-
-
 @contextmanager
-def _unpacked(path: Path, limits: Limits) -> Iterator[Path]:
-    if not _start_of(path).startswith(_GZIP):
-        yield path
-        return
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        plain = Path(folder) / "unpacked"
+def _unpacked(path: Path, limits: Limits) -> Iterator[tuple[Path, str | None]]:
+    """The file itself, or what is inside a gzip file or a zip of one file."""
+    with ExitStack() as stack:
+        plain = path
         try:
-            with gzip.open(path) as source, plain.open("wb") as target:
-                while block := source.read(_BLOCK_BYTES):
-                    limits.check_unpacked(source.tell(), path.stat().st_size)
-                    target.write(block)
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise unreadable("The gzip file is damaged or cut short. Compress it again.") from None
-        yield plain
+            source, compression = _packed(path, stack)
+            if source:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(dir=path.parent))
+                plain = Path(folder) / "unpacked"
+                with source, plain.open("wb") as target:
+                    while block := source.read(_BLOCK_BYTES):
+                        limits.check_unpacked(source.tell(), path.stat().st_size)
+                        target.write(block)
+        except (
+            gzip.BadGzipFile,
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            ValueError,
+            RuntimeError,
+        ):
+            raise unreadable(
+                "The file is damaged or cut short, or has a password. Save it again."
+            ) from None
+        yield plain, compression
 
 
-def _read(
-    path: Path,
-    options: ReadOptions,
-    limits: Limits,
-    expected: Collection[str],
-    as_text: Collection[str],
-    in_parts: bool,
-) -> Iterator[Grid]:
-    start = _start_of(path)
-    for signature, description in _UNSUPPORTED.items():
-        if start.startswith(signature) and options.format is None:
-            raise unreadable(f"The file is {description}. {_FORMATS_TAKEN}")
-    file_format = options.format or _FORMATS.get(start[:4])
-    grids: Iterable[Grid]
-    if file_format in ("parquet", "xlsx"):
-        grids = (
-            [read_xlsx(path, options, limits, expected)]
-            if file_format == "xlsx"
-            else read_parquet(path, options, limits, in_parts)
-        )
-        for grid in grids:
-            grid.reading = {"format": file_format} | grid.reading
-            yield grid
-        return
-
-    encoding = options.encoding or detect_encoding(path)
-    with open_text(path, encoding) as file:
-        opening = file.read(1_000)
-    if file_format is None and _MARKUP_START.match(opening):
-        raise unreadable(f"The file is a web page or XML. {_FORMATS_TAKEN}")
-    file_format = file_format or ("json" if _JSON_START.match(opening) else "delimited")
-    if file_format == "json":
-        grids = [read_json(path, encoding, limits)]
-    else:
-        grids = read_delimited(path, encoding, options, limits, expected, as_text, in_parts)
-    for grid in grids:
-        grid.reading = {"format": file_format, "encoding": encoding} | grid.reading
-        grid.warnings += encoding_warnings(encoding, options.encoding is not None)
-        yield grid
+def _packed(path: Path, stack: ExitStack) -> tuple[IO[bytes] | BufferedIOBase | None, str | None]:
+    with path.open("rb") as file:
+        start = file.read(len(ZIP))
+    if start.startswith(_GZIP):
+        return gzip.open(path), "gzip"
+    if start == ZIP:
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        # macOS adds a folder of its own to the archives that it makes.
+        members = [
+            each
+            for each in archive.infolist()
+            if not each.filename.endswith("/") and not each.filename.startswith("__MACOSX/")
+        ]
+        # Only for these two does zipfile unpack a bounded amount at a time.
+        if len(members) == 1 and members[0].compress_type in _PLAIN_ZIP:
+            return archive.open(members[0]), "zip"
+    return None, None

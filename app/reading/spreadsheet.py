@@ -1,63 +1,53 @@
-"""Read a sheet of an xlsx workbook."""
+"""Read the table in a sheet of a workbook."""
 
-import re
-import zipfile
-import zlib
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
-
-from app.errors import listing, quoted
-from app.reading.cells import to_text
+from app.errors import StumpworkError, listing, quoted
 from app.reading.footer import trim, without_footer
-from app.reading.grid import Grid, Record, check_density, collect, unreadable
+from app.reading.grid import Grid, Record, collect, name_columns, unreadable
 from app.reading.header import find_header
+from app.reading.number_formats import sections, shown
+from app.reading.ods import open_ods
 from app.reading.options import Limits, ReadOptions
+from app.reading.sheets import Cells, Sheet
+from app.reading.xlsx import open_xlsx
 
 _HEAD_ROWS = 300
-_BLOCK_BYTES = 2**22
-# Only far cells matter: from column AA, or from row 1000.
-_FAR_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{2,}|[A-Za-z]?(?=\d{4}))(\d+)""")
+_CALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it and save it."
 
 
-def read_xlsx(path: Path, options: ReadOptions, limits: Limits, expected: Collection[str]) -> Grid:
+@dataclass
+class _Seen:
+    """What is worth telling about a sheet's columns: by position, the last line where it was."""
+
+    percentages: dict[int, int] = field(default_factory=dict)
+    scaled: dict[int, int] = field(default_factory=dict)
+    uncalculated: dict[int, int] = field(default_factory=dict)
+
+
+def read_workbook(
+    path: Path, file_format: str, options: ReadOptions, limits: Limits, expected: Collection[str]
+) -> Grid:
     try:
-        _check_size(path, limits)
-        with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file)
-        sheet, others = _choose_sheet(workbook, options.sheet)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        ValueError,
-        NotImplementedError,
-        RuntimeError,
-        CalamineError,
-    ):
-        raise unreadable(
-            "The file is damaged, or is an archive that is not an xlsx workbook. Save it again as "
-            "xlsx, or send the table that is inside it."
-        ) from None
-    name = sheet.name
-    if not sheet.height:
+        sheets = _open(path, file_format, limits)
+        name, cells = _choose_sheet(sheets, options.sheet)
+    except StumpworkError:
+        raise
+    except Exception as error:  # the libraries meet damage with errors of every kind
+        raise _damaged(file_format) from error
+    others = [sheet.name for sheet in sheets if sheet.name != name]
+    if not cells.height:
         raise unreadable(
             f"The sheet {quoted(name)} is empty. Set sheet to one of {listing(others)}."
         )
-    limits.check_shape(sheet.height - _HEAD_ROWS, sheet.width)
+    limits.check_shape(cells.height - _HEAD_ROWS, cells.width)
 
-    records = (Record(line, [*map(to_text, row)]) for line, row in enumerate(sheet.iter_rows(), 1))
-    head = list(islice(records, (options.skip_rows or 0) + (sheet.start or (0,))[0] + _HEAD_ROWS))
+    seen = _Seen()
+    records = _records(cells, seen, file_format)
+    head = [*islice(records, (options.skip_rows or 0) + cells.top + _HEAD_ROWS)]
     header = find_header(head, options, expected)
     below = (record for record in chain(head, records) if record.line >= header.first_line)
     grid = collect(without_footer(below, options.skip_footer or 0), header.names, options, limits)
@@ -67,57 +57,98 @@ def read_xlsx(path: Path, options: ReadOptions, limits: Limits, expected: Collec
         grid.warn(
             "sheet_chosen", f"Read the sheet {quoted(name)}. Set sheet for {listing(others)}."
         )
+    # Trimming drops columns, so each carries its position in the sheet.
+    grid.columns = [column.alias(str(at)) for at, column in enumerate(grid.columns)]
     trim(grid, header.present, options)
+    name_columns(grid)
+    _tell(grid, seen, header.first_line, cells.left)
     return grid
 
 
-def _choose_sheet(
-    workbook: CalamineWorkbook, wanted: str | None
-) -> tuple[CalamineSheet, list[str]]:
-    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+def _open(path: Path, file_format: str, limits: Limits) -> list[Sheet]:
+    if file_format == "xls":
+        from app.reading.xls import open_xls
+
+        return open_xls(path)
+    return (open_ods if file_format == "ods" else open_xlsx)(path, limits)
+
+
+def _damaged(file_format: str) -> StumpworkError:
+    return unreadable(
+        f"The file is damaged, has a password, or is not an {file_format} workbook. Save it again "
+        "as xlsx or CSV, with no password."
+    )
+
+
+def _choose_sheet(sheets: list[Sheet], wanted: str | None) -> tuple[str, Cells]:
     names = [sheet.name for sheet in sheets]
-    chosen = None
-    if wanted is None:
-        for name in (sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible):
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            # A sheet of one column is most often a cover note.
-            if sheet.height > 1 and sheet.width > 1:
-                chosen = sheet
-                break
-            if chosen is None and sheet.height:
-                chosen = sheet
-    else:
-        by_number = {str(number): name for number, name in enumerate(names, 1)}
-        if (name := wanted if wanted in names else by_number.get(wanted, "")) in names:
-            chosen = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    if chosen is None:
-        lack = (
-            "Every sheet is empty or hidden"
-            if wanted is None
-            else f"There is no sheet {quoted(wanted)}"
+    if wanted is not None:
+        by_name = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
+        by_name |= {sheet.name: sheet for sheet in sheets}
+        if wanted in by_name:
+            return by_name[wanted].name, by_name[wanted].load()
+        raise unreadable(
+            f"There is no sheet {quoted(wanted)}. Set sheet to one of {listing(names, 30)}."
         )
-        raise unreadable(f"{lack}. Set sheet to one of {listing(names, 30)}.")
-    return chosen, [name for name in names if name != chosen.name]
+    fallback = None
+    for name, cells in ((sheet.name, sheet.load()) for sheet in sheets if sheet.is_visible):
+        # A sheet of one column is most often a cover note.
+        if cells.height > 1 and cells.width > 1:
+            return name, cells
+        if fallback is None and cells.height:
+            fallback = name, cells
+    if fallback is None:
+        raise unreadable(
+            f"Every sheet is empty or hidden. Set sheet to one of {listing(names, 30)}."
+        )
+    return fallback
 
 
-def _check_size(path: Path, limits: Limits) -> None:
-    """calamine makes room for all the rectangle that a sheet's cells span, or else aborts."""
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        limits.check_unpacked(size, path.stat().st_size)
-        if "xl/workbook.xml" not in archive.namelist():
-            raise zipfile.BadZipFile
-        for member in archive.infolist():
-            n_rows, n_columns, carried = 1_000, 26, b""
-            with archive.open(member) as file:
-                while block := file.read(_BLOCK_BYTES):
-                    for letters, digits in _FAR_CELL.findall(carried + block):
-                        n_rows = max(n_rows, int(digits[:12]))
-                        n_columns = max(n_columns, _column_number(letters[:8]))
-                    carried = block[-40:]
-            check_density(n_rows * n_columns, member.file_size)
+def _records(cells: Cells, seen: _Seen, file_format: str) -> Iterator[Record]:
+    """Every line from the first, as text, and as wide as the sheet."""
+    n_lines = 0
+    try:
+        for line, values, formats, uncalculated in cells.rows:
+            for skipped in range(n_lines + 1, line):
+                yield Record(skipped, [""] * cells.width)
+            n_lines = line
+            texts = [shown(value, formats.get(at, "")) for at, value in enumerate(values)]
+            for at, code in formats.items():
+                if at < len(values) and type(values[at]) in (float, int):
+                    if any(each.is_percent for each in sections(code)):
+                        seen.percentages[at] = line
+                    elif sections(code)[0].is_scaled:
+                        seen.scaled[at] = line
+            for at in uncalculated:
+                seen.uncalculated[at] = line
+            del texts[: cells.left]
+            yield Record(line, (texts + [""] * cells.width)[: cells.width])
+    except Exception as error:
+        raise _damaged(file_format) from error
 
 
-@lru_cache(maxsize=2**14)
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper())))
+def _tell(grid: Grid, seen: _Seen, first_line: int, left: int) -> None:
+    names = {
+        left + int(each.name): name for name, each in zip(grid.names, grid.columns, strict=True)
+    }
+
+    def among(lines: dict[int, int]) -> list[str]:
+        return [name for at, name in names.items() if lines.get(at, 0) >= first_line]
+
+    if percentages := among(seen.percentages):
+        grid.reading["percentages"] = percentages
+    if scaled := among(seen.scaled):
+        grid.warn(
+            "scaled_numbers",
+            f"The sheet shows {listing(scaled)} in thousands or millions. The whole amounts were "
+            "read, where a CSV export has the shortened ones.",
+        )
+    if seen.uncalculated:
+        lacking = among(seen.uncalculated)
+        where = (
+            f"in {listing(lacking)}" if lacking else f"on line {min(seen.uncalculated.values())}"
+        )
+        cause = f"The formulas {where} have no stored results"
+        if not len(grid.columns[0]):
+            raise unreadable(f"{cause}. {_CALCULATE}")
+        grid.warn("uncalculated_formulas", f"{cause}, and were read as missing. {_CALCULATE}")

@@ -11,6 +11,7 @@ import chardet
 
 from app.errors import Notice
 from app.reading.grid import unreadable
+from app.reading.signatures import SEND_A_TABLE
 
 # Left to choose among every code page, detectors garble tables of names.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -36,7 +37,7 @@ def _evidence(path: Path) -> bytes:
     return bytes(evidence)
 
 
-def encoding_warnings(encoding: str, was_given: bool) -> list[Notice]:
+def encoding_warnings(encoding: str | None, was_given: bool) -> list[Notice]:
     if encoding != "cp1252" or was_given:
         return []
     message = (
@@ -58,8 +59,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         with path.open(encoding=encoding, errors="replace") as file:
             line = _first_line_with(file, "\ufffd")
         raise unreadable(
-            f"Line {line} is not {encoding} text. Send delimited text, xlsx, Parquet or JSON, and "
-            "set encoding if it is in another one.",
+            f"Line {line} is not {encoding} text. If the file is text, set encoding. "
+            f"{SEND_A_TABLE}",
             line,
         ) from None
 

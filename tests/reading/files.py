@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import zipfile
 from pathlib import Path
 
 import xlsxwriter
@@ -47,4 +48,12 @@ def workbook(**sheets):
             else:
                 for number, row in enumerate(content):
                     sheet.write_row(number, 0, row)
+    return buffer.getvalue()
+
+
+def archive(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as file:
+        for name, content in members.items():
+            file.writestr(name, content)
     return buffer.getvalue()

@@ -23,7 +23,7 @@ export function uploader(api, showsOptions) {
   const code = codeBox(() => call(lastFile ?? { name: "table.csv" }));
   const input = h("input.unseen", { type: "file", onchange: () => start(input.files[0]) });
   const heading = h("strong", INVITATION);
-  const formats = h("span.note", "CSV, TSV, Excel, Parquet or JSON");
+  const formats = h("span.note", "CSV, Excel, ODS, Parquet, JSON, SPSS, Stata or SAS");
   const zone = h("label.drop", input, icon("upload"), heading, formats);
   const refusal = h("div");
   const again = h("div.actions");
