@@ -1,6 +1,7 @@
 import pickle
 import threading
-from datetime import date
+from datetime import date, datetime
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,40 @@ def test_every_pandas_type_arrives_as_it_was_meant(client):
         client.upload(frame[["word", "word"]])
     with pytest.raises(TypeError, match="not Series"):
         client.upload(frame["word"])
+
+
+def test_codes_periods_and_other_objects_of_pandas_arrive(client):
+    frame = pd.DataFrame(
+        {
+            "zip": ["10001", "94103"],
+            "month": pd.period_range("2026-01", periods=2, freq="M"),
+            "band": pd.cut([1, 7], [0, 5, 10]),
+            "id": [UUID(int=10), None],
+            "when": pd.array(pd.to_datetime(["2026-01-01 05:30+05:30", None])),
+        }
+    )
+    assert client.rows(client.upload(frame)).rows() == [
+        ("10001", datetime(2026, 1, 1), "(0, 5]", str(UUID(int=10)), datetime(2026, 1, 1)),
+        ("94103", datetime(2026, 2, 1), "(5, 10]", None, None),
+    ]
+
+
+@pytest.mark.parametrize("names", [["shop", "year"], ["shop", None], [None, None]])
+def test_levels_of_rows_and_columns_arrive_as_in_the_frames_own_parquet(client, tmp_path, names):
+    rows = pd.MultiIndex.from_tuples([("a", 2025), ("a", 2026), ("b", 2025)], names=names)
+    levels = pd.MultiIndex.from_tuples([("sold", "min"), ("sold", "max"), ("y", "")])
+    frame = pd.DataFrame(np.arange(9).reshape(3, 3), rows, levels)
+    frame.to_parquet(tmp_path / "frame")
+    sent = client.rows(client.upload(frame))
+    assert sent.equals(client.rows(client.upload(tmp_path / "frame")))
+    assert (sent.columns[:3], sent.row(1)) == (["sold min", "sold max", "y"], (3, 4, 5, "a", 2026))
+
+
+def test_a_level_of_the_index_is_a_feature_and_can_be_kept(client, frame, model, expected):
+    indexed = stumpwork.to_pandas(frame).set_index(["colour", "size"])
+    answer = client.predict(model, indexed, keep=["colour"])
+    assert answer["prediction"].to_list() == expected["predictions"]
+    assert answer["colour"].array.equals(indexed.index.get_level_values(0).array)
 
 
 def test_rows_from_pandas_keep_their_gaps(client, frame, model):
