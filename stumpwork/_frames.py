@@ -1,4 +1,4 @@
-"""Tables in and out. pandas is optional, and needs no pyarrow here."""
+"""Tables in and out. pandas is optional."""
 
 import io
 import os
@@ -80,7 +80,7 @@ def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
 
 
 def to_pandas(frame: pl.DataFrame) -> "pd.DataFrame":
-    """The same table as a pandas frame. polars' own method needs pyarrow, and this does not."""
+    """The same table as a pandas frame."""
     import pandas as pd
 
     return pd.DataFrame({column.name: column.to_numpy() for column in frame})

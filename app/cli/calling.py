@@ -22,7 +22,10 @@ Url = Annotated[
     ),
 ]
 Table = Annotated[
-    Path, typer.Argument(help="CSV, xlsx, Parquet or JSON.", exists=True, dir_okay=False)
+    Path,
+    typer.Argument(
+        help="CSV, a workbook, Parquet, JSON, SPSS, Stata or SAS.", exists=True, dir_okay=False
+    ),
 ]
 Reading = Annotated[
     list[str] | None,

@@ -109,5 +109,7 @@ def _packed(path: Path, stack: ExitStack) -> tuple[IO[bytes] | BufferedIOBase | 
         ]
         # Only for these two does zipfile unpack a bounded amount at a time.
         if len(members) == 1 and members[0].compress_type in _PLAIN_ZIP:
+            if members[0].header_offset < 0:  # which zipfile would report as a failing disk
+                raise zipfile.BadZipFile
             return archive.open(members[0]), "zip"
     return None, None

@@ -89,7 +89,7 @@ def _column(field: Any, cells: Any) -> pl.Series:
         for chunk in chunks:
             chunk.validate(full=True)
         parts = [_values(chunk, extension, settings) for chunk in chunks]
-        return pl.concat(parts, rechunk=True) if parts else pl.Series(dtype=pl.String)
+        return pl.concat(parts) if parts else pl.Series(dtype=pl.String)
     except (ValueError, LookupError, TypeError, pa.ArrowException, pl.exceptions.PolarsError):
         kind = getattr(chunks[0].type, "value_type", chunks[0].type)
         what = "bytes" if _is_binary(kind) else f"{extension or kind} values that cannot be read"

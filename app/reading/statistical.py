@@ -4,7 +4,8 @@ import multiprocessing
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ _DATES: dict[str, dict[str, tuple[float, int]]] = {
         ),
     },
 }
+_LEAST_SECONDS, _SLOWEST_BYTES_PER_SECOND = 60, 10**4  # past these, damage has made it loop
 _STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
 _ZERO_PADDED = re.compile(r"[NZ](\d\d?)\.?0?|%0(\d\d?)\.0f")
 
@@ -80,50 +82,66 @@ def read_statistical(
 
 def _read_apart(path: Path, file_format: str, encoding: str | None, limits: Limits) -> Any:
     """In a process of its own: the library is in C, holds the GIL, and can crash on damage."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    plain_limits = Limits(**limits.model_dump(include={*Limits.model_fields}))
+    arguments = sender, path, file_format, encoding, plain_limits
+    process = context.Process(target=_send, args=arguments, daemon=True)
+    with receiver:
+        with sender:
+            process.start()
         try:
-            _, about = process.submit(_read, path, file_format, encoding, None).result()
-            n_columns = max(about.number_columns, 1)
-            limits.check_shape(about.number_rows or 0, n_columns)
-            limits.check_unpacked((about.number_rows or 0) * n_columns, path.stat().st_size)
+            patience = _LEAST_SECONDS + path.stat().st_size / _SLOWEST_BYTES_PER_SECOND
+            answer = receiver.recv() if receiver.poll(patience) else None
+        except (EOFError, OSError):
+            answer = None
+        finally:
+            process.kill()
+            process.join()
+    if isinstance(answer, StumpworkError):
+        raise answer
+    if answer is None:
+        raise unreadable(
+            f"The {_NAMES[file_format]} file is damaged or cut short, or its text is in another "
+            "encoding. Save it again, or set encoding."
+        )
+    return answer
+
+
+def _send(sender: Any, path: Path, file_format: str, encoding: str | None, limits: Limits) -> None:
+    """A frame and its description, or a refusal. For a damaged file, nothing."""
+    read = _reader(path, file_format, encoding)
+    with suppress(Exception):  # the library meets damage with errors of every kind
+        try:
+            # Only when asked to keep declared missing values does it say which columns have them.
+            keep = {"user_missing": True} if read.func.__name__ == "read_sav" else {}
+            _, about = read(metadataonly=True, **keep)
+            n_rows, n_columns = about.number_rows or 0, about.number_columns
+            limits.check_shape(n_rows, n_columns)
+            limits.check_unpacked(n_rows * n_columns, path.stat().st_size)
             # Some files do not say how many rows they have.
-            most_rows = min(limits.max_rows, limits.max_cells // n_columns) + 1
-            frame, _ = process.submit(_read, path, file_format, encoding, most_rows).result()
-        except StumpworkError:
-            raise
-        except Exception as error:  # the library meets damage with errors of every kind
-            raise unreadable(
-                f"The {_NAMES[file_format]} file is damaged or cut short, or its text is in "
-                "another encoding. Save it again, or set encoding."
-            ) from error
-    limits.check_shape(*frame.shape)
-    return frame, about
+            frame, _ = read(row_limit=min(limits.max_rows, limits.max_cells // n_columns) + 1)
+            limits.check_shape(*frame.shape)
+            sender.send((frame, about))
+        except StumpworkError as refusal:
+            sender.send(refusal)
 
 
-def _read(path: Path, file_format: str, encoding: str | None, most_rows: int | None) -> Any:
-    """A frame and its description; with no `most_rows`, only the description."""
+def _reader(path: Path, file_format: str, encoding: str | None) -> partial[Any]:
     import pyreadstat
 
     with path.open("rb") as file:
         start = file.read(6)
-    read: Callable[..., Any]
-    settings: dict[str, Any] = {"encoding": encoding}
-    if file_format == "stata":
-        read = pyreadstat.read_dta
-    elif file_format == "sas":
+    read: Callable[..., Any] = pyreadstat.read_dta
+    settings = {"encoding": encoding}
+    if file_format == "sas":
         read = pyreadstat.read_xport if start == b"HEADER" else pyreadstat.read_sas7bdat
-    elif start.startswith(b"$FL"):
-        # Only when asked to keep declared missing values does it say which columns have them.
-        read, settings["user_missing"] = pyreadstat.read_sav, most_rows is None
-    else:
+    elif file_format == "spss" and start.startswith(b"$FL"):
+        read = pyreadstat.read_sav
+    elif file_format == "spss":
         read, settings = pyreadstat.read_por, {}
-    return read(
-        str(path),
-        metadataonly=most_rows is None,
-        row_limit=most_rows or 0,
-        disable_datetime_conversion=True,
-        output_format="polars",
-        **settings,
+    return partial(
+        read, str(path), disable_datetime_conversion=True, output_format="polars", **settings
     )
 
 
