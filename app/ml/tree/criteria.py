@@ -90,6 +90,8 @@ def best_cut(
         last = first + 1
     if has_two_sums(node):
         return _best_cut_of_two(histogram, order[:last], first, is_run, node, l2, bar, work)
+    if node.criterion == ERROR and len(node.channels) == 2:
+        return _least_error_of_two(histogram, order[:last], first, node, bar)
     return _best_cut_of_many(histogram, order[:last], first, node, bar, work[0])
 
 
@@ -119,6 +121,30 @@ def _best_cut_of_many(
             if gain > bar:
                 best = Cut(position + 1, gain, left_weight)
                 bar = bar_above(gain, node)
+    return best
+
+
+@routine
+def _least_error_of_two(histogram: Ints, order: Array, first: int, node: Node, bar: float) -> Cut:
+    """The same for the error of two classes, which depends only on one's lead over the other.
+
+    Stalled stumps go on by this, so it has to keep pace with Gini.
+    """
+    width, one, other = np.uint64(histogram.shape[1]), node.channels[0], node.channels[1]
+    total_lead = node.totals[one] - node.totals[other]
+    # A cut gains where a side's lead goes against the node's: on the left, outside this range.
+    low, high = min(total_lead, 0), max(total_lead, 0)
+    best, to_pass = Cut(0, 0.0, 0), np.int64(np.floor(bar))
+    left_one = left_other = np.int64(0)
+    for position in range(len(order)):
+        cell = order[position] * width
+        left_one += histogram.flat[cell + one]
+        left_other += histogram.flat[cell + other]
+        lead = left_one - left_other
+        gain = max(lead - high, low - lead, 0)
+        if gain > to_pass and position >= first:
+            best = Cut(position + 1, float(gain), left_one + left_other)
+            to_pass = np.int64(bar_above(float(gain), node))
     return best
 
 
