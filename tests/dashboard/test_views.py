@@ -208,10 +208,15 @@ def test_both_analyses_run_from_the_dataset(visitor, plain_api, mixed):
     expected = {each["name"]: each["mse"] for each in result["estimators"]}
     assert totals == pytest.approx(expected, rel=0.005)
 
-    for table, verdict in ((tables.FIRST_EXAMPLE, "A weak"), (tables.XOR, "No weak")):
+    for table, verdict in ((tables.XOR, "No weak"), (tables.FIRST_EXAMPLE, "A weak")):
         visitor.open(f"/datasets/{plain_api.upload(table)['id']}?do=weak_learner")
         visitor.press("Test")
         expect(page.get_by_text(f"{verdict} learner exists")).to_be_visible()
+    visitor.press("Train it")
+    visitor.press("Train it", page.get_by_role("dialog"))
+    page.wait_for_url("**/models/*")
+    model = plain_api.read(f"/v1/models/{re.split('[/?]', page.url)[5]}")
+    assert (model["n_estimators"], model["metrics"]["train"]["error"]) == (42, 0)
 
 
 def test_models_are_compared_and_tested_on_one_dataset(visitor, plain_api, mixed):
