@@ -13,9 +13,10 @@ from typing import Literal
 import polars as pl
 
 from app.reading.cells import STRAY
+from app.reading.codes import VERSION
 from app.reading.grid import Grid, Record
 from app.reading.header import Header
-from app.reading.numbers import EITHER_WAY
+from app.reading.numbers import is_either_way
 from app.reading.options import Limits
 from app.reading.pieces import count_byte
 
@@ -77,9 +78,14 @@ def _kind(cells: list[str]) -> _Kind:
     is_measurement = (
         len(set(cells)) > max(_MIN_ROWS_TO_TELL, len(cells) / 2)
         and all(map(_DECIMAL.fullmatch, cells))
-        and any("." in cell and not re.match(EITHER_WAY, cell) for cell in cells)
+        and any("." in cell and not is_either_way(cell) for cell in cells)
+        and not (all(re.match(VERSION, cell) for cell in cells) and _has_hundredths(cells))
     )
     return "decimal" if is_measurement else "text"
+
+
+def _has_hundredths(cells: list[str]) -> bool:
+    return any(cell[-3:-2] == "." for cell in cells)
 
 
 def _parse(

@@ -1,6 +1,7 @@
 """Dates and times as people write them. A time with a zone is moved to UTC."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -38,7 +39,9 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\
 # A spreadsheet's count of days, from 1927 to 2064.
 _SERIAL = re.compile(r"[1-5]\d{4}(\.\d+)?", re.ASCII)
 _SERIAL_START = datetime(1899, 12, 30)
-_FIRST_SHORT_YEAR = 1969  # as in POSIX: 68 is 2068
+_POSIX_YEAR_MAX = 2068
+# A column's century may turn this many years from now, if none of its years is within the margin.
+_REACH, _MARGIN = 20, 10
 _LONGEST = 60
 
 Readings = dict[DateOrder | None, datetime]
@@ -48,7 +51,11 @@ class AmbiguousDateError(UnreadableError):
     pass
 
 
-def readings(text: str) -> Readings:
+class OtherOrderError(UnreadableError):
+    pass
+
+
+def readings(text: str, year_max: int = _POSIX_YEAR_MAX) -> Readings:
     """What a text could mean, by order of day and month; under None if the order is no matter."""
     try:
         if _ISO.fullmatch(text):
@@ -60,7 +67,7 @@ def readings(text: str) -> Readings:
         if not parts:
             return {}
         time = _time_of_day(parts)
-        return {order: day + time for order, day in _days(parts["date"]).items()}
+        return {order: day + time for order, day in _days(parts["date"], year_max).items()}
     except (ValueError, KeyError, OverflowError):
         return {}
 
@@ -73,7 +80,7 @@ def choose(possible: Readings, order: DateOrder | None) -> datetime:
     if not usual:
         raise UnreadableError("is not a date such as 2027-01-31")
     if order and None not in possible:
-        raise AmbiguousDateError(f"does not fit the order {order} of the column's other dates")
+        raise OtherOrderError(f"does not fit the order {order}")
     if len(usual) > 1:
         raise AmbiguousDateError("could have the day or the month first")
     return usual.pop()
@@ -81,7 +88,20 @@ def choose(possible: Readings, order: DateOrder | None) -> datetime:
 
 def to_datetime(cell: Cell, spelling: Spelling) -> datetime | None:
     text = "" if cell is None else clean(str(cell))
-    return None if is_missing(text, spelling) else choose(readings(text), spelling.date_order)
+    if is_missing(text, spelling):
+        return None
+    return choose(readings(text, spelling.two_digit_year_max), spelling.date_order)
+
+
+def likely_year_max(years: Collection[int], this_year: int) -> int:
+    """The last year that two digits mean: this one, unless that would cut through the years."""
+
+    def clearance(last: int) -> int:
+        distances = (min((last - year) % 100, (year - last - 1) % 100) for year in years)
+        return min([_MARGIN, *distances])
+
+    later, earlier = range(this_year, this_year + _REACH + 1), range(this_year - _REACH, this_year)
+    return max([*later, *reversed(earlier)], key=clearance)
 
 
 def _time_of_day(parts: re.Match[str]) -> timedelta:
@@ -98,12 +118,16 @@ def _time_of_day(parts: re.Match[str]) -> timedelta:
     return timedelta(hours=hour, minutes=minute, seconds=second, microseconds=microseconds) - offset
 
 
-def _days(text: str) -> Readings:
+def _days(text: str, year_max: int) -> Readings:
+    def date(year: str, month: int, day: str) -> datetime:
+        full = int(year) if len(year) == 4 else year_max - (year_max - int(year)) % 100
+        return datetime(full, month, int(day))
+
     if (found := _YEAR_FIRST.fullmatch(text)) and (found[2] != "" or len(text) == 8):
-        return {None: _day(found[1] or found[5], int(found[3] or found[6]), found[4] or "1")}
+        return {None: date(found[1] or found[5], int(found[3] or found[6]), found[4] or "1")}
     for pattern in _NAMED:
         if found := pattern.fullmatch(text):
-            return {None: _day(found["year"], _MONTH_NUMBERS[found["month"]], found["day"])}
+            return {None: date(found["year"], _MONTH_NUMBERS[found["month"]], found["day"])}
     days: Readings = {}
     if found := _NUMERIC.fullmatch(text):
         first, _, second, last = found.groups()
@@ -114,12 +138,5 @@ def _days(text: str) -> Readings:
             orders["ymd"] = first, second, last
         for order, (year, month, day) in orders.items():
             with suppress(ValueError):
-                days[order] = _day(year, int(month), day)
+                days[order] = date(year, int(month), day)
     return days
-
-
-def _day(year: str, month: int, day: str) -> datetime:
-    full = (
-        int(year) if len(year) == 4 else _FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100
-    )
-    return datetime(full, month, int(day))

@@ -9,7 +9,7 @@ from typing import TextIO
 
 from app.errors import quoted
 from app.reading import bulk
-from app.reading.delimiters import declared_delimiter, find_delimiter, split
+from app.reading.delimiters import check_delimiter, declared_delimiter, find_delimiter, split
 from app.reading.footer import trim, without_footer
 from app.reading.grid import PART_CELLS, Grid, Record, collect, unreadable
 from app.reading.header import Header, find_header
@@ -44,6 +44,8 @@ def read_delimited(
     skipped = max(options.skip_rows or 0, declared is not None)
     delimiter = options.delimiter or declared or _guess(head_lines[skipped:], expected)
     separator = delimiter or _NO_DELIMITER
+    if options.delimiter and options.header is not False:
+        check_delimiter(head_lines[skipped:], options.delimiter)
 
     head = list(
         split(map(_comment_as_text, head_lines[skipped:]), separator, skipped + 1, strict=False)
@@ -65,12 +67,14 @@ def read_delimited(
     def grids() -> Iterator[tuple[Grid, bool]]:
         """Each with whether it is the last. From where polars gives up, records take over."""
         rest = records
+        # Points must be seen as they were written, to be held against the option.
+        as_written = header.names if options.decimal == "," else as_text
         is_plain = delimiter not in (None, SPACES) and encoding.startswith("utf-8")
         first_row_line = next((each.line for each in head if each.line >= header.first_line), 1)
         if is_plain and not options.skip_footer:
             for piece in pieces(path, first_row_line) if in_parts else [Piece(path, 0, True)]:
                 rest = partial(records, piece.first_line) if piece.first_line else records
-                grid = bulk.read(piece.path, separator, header, head, rest, limits, as_text)
+                grid = bulk.read(piece.path, separator, header, head, rest, limits, as_written)
                 if grid is None:
                     break
                 yield grid, piece.is_last

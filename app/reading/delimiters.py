@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from app.errors import StumpworkError
 from app.reading.grid import Record, unreadable
-from app.reading.header import is_value
 from app.reading.options import SPACES
+from app.reading.values import is_value
 
 # In order of preference: a comma is the likeliest of them to be part of a value.
 _CANDIDATES = "\t;|,"
@@ -75,6 +75,20 @@ def find_delimiter(lines: list[str]) -> str | None:
     if best in (None, ",") and _lines_up(_rows(lines, SPACES), most):
         return SPACES
     return best
+
+
+def check_delimiter(lines: list[str], given: str) -> None:
+    """Refuse one that splits no line, where another splits the header and every row alike."""
+    if any(len(row) > 1 for row in _rows(lines, given)):
+        return
+    found = find_delimiter(lines)
+    rows = _rows(lines[:-1] if len(lines) > 2 else lines, found) if found else []
+    if found != SPACES and len(rows) > 1 and len({*map(len, rows)}) == 1:
+        raise unreadable(
+            f"No line is split by the delimiter {given!r}, and all are by {found!r}. "
+            "Leave delimiter out.",
+            code="option_contradicted",
+        )
 
 
 def _rows(lines: list[str], delimiter: str) -> list[list[str]]:

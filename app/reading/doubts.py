@@ -2,16 +2,27 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 import polars as pl
 
 from app.errors import Notice, listing, quoted
 from app.reading.cells import UnreadableError
-from app.reading.dates import AmbiguousDateError
-from app.reading.numbers import AmbiguousNumberError
-from app.reading.typed import Attempt
+from app.reading.dates import AmbiguousDateError, OtherOrderError
+from app.reading.numbers import FLAG, AmbiguousNumberError
+from app.reading.sentinels import Sentinels
+from app.reading.typed import Attempt, has_short_year
 
+_LONGEST_MARK = 80
 _DATE_NAME = re.compile(r"date|day|time|when|_at$|_on$|datum|fecha", re.IGNORECASE)
+
+# By warning, the option that answers it. A type for its column answers any.
+SETTLED_BY = {
+    "decimal_guessed": "decimal",
+    "mixed_percentages": "percent",
+    "letter_case": "letter_case",
+    "century_guessed": "two_digit_year_max",
+}
 
 Place = Callable[[int], str]
 
@@ -21,12 +32,15 @@ def first_row(text: pl.Series, cell: str) -> int:
 
 
 def remedy(name: str, cell: str, error: UnreadableError, may_retype: bool = True) -> str:
+    retyping = f", or types={name}:category" if may_retype else ""
     if isinstance(error, AmbiguousDateError):
-        return "Set date_order=dmy or date_order=mdy."
+        return f"Set date_order=dmy or date_order=mdy{retyping}."
+    if isinstance(error, OtherOrderError):
+        return f"Write the column's dates in one order{retyping.replace('or ', 'or set ', 1)}."
     if isinstance(error, AmbiguousNumberError):
         return "Set decimal=. if the comma marks thousands, or else decimal=,"
-    retyping = f", or types={name[:80]}:category" if may_retype else ""
-    return f"Correct it, or set missing_values={cell[:40]} if it means missing{retyping}."
+    mark = f"={cell}" if len(cell) <= _LONGEST_MARK else " to it"
+    return f"Correct it, or set missing_values{mark} if it means missing{retyping}."
 
 
 def kept_as_text(
@@ -42,7 +56,7 @@ def kept_as_text(
 
 
 def about_numbers(
-    name: str, text: pl.Series, attempt: Attempt, semicolons: bool, place: Place
+    name: str, text: pl.Series, attempt: Attempt, delimiter: str | None, place: Place
 ) -> list[Notice]:
     """For numbers that were read in the likelier of two ways."""
     values, spelling, notices = attempt.values, attempt.spelling, []
@@ -53,7 +67,7 @@ def about_numbers(
             notices.append(Notice(code=code, message=message))
 
     if (
-        (semicolons or spelling.unit in ("€", "EUR"))
+        (delimiter == ";" or spelling.unit in ("€", "EUR"))
         and values.dtype.is_float()
         and not spelling.decimal
     ):
@@ -65,6 +79,58 @@ def about_numbers(
     return notices
 
 
+def about_century(name: str, text: pl.Series, attempt: Attempt, place: Place) -> list[Notice]:
+    """For two-digit years that fall in the future, or earlier than most programs put them."""
+    years = attempt.values.dt.year()
+    unusual = ~years.is_between(1969, datetime.now(UTC).year)
+    if not unusual.any() or not len(rows := (unusual & has_short_year(text)).arg_true()):
+        return []
+    year = years[rows[0]]
+    other = year + 100 if year < 1969 else year - 1
+    message = (
+        f"In column {quoted(name)}, {quoted(text[rows[0]])} on {place(rows[0])} was read as in "
+        f"{year}. If the century is wrong, set two_digit_year_max={other} or another last year."
+    )
+    return [Notice(code="century_guessed", message=message)]
+
+
+def about_codes(name: str, cell: str, kind: str) -> Notice:
+    message = (
+        f"Column {quoted(name)} was kept as text, since cells such as {quoted(cell)} look like "
+        f"codes. If they are not, set types={name}:{kind}."
+    )
+    return Notice(code="codes_kept", message=message)
+
+
+def about_twins(name: str, twins: list[str]) -> Notice:
+    message = (
+        f"In column {quoted(name)}, {' and '.join(map(quoted, twins))} were read as one number. "
+        f"If they are different codes, set types={name}:category."
+    )
+    return Notice(code="spellings_merged", message=message)
+
+
+def about_flags(name: str, text: pl.Series) -> Notice:
+    examples = text.filter(text.str.contains(FLAG)).unique(maintain_order=True).head(3)
+    message = (
+        f"In column {quoted(name)}, flags were taken off cells such as {listing(examples)}, and "
+        f"one with no number is missing. To keep them, set types={name}:category."
+    )
+    return Notice(code="flags_removed", message=message)
+
+
+def about_sentinels(name: str, found: Sentinels) -> list[Notice]:
+    messages = {
+        "sentinel_missing": found.sure
+        and f"In column {quoted(name)}, {' and '.join(found.sure)} lay far from all else, and was "
+        f"read as missing. If it is a real value, set types={name}:number.",
+        "sentinel_suspected": found.suspect
+        and f"In column {quoted(name)}, {found.suspect} lies far from all else. If it stands for "
+        f"a missing value, set missing_values={found.suspect}.",
+    }
+    return [Notice(code=code, message=message) for code, message in messages.items() if message]
+
+
 def about_serial_dates(name: str, values: pl.Series) -> list[Notice]:
     if not (values.dtype.is_numeric() and _DATE_NAME.search(name) and values.count()):
         return []
@@ -72,7 +138,7 @@ def about_serial_dates(name: str, values: pl.Series) -> list[Notice]:
         return []
     message = (
         f"Column {quoted(name)} was read as numbers, and may be a spreadsheet's count of days. "
-        f"If so, set types={name[:80]}:datetime."
+        f"If so, set types={name}:datetime."
     )
     return [Notice(code="serial_dates", message=message)]
 

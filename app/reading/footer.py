@@ -1,27 +1,20 @@
 """Keep what stands below or beside a table out of it."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
-from app.errors import counted, quoted
-from app.reading.cells import STRAY, UnreadableError
-from app.reading.grid import Grid, Record, ambiguous
-from app.reading.numbers import to_number
+from app.errors import InvalidInputError, counted
+from app.reading.cells import STRAY
+from app.reading.grid import MOST_NOTE_ROWS, Grid, Record, ambiguous, ragged_refusal
+from app.reading.notes import find_notes
 from app.reading.options import ReadOptions
-from app.reading.table import Spelling
+from app.reading.summaries import LIKELY, POSSIBLE, SURE, find_summary
 
-_TOTAL = re.compile(
-    r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)"
-    r"\b.{0,20}|合计|合計|итого",
-    re.IGNORECASE,
-)
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
-_REMEDY = "Set skip_footer=1 to leave it out, or skip_footer=0 to keep it."
+_SECOND_LEVEL_NAMES = ("", "Unnamed: 1", "__index_level_1__")
 
 
 def without_footer(records: Iterable[Record], n_rows: int) -> Iterator[Record]:
@@ -44,24 +37,96 @@ def without_footer(records: Iterable[Record], n_rows: int) -> Iterator[Record]:
 
 
 def trim(grid: Grid, has_header: bool, options: ReadOptions) -> None:
-    """Drop what only the way of saving added, and ask about a last row that may not be data."""
+    """Drop what is not data, and ask about what may not be."""
+    n_rows = len(grid.columns[0])
+    if options.skip_footer:
+        grid.warn("footer_skipped", f"Left {counted(options.skip_footer, 'row')} off the end.")
+    subtotals = _cut_footer(grid, options.skip_footer) if len(grid.columns) > 1 else []
+    if unwanted := {*subtotals, *_ragged_rows(grid, n_rows, options)}:
+        grid.drop_rows(unwanted)
     while len(grid.names) > 1 and not grid.names[-1] and _is_empty(grid.columns[-1]):
         del grid.names[-1], grid.columns[-1]
     while len(grid.names) > 1 and not grid.names[0] and _is_empty(grid.columns[0]):
         del grid.names[0], grid.columns[0]
     if has_header:
         _drop_repeated_headers(grid)
-    if options.skip_footer:
-        grid.warn("footer_skipped", f"Left {counted(options.skip_footer, 'row')} off the end.")
-    elif options.skip_footer is None and len(grid.columns[0]) > 2 and len(grid.columns) > 1:
-        _check_last_row(grid)
-    if has_header:
         drop_index(grid, options)
+
+
+def _cut_footer(grid: Grid, skip_footer: int | None) -> list[int]:
+    """Cut off notes and summary rows, unless the user has said where the table ends.
+
+    Returns the rows of any subtotals further up.
+    """
+    if skip_footer == 0:
+        return []
+    n_rows = len(grid.columns[0])
+
+    def counting(row: int) -> str:
+        return f"skip_footer={n_rows - row + (skip_footer or 0)}"
+
+    def question(row: int, doubt: str) -> InvalidInputError:
+        return ambiguous(
+            f"The table may end above {grid.place(row)}, which {doubt}. Set {counting(row)} to "
+            "end it there, or skip_footer=0 to keep every row."
+        )
+
+    def cut(row: int, code: str, what: str) -> None:
+        n_cut = len(grid.columns[0]) - row
+        grid.warn(
+            code,
+            f"Left out {counted(n_cut, 'row')} of {what}, from {grid.place(row)}. "
+            "Set skip_footer=0 to keep every row.",
+        )
+        grid.columns = [column.slice(0, row) for column in grid.columns]
+
+    if skip_footer is None:
+        notes = find_notes(grid)
+        if notes.first_likely < notes.first_sure:
+            raise question(notes.first_likely, "holds only a few words, as a note does")
+        if notes.first_sure < n_rows:
+            cut(notes.first_sure, "notes_skipped", "notes")
+    summary = find_summary(grid)
+    if not summary or summary.chance >= POSSIBLE:
+        return []
+    row, doubt = summary.first_row, "looks like sums or means of the rows above it"
+    if skip_footer or summary.chance >= LIKELY:
+        message = f"The row on {grid.place(row)} {doubt}. If so, set {counting(row)}."
+        grid.warn("possible_summary", message)
+        return []
+    if summary.chance >= SURE:
+        raise question(row, doubt)
+    cut(row, "summary_skipped", "totals or other statistics")
+    if subtotals := list(summary.subtotals):
+        message = (
+            f"Left out {counted(len(subtotals), 'subtotal')}, from {grid.place(subtotals[0])}."
+        )
+        grid.warn("subtotals_skipped", message)
+    return subtotals
+
+
+def _ragged_rows(grid: Grid, n_rows: int, options: ReadOptions) -> list[int]:
+    """The rows to drop. `n_rows` is from before the footer was cut."""
+    width, how = len(grid.columns), options.ragged_rows
+    ragged = [each for each in grid.ragged if each.row < len(grid.columns[0])]
+    for each in ragged:
+        if how is None or (how == "fill" and each.n_cells > width):
+            n_below = n_rows - each.row
+            may_be_footer = n_below <= min(MOST_NOTE_ROWS, each.row)
+            skip_footer = n_below + (options.skip_footer or 0) if may_be_footer else None
+            raise ragged_refusal(each, width, skip_footer)
+    if ragged:
+        done = "Dropped" if how == "drop" else "Filled"
+        message = f"{done} {counted(len(ragged), 'ragged row')}, from line {ragged[0].line}."
+        grid.warn("ragged_rows", message)
+    return [each.row for each in ragged if how == "drop"]
 
 
 def drop_index(grid: Grid, options: ReadOptions) -> None:
     if len(grid.names) < 2 or grid.names[0] not in _INDEX_NAMES or options.index_column == "keep":
         return
+    if grid.names[1] in _SECOND_LEVEL_NAMES and not options.index_column:
+        return  # the levels of a MultiIndex are keys, and not row numbers
     first = grid.columns[0]
     numbers = first.cast(pl.String).str.strip_chars(STRAY).cast(pl.Int64, strict=False)
     if options.index_column == "drop" or numbers.drop_nulls().n_unique() == len(first):
@@ -92,53 +157,4 @@ def _drop_repeated_headers(grid: Grid) -> None:
             "repeated_header",
             f"Skipped {counted(len(rows), 'repeat')} of the header, from {grid.place(rows[0])}.",
         )
-        kept, place = np.delete(np.arange(len(grid.columns[0])), rows), grid.place
-        grid.columns = [column.gather(kept) for column in grid.columns]
-        grid.place = lambda row: place(int(kept[row]))
-
-
-def _check_last_row(grid: Grid) -> None:
-    last = len(grid.columns[0]) - 1
-    cells = [
-        "" if column[last] is None else str(column[last]).strip(STRAY) for column in grid.columns
-    ]
-    filled = [position for position, cell in enumerate(cells) if cell]
-    label, column = cells[filled[0]], grid.columns[filled[0]]
-    is_new = column.dtype == pl.String and (column.str.strip_chars(STRAY) == label).sum() == 1
-    if (
-        is_new
-        and _TOTAL.fullmatch(label)
-        and (len(label.split()) == 1 or len(filled) < len(cells) or _adds_up(grid, filled[1:]))
-    ):
-        cause = f"starts with {quoted(label)}, so it may hold totals"
-    elif (
-        is_new
-        and filled == [0]
-        and " " in label
-        and len(cells) > 2
-        and _always_filled(grid.columns[1])
-    ):
-        cause = f"holds only {quoted(label)}, so it may be a note"
-    elif not cells[0] and _always_filled(grid.columns[0]) and _adds_up(grid, filled):
-        cause = "holds the sums of the rows above it"
-    else:
-        return
-    raise ambiguous(f"The last row, {grid.place(last)}, {cause}. {_REMEDY}")
-
-
-def _always_filled(column: pl.Series) -> bool:
-    """Above its last row."""
-    cells = column[:-1].cast(pl.String).str.strip_chars(STRAY)
-    return bool((cells.fill_null("") != "").all())
-
-
-def _adds_up(grid: Grid, positions: list[int]) -> bool:
-    for position in positions[:3]:
-        cells = grid.columns[position]
-        try:
-            *above, total = (to_number(cell, Spelling()) or 0.0 for cell in cells)
-        except UnreadableError:
-            continue
-        if np.count_nonzero(above) > 1 and total and np.isclose(sum(above), total, rtol=1e-4):
-            return True
-    return False
+        grid.drop_rows(rows.to_list())

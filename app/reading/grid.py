@@ -1,11 +1,12 @@
 """A file's cells under their column names, before they are given types."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from app.errors import InvalidInputError, Notice, counted, listing
@@ -14,6 +15,7 @@ from app.reading.options import Limits, ReadOptions
 from app.reading.table import ColumnType
 
 PART_CELLS = 2**21  # about so many are in memory, of a table that is read in parts
+MOST_NOTE_ROWS = 100  # below a table
 _CELLS_PER_BATCH = 200_000
 # A file that names far more cells than it has bytes is a few values scattered over a vast table.
 _MOST_CELLS_REGARDLESS = 30_000_000
@@ -28,6 +30,14 @@ class Record(NamedTuple):
         return not any(cell.strip(STRAY) for cell in self.cells)
 
 
+class Ragged(NamedTuple):
+    """A row with too few or too many cells, which was padded or cut to fit."""
+
+    row: int
+    line: int
+    n_cells: int
+
+
 @dataclass
 class Grid:
     names: list[str]
@@ -39,6 +49,13 @@ class Grid:
     # By name, a typed file's own columns, where any format can carry them on as they are.
     originals: dict[str, pl.Series] = field(default_factory=dict)
     types: dict[str, ColumnType] = field(default_factory=dict)  # that the file itself gives
+    ragged: list[Ragged] = field(default_factory=list)
+    gaps: list[int] = field(default_factory=list)  # rows that come after an empty one
+
+    def drop_rows(self, rows: Collection[int]) -> None:
+        kept, place = np.delete(np.arange(len(self.columns[0])), list(rows)), self.place
+        self.columns = [column.gather(kept) for column in self.columns]
+        self.place = lambda row: place(int(kept[row]))
 
     def warn(self, code: str, message: str) -> None:
         self.warnings.append(Notice(code=code, message=message))
@@ -89,33 +106,36 @@ def name_columns(grid: Grid) -> None:
 def collect(
     records: Iterable[Record], names: list[str], options: ReadOptions, limits: Limits
 ) -> Grid:
-    """Gather the records below the header into columns, and account for any that do not fit."""
+    """Gather the records below the header into columns, and list any that do not fit.
+
+    The last of those may be notes, so it is for `trim` to refuse them.
+    """
     width = len(names)
     # Rows may leave off the empty cell that a trailing separator gives the header.
     needed = max((at for at, name in enumerate(names, 1) if name.strip(STRAY)), default=width)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     batches, lines = [pl.DataFrame(schema=schema)], [pl.Series(dtype=pl.Int64)]
-    blank, ragged = _Tally(), _Tally()
-    n_rows = n_given = 0
+    ragged: list[Ragged] = []
+    gaps: list[int] = []
+    n_rows = n_given = first_blank_line = 0
     records = iter(records)
     while batch := list(islice(records, _CELLS_PER_BATCH // width + 1)):
-        kept = []
+        kept: list[Record] = []
         for record in batch:
             # In a file of one column, an empty line is how a missing value is written.
             if width > 1 and record.is_blank:
-                blank.add(record.line)
+                gaps.append(n_rows + len(kept))
+                first_blank_line = first_blank_line or record.line
                 continue
             if len(record.cells) != width:
                 too_long = not Record(0, record.cells[width:]).is_blank
                 if too_long or 0 < len(record.cells) < needed:
-                    ragged.add(record.line)
-                    if options.ragged_rows == "drop":
-                        continue
-                    if too_long or options.ragged_rows is None:
-                        raise _ragged(record, width)
+                    ragged.append(Ragged(n_rows + len(kept), record.line, len(record.cells)))
                 record = Record(record.line, (record.cells + [""] * width)[:width])
             kept.append(record)
         n_rows += len(kept)
+        if not options.ragged_rows and ragged and ragged[0].row < n_rows - MOST_NOTE_ROWS:
+            raise ragged_refusal(ragged[0], width, None)
         n_given += sum(len(record.cells) + 1 for record in batch)
         limits.check_shape(n_rows, width)
         check_density(n_rows * width, 10 * n_given)
@@ -124,34 +144,21 @@ def collect(
 
     line_of = pl.concat(lines)
     grid = Grid(names, pl.concat(batches).get_columns(), lambda row: f"line {line_of[row]}")
-    if blank.count:
-        grid.warn(
-            "empty_rows", f"Skipped {counted(blank.count, 'empty row')}, from line {blank.first}."
-        )
-    if ragged.count:
-        done = "Dropped" if options.ragged_rows == "drop" else "Filled"
-        grid.warn(
-            "ragged_rows",
-            f"{done} {counted(ragged.count, 'ragged row')}, from line {ragged.first}.",
-        )
+    grid.ragged, grid.gaps = ragged, gaps
+    if gaps:
+        message = f"Skipped {counted(len(gaps), 'empty row')}, from line {first_blank_line}."
+        grid.warn("empty_rows", message)
     return grid
 
 
-@dataclass
-class _Tally:
-    count: int = 0
-    first: int = 0
-
-    def add(self, line: int) -> None:
-        self.count += 1
-        self.first = self.first or line
-
-
-def _ragged(record: Record, width: int) -> InvalidInputError:
-    fill = "ragged_rows=fill to pad it, " if len(record.cells) < width else ""
+def ragged_refusal(row: Ragged, width: int, skip_footer: int | None) -> InvalidInputError:
+    remedies = ["ragged_rows=drop to leave such rows out"]
+    if row.n_cells < width:
+        remedies.insert(0, "ragged_rows=fill to pad it")
+    if skip_footer:
+        remedies.append(f"skip_footer={skip_footer} if the table ends above it")
     return ambiguous(
-        f"Line {record.line} has {counted(len(record.cells), 'cell')} and the table has "
-        f"{counted(width, 'column')}. Correct it, or set {fill}ragged_rows=drop to leave such rows "
-        "out, or skip_footer if it is a note below the table.",
-        record.line,
+        f"Line {row.line} has {counted(row.n_cells, 'cell')} and the table has "
+        f"{counted(width, 'column')}. Correct it, or set {', or '.join(remedies)}.",
+        row.line,
     )

@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
+from typing import Literal
 
 from app.errors import Notice, counted, listing
-from app.reading import dates, numbers
-from app.reading.cells import BOOLEANS, clean, folded, is_missing
+from app.reading import numbers
+from app.reading.cells import clean, folded
 from app.reading.grid import Record, ambiguous, unreadable
 from app.reading.options import ReadOptions
-from app.reading.table import Spelling
+from app.reading.values import COMMENT_MARKS, Kind, is_value, kind_of
 
-_COMMENT_MARKS = ("#", "//", "```")
 _COLUMNS_JUDGED = 200
-_PLAIN = Spelling()
+_MOST_HEADER_ROWS, _MOST_ROWS_ABOVE = 12, 100
 
 
 @dataclass
@@ -26,16 +26,6 @@ class Header:
     warnings: list[Notice] = field(default_factory=list)
 
 
-def is_value(text: str) -> bool:
-    """Whether a cell is a number, a date or a truth value, which names seldom are."""
-    written = numbers.take_apart(text)
-    if written:
-        return not written.unit_is_word
-    return text.casefold().lstrip("+-") in (*BOOLEANS, "inf", "infinity") or bool(
-        dates.readings(text)
-    )
-
-
 def find_header(head: list[Record], options: ReadOptions, expected: Collection[str]) -> Header:
     """expected holds names that the file is likely to have, from a model or an earlier dataset."""
     below = [record for record in head if record.line > (options.skip_rows or 0)]
@@ -44,12 +34,14 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
         for line, cells in below
         if not Record(line, cells).is_blank
     ]
+    if not rows and options.skip_rows and head:
+        raise unreadable(f"No table is left below line {options.skip_rows}. Lower skip_rows.")
     if not rows:
         raise unreadable("The file is empty. Send a header line and at least one row.")
     sample = _Sample(rows)
     blank_lines = [record.line for record in below if record.is_blank]
     start = sample.start(blank_lines, expected) if options.skip_rows is None else 0
-    top, *rest = rows[start:]
+    top = rows[start]
     present = sample.is_header(start, expected) if options.header is None else options.header
 
     warnings = []
@@ -69,41 +61,74 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
         width = max(len(top.cells), sample.width if options.ragged_rows else 0)
         return Header([""] * width, top.line - 1, top.line, False, warnings)
 
-    names, last_line = top.cells, top.line
-    if rest and options.second_row in ("names", "units"):
-        last_line = rest[0].line
-        if options.second_row == "names":
-            names = _joined(names, rest[0].cells)
-        else:
-            warnings.append(
-                Notice(code="units_skipped", message=f"Skipped line {last_line} as units.")
+    more, plain_use = sample.more_header_rows(start, expected)
+    if options.second_row in ("names", "units"):
+        if not more and sample.is_data(start + 1):
+            raise unreadable(
+                f"Line {rows[start + 1].line} holds values, as the rows below it do, and not "
+                f"{options.second_row}. Set second_row=data.",
+                rows[start + 1].line,
+                "option_contradicted",
             )
-    elif (
-        len(rest) > 1
-        and options.second_row is None
-        and sample.is_second_header(start + 1, expected)
-    ):
+        more = more or rows[start + 1 : start + 2]
+    how = options.second_row or plain_use
+    if not more or how == "data":
+        return Header(top.cells, top.line - 1, top.line + 1, True, warnings)
+    first, last = more[0].line, more[-1].line
+    lines = f"line {first}" if first == last else f"lines {first} to {last}"
+    if how is None:
         raise ambiguous(
-            f"Lines {top.line} and {rest[0].line} both hold words where the rows below hold values "
-            f"({listing(filter(None, rest[0].cells), 4)}). Set second_row=units to skip line "
-            f"{rest[0].line}, second_row=names to join the two, skip_rows={rest[0].line - 1} to "
-            "use only the lower, or second_row=data.",
-            rest[0].line,
+            f"Line {top.line} and {lines} hold words where the rows below hold values "
+            f"({listing(filter(None, more[0].cells), 4)}). Set second_row=units to skip {lines}, "
+            f"second_row=names to join them all, skip_rows={last - 1} to use only the lowest, or "
+            "second_row=data.",
+            first,
         )
-    return Header(names, top.line - 1, last_line + 1, True, warnings)
+    otherwise = "" if options.second_row else " Set second_row if that is wrong."
+    if how == "units":
+        message = f"Skipped {lines} as units or descriptions.{otherwise}"
+        warnings.append(Notice(code="units_skipped", message=message))
+    elif otherwise:
+        message = f"Joined {lines} to the names on line {top.line}.{otherwise}"
+        warnings.append(Notice(code="names_joined", message=message))
+    names = _joined([top, *more]) if how == "names" else top.cells
+    return Header(names, top.line - 1, last + 1, True, warnings)
 
 
-def _joined(groups: list[str], names: list[str]) -> list[str]:
-    """A group's name stands over its first column only."""
-    joined, group = [], ""
-    for above, name in zip(groups + [""] * len(names), names, strict=False):
-        group = above or (group if name else "")
-        joined.append(f"{group} {name}".strip())
-    return joined
+def _joined(rows: list[Record]) -> list[str]:
+    """A group's name stands over its first column only, and holds for those named below it."""
+    n_index = _n_leading(rows[-1]) if len(rows) > 2 else 0
+    index_names = rows.pop().cells[:n_index] if n_index else []
+    names = rows[-1].cells
+    for row in reversed(rows[:-1]):
+        joined, group = [], ""
+        for above, name in zip_longest(row.cells, names, fillvalue=""):
+            group = above or (group if name else "")
+            joined.append(f"{group} {name}".strip())
+        names = joined
+    return index_names + names[n_index:]
 
 
 def _n_filled(record: Record) -> int:
     return sum(map(bool, record.cells))
+
+
+def _n_leading(record: Record) -> int:
+    """How many cells are filled, if only the first few are: a title, a key and value, an index."""
+    n_filled = _n_filled(record)
+    return n_filled if all(record.cells[:n_filled]) and n_filled < len(record.cells) else 0
+
+
+def _body(rows: list[Record]) -> list[Record]:
+    """The later half of the rows, less comments and what is too narrow to be more than a note."""
+    narrow = min(2, max(map(_n_filled, rows)) // 3)
+    wide = [
+        row
+        for row in rows
+        if _n_filled(row) > narrow and not row.cells[0].startswith(COMMENT_MARKS)
+    ]
+    rows = wide if len(wide) > 2 else rows
+    return rows[len(rows) // 2 :]
 
 
 class _Sample:
@@ -111,7 +136,7 @@ class _Sample:
 
     def __init__(self, rows: list[Record]) -> None:
         self._rows = rows
-        body = rows[len(rows) // 2 :]
+        self._body = body = _body(rows)
         widths = Counter(len(row.cells) for row in body)
         self.width = max(widths, key=lambda width: (widths[width], width))
         # Trailing separators widen every row with nothing in it.
@@ -121,15 +146,15 @@ class _Sample:
             for at, cell in enumerate(row.cells[: self.width] or [""], 1)
             if cell or at == 1
         )
-        self._valued = []
+        self._valued: dict[int, set[Kind]] = {}
         for position in range(min(self.width, _COLUMNS_JUDGED)):
             cells = [row.cells[position] for row in body[-50:] if len(row.cells) > position]
-            kinds = [is_value(cell) for cell in cells if not is_missing(cell, _PLAIN)]
-            if kinds and sum(kinds) >= len(kinds) / 2:
-                self._valued.append(position)
+            kinds = [*filter(None, map(kind_of, cells))]
+            if kinds and kinds.count("word") <= len(kinds) / 2:
+                self._valued[position] = set(kinds) - {"word"}
 
     def start(self, blank_lines: list[int], expected: Collection[str]) -> int:
-        """The index of the table's first row, below any titles and comments."""
+        """The index of the table's first row, below any titles, comments and metadata."""
         rows = self._rows
         start = 0
         while (
@@ -138,14 +163,16 @@ class _Sample:
             and not _names_any(rows[start], expected)
         ):
             start += 1
-        # Notes can be as wide as a narrow table. Then an empty row parts them from its header.
-        for index in range(start + 1, min(start + 20, len(rows) - 1)):
-            follows_gap = any(
-                rows[index - 1].line < line < rows[index].line for line in blank_lines
+        # Notes can be as wide as a narrow table. Then an empty or a short line parts them from it.
+        for index in range(start + 1, min(start + _MOST_ROWS_ABOVE, len(rows) - 1)):
+            above = rows[index - 1]
+            is_parted = any(above.line < line < rows[index].line for line in blank_lines) or (
+                len(above.cells) < self._used and self._evidence(index + 1)[1] > 0
             )
-            n_words, n_values = self._evidence(index)
-            if follows_gap and n_words and not n_values and _n_filled(rows[index]) >= self._used:
-                return start if self._hold_data(start, index) else index
+            if is_parted and self._is_wordy(index) and _n_filled(rows[index]) >= self._used:
+                if self._hold_data(start, index):
+                    break
+                start = index
         return start
 
     def is_header(self, index: int, expected: Collection[str]) -> bool:
@@ -160,24 +187,101 @@ class _Sample:
             return is_sequence or (is_wordy and self._recurring(index) < 0.5)
         return self._recurring(index) < 0.5
 
-    def is_second_header(self, index: int, expected: Collection[str]) -> bool:
+    def is_data(self, index: int) -> bool:
+        """Plainly so. A row that numbers the columns is not."""
+        if index >= len(self._rows) or _rises(self._rows[index]):
+            return False
         n_words, n_values = self._evidence(index)
+        return n_values > 0 and not n_words
+
+    def more_header_rows(
+        self, start: int, expected: Collection[str]
+    ) -> tuple[list[Record], Literal["names", "units"] | None]:
+        """The rows between the first of the header and the data, and their use if it is plain."""
+        rows, top = self._rows, self._rows[start]
+        last = min(start + _MOST_HEADER_ROWS, len(rows) - 2)
+        fills_gaps = start < last and self._fills_gaps(start)
+        end = start + 1 + fills_gaps
+        for index in range(end, last + 1):
+            # Among lines of metadata, some have no value, as "Notes," has none.
+            is_bare = self._is_bare(index)
+            if self._is_more_header(index) or (is_bare and end > start + 3):
+                end = index + 1
+            elif not is_bare:
+                break
+        names = top.cells[: self._used]
+        has_groups = not all(names) or len(set(names)) < len(names)
+        if has_groups and (index_row := self._index_row(start, min(end + 1, last))):
+            return rows[start + 1 : index_row + 1], "names"
+        more = rows[start + 1 : end]
+        if not more:
+            return [], None
+        if fills_gaps or not (top.cells[0] or more[0].cells[0]):
+            return more, "names"
+        # Codes above the questions or labels that they stand for.
+        are_described = self._used > 2 and all(
+            _n_filled(row) >= self._used and _length(row) > 1.5 * _length(top) for row in more
+        )
+        is_metadata = len(more) > 2 and _n_filled(more[-1]) < self._used
+        if not has_groups and (are_described or is_metadata):
+            return more, "units"
+        # Where the types are known, a lone word is better reported as a bad cell.
+        is_lone_word = len(more) == 1 and self._evidence(start + 1)[0] == 1
+        return [] if expected and is_lone_word else more, None
+
+    def _fills_gaps(self, start: int) -> bool:
+        """Whether the second row names the columns under a heading that spans several."""
+        top, second = self._rows[start].cells, self._rows[start + 1].cells
+        pairs = list(zip(top, second, strict=False))
+        first = next((at for at, (above, _) in enumerate(pairs) if above), len(pairs))
+        return (
+            any(below and not above for above, below in pairs[first:])
+            and not any(second[: first + 1])
+            and all(any(row.cells[first : first + 1]) for row in self._body)
+            and (not self._evidence(start + 1)[1] or _counts_up(self._rows[start + 1]))
+        )
+
+    def _index_row(self, start: int, last: int) -> int | None:
+        """Below its levels of column names, pandas gives the index's names a row of their own."""
+        top = self._rows[start]
+        has_repeats = len({*filter(None, top.cells)}) < _n_filled(top)
+        for index in range(start + 2, last + 1):
+            is_level = self._is_wordy(index - 1) or not top.cells[0]
+            has_corner = not self._rows[index - 1].cells[0]
+            if is_level and (has_repeats or has_corner) and self._is_bare(index):
+                return index
+        return None
+
+    def _is_bare(self, index: int) -> bool:
+        """Whether a row has words in its first cells and no more, as no row of data has."""
         row = self._rows[index]
-        words = [
-            at
-            for at in self._valued
-            if at < len(row.cells) and not is_missing(row.cells[at], _PLAIN)
-        ]
-        # A word that comes again lower down, such as "unknown", is data.
+        n_leading = _n_leading(row)
+        return (
+            0 < n_leading < self._used
+            and not any(map(is_value, row.cells))
+            and all(_n_filled(other) > n_leading for other in self._body if other is not row)
+        )
+
+    def _is_wordy(self, index: int) -> bool:
+        n_words, n_values = self._evidence(index)
+        below = self._rows[index + 1 :]
+        return (n_words > 0 and not n_values) or (
+            _counts_up(self._rows[index]) and not any(map(_counts_up, below))
+        )
+
+    def _is_more_header(self, index: int) -> bool:
+        n_words, n_values = self._evidence(index)
+        if n_values or not n_words:
+            return False
+        row = self._rows[index]
+        words = [at for at in self._valued if at < len(row.cells) and kind_of(row.cells[at])]
+        # A word that comes again among the data, such as "unknown", is data.
         again = any(
             other.cells[at : at + 1] == [row.cells[at]]
-            for at in words
             for other in self._rows[index + 1 :]
+            for at in words
         )
-        # Where the types are known, a lone word is better reported as a bad cell.
-        return (
-            n_words > bool(expected) and n_values == 0 and not again and self._recurring(index) == 0
-        )
+        return not again and self._recurring(index) == 0
 
     def _hold_data(self, start: int, end: int) -> bool:
         """Whether some rows are the top of a table, and not notes such as "Date:, 2027-01-31"."""
@@ -185,6 +289,8 @@ class _Sample:
             self._evidence(at)
             for at in range(start, end)
             if not self._rows[at].cells[0].endswith(":")
+            and self._used <= len(self._rows[at].cells) <= self.width
+            and _n_filled(self._rows[at]) > min(2, self._used // 3)
         ]
         n_data_rows = sum(n_values > 0 and not n_words for n_words, n_values in evidence)
         has_header = self._evidence(start)[1] == 0 and _n_filled(self._rows[start]) >= self._used
@@ -196,11 +302,15 @@ class _Sample:
         if len(row.cells) == self.width and _n_filled(row) > self._used / 2:
             # "# x,y" may be the header itself.
             return (
-                row.cells[0].startswith(_COMMENT_MARKS)
+                row.cells[0].startswith(COMMENT_MARKS)
                 and self._evidence(index + 1)[1] == 0
                 and bool(n_words)
             )
-        if row.cells[0].startswith(_COMMENT_MARKS):
+        if row.cells[0].startswith(COMMENT_MARKS):
+            return True
+        # A key and its value, with or without the separators that pad it, above a wider table.
+        is_pair = _n_filled(row) == 2 and all(row.cells[:2]) and self._used > 4
+        if is_pair and not is_value(row.cells[0]) and not self._is_sparse_table(index):
             return True
         if self._used < 2 or (len(row.cells) >= self.width and n_values):
             return False
@@ -214,15 +324,22 @@ class _Sample:
             and (bool(self._valued) or len(row.cells) < self._used - 1)
         )
 
+    def _is_sparse_table(self, index: int) -> bool:
+        """Whether the first wide row below a narrow one is data, and not a header."""
+        rows = self._rows
+        wide = next((at for at in range(index, len(rows)) if _n_filled(rows[at]) > 2), None)
+        return wide is None or not self.is_header(wide, ())
+
     def _evidence(self, index: int) -> tuple[int, int]:
         """How many words and values a row has, in the columns that hold values."""
         cells = self._rows[index].cells
-        kinds = [
-            is_value(cells[at])
-            for at in self._valued
-            if at < len(cells) and not is_missing(cells[at], _PLAIN)
+        # A date above a column of numbers is its name.
+        are_values = [
+            kind != "word" and (kind != "date" or kind in usual)
+            for at, usual in self._valued.items()
+            if at < len(cells) and (kind := kind_of(cells[at]))
         ]
-        return len(kinds) - sum(kinds), sum(kinds)
+        return len(are_values) - sum(are_values), sum(are_values)
 
     def _recurring(self, index: int) -> float:
         """The share of a row's words that come again lower down in their column."""
@@ -237,6 +354,10 @@ class _Sample:
             if cell and at not in self._valued
         ]
         return sum(again) / len(again) if again else 0.0
+
+
+def _length(row: Record) -> int:
+    return sum(map(len, row.cells))
 
 
 def _names_any(row: Record, expected: Collection[str]) -> bool:
@@ -260,5 +381,8 @@ def _counts_up(row: Record) -> bool:
     ):
         return False
     values = [int(step) for step in steps]
-    are_years = values[0] >= 1800 and values[-1] <= 2200 and all(a < b for a, b in pairwise(values))
+    is_ordered = all(a < b for a, b in pairwise(values)) or all(
+        a == b + 1 for a, b in pairwise(values)
+    )
+    are_years = min(values) >= 1800 and max(values) <= 2200 and is_ordered
     return are_years or (len(values) > 3 and values == list(range(len(values))))

@@ -60,8 +60,10 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
         "cells"
     ]
     source = _source(parts, filled, values)
+    marks = list(dict.fromkeys(mark for each in filled for mark in each.spelling.missing_values))
     if kinds != {"category"} and values.dtype != pl.Null:
-        return describe(name, values, filled[0].spelling), source
+        shared = {"missing_values": marks, "flags": any(each.spelling.flags for each in filled)}
+        return describe(name, values, filled[0].spelling.model_copy(update=shared)), source
     # Spellings of one category can differ from one table to the next.
     text = values.cast(pl.String)
     keeps_case = any(column.spelling.letter_case == "keep" for column in filled)
@@ -70,9 +72,7 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
         letter_case="keep" if keeps_case else None,
     )
     typed = type_column(name, text, Context([], options, lambda row: f"row {row}"))
-    typed.column.spelling.missing_values = sorted(
-        {mark for each in filled for mark in each.spelling.missing_values}
-    )
+    typed.column.spelling.missing_values = sorted(marks)
     for column in filled:
         if column.unsettled:
             typed.column.unsettled, typed.column.warnings = True, column.warnings
@@ -92,8 +92,8 @@ def _has_fractions(parts: list[tuple[Table, str]]) -> bool:
 def _source(parts: list[tuple[Table, str]], filled: list[Column], values: pl.Series) -> pl.Series:
     """The cells as they were written, if the tables write them alike; else the values."""
     ways = {
-        (each.spelling.decimal or ".", each.spelling.date_order, each.spelling.percent_as_fraction)
-        for each in filled
+        (way.decimal or ".", way.date_order, way.percent_as_fraction, way.two_digit_year_max)
+        for way in (each.spelling for each in filled)
     }
     sources = [table.source(own) for table, own in parts]
     if len(ways) > 1 or all(source.dtype != pl.String for source in sources):

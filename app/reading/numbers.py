@@ -11,11 +11,23 @@ from app.reading.table import Mark, Spelling
 # 1,234 and 1.234 are each a thousand and more, or a little over one.
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
+AT_STAKE = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}([^0-9.,]|$)"  # the same, with any unit
+MOST_EXACT = 2**53
+# What statistical agencies put after a number, or in place of one: Eurostat's letters, which come
+# in this order, a colon or dots for a gap, and marks that point to a footnote.
+_LETTERS = "b?c?d?e?f?n?p?r?s?u?z?"
+FLAG = (
+    rf"(^(:|\.\.+|…) ?[@A-Za-z]{{0,3}}| {_LETTERS}"
+    r"| ?(\*+|[†‡]|\[[A-Za-z0-9 ]{1,8}\]|\([A-Za-z]{1,2}\)))$"
+)
+
+_FLAG = re.compile(FLAG)
 _PLAIN = re.compile(
     r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE
 )
+is_float = _PLAIN.fullmatch
 is_plain = re.compile(r"-?[0-9]+\.?[0-9]*").fullmatch
-_EITHER_WAY = re.compile(EITHER_WAY)
+is_either_way = re.compile(EITHER_WAY).match
 _CURRENCY = r"(?:US|R|A|C|HK|NZ)?[$€£¥₹₩₽₺₪฿₫₴₦]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|PLN)"
 _DECORATED = re.compile(
     rf"(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner_sign>[+-])? ?"
@@ -64,7 +76,7 @@ def take_apart(text: str) -> Written | None:
     shape = grouped or _UNGROUPED.fullmatch(digits)
     if len(signs) > 1 or not shape or (grouped and grouped["mark"] == grouped["by"]):
         return None
-    either_way = bool(_EITHER_WAY.match(digits))
+    either_way = bool(is_either_way(digits))
     grouped_by = grouped["by"] if grouped and not either_way else None
     decimal = as_mark(shape["mark"]) or other_mark(as_mark(grouped_by))
     if either_way and parts["exponent"]:
@@ -76,6 +88,10 @@ def take_apart(text: str) -> Written | None:
     return Written(
         signs == "-", digits, exponent, unit, bool(parts["word"]), decimal, grouped_by, either_way
     )
+
+
+def without_flag(text: str) -> str:
+    return _FLAG.sub("", text) if len(text) <= _LONGEST else text
 
 
 def value_of(written: Written, spelling: Spelling) -> float:
@@ -118,9 +134,11 @@ def stand_ins(spelling: Spelling) -> list[float]:
 def _to_number(cell: Cell, spelling: Spelling) -> float | None:
     if isinstance(cell, str):
         text = clean(cell)
+        if spelling.flags and not is_missing(text, spelling):
+            text = without_flag(text)
         if is_missing(text, spelling):
             return None
-        if _PLAIN.fullmatch(text) and not (spelling.thousands == "." and _EITHER_WAY.match(text)):
+        if _PLAIN.fullmatch(text) and not (spelling.thousands == "." and is_either_way(text)):
             return float(text)
         if written := take_apart(text):
             return value_of(written, spelling)

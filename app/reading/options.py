@@ -35,9 +35,14 @@ class CellOptions(BaseModel):
     types: dict[str, ColumnType] = Field(
         {}, description="Types by column name. In a query, repeat `types=name:type`."
     )
-    missing_values: list[str] = Field([], description="More spellings of a missing value.")
+    missing_values: list[str] = Field(
+        [], description="More spellings of a missing value. In a correction, `[]` clears them."
+    )
     decimal: Mark | None = Field(None, description="The decimal mark. The other marks thousands.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
+    two_digit_year_max: int | None = Field(
+        None, ge=1100, le=9000, description="The last year that two digits can mean, such as 2030."
+    )
     percent: Literal["number", "fraction"] | None = Field(
         None, description="Whether 12% is read as 12, the default, or as 0.12."
     )

@@ -45,7 +45,7 @@ def describe(
 
 
 def _count_distinct(values: pl.Series) -> int:
-    present = values.drop_nulls()
+    present = values.drop_nulls() if values.has_nulls() else values
     if not present.dtype.is_numeric() or not len(present):
         return present.n_unique()
     # Several times faster than hashing, where most values differ.

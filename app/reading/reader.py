@@ -11,10 +11,9 @@ import polars as pl
 
 from app.errors import Notice, listing, quoted
 from app.reading.cells import folded
-from app.reading.doubts import about_serial_dates
 from app.reading.files import read_grids
 from app.reading.grid import Grid, ambiguous, unreadable
-from app.reading.inference import Context, cleaned, type_column
+from app.reading.inference import FEW_ROWS, Context, cleaned, type_column
 from app.reading.options import CellOptions, Limits, ReadOptions
 from app.reading.profile import Typed, as_text, describe
 from app.reading.table import Column, Table, source_name, unknown_column
@@ -85,9 +84,9 @@ def _read(
             like = like_for(like, grid.reading)
             own_types = {name: grid.types[name] for name in grid.types.keys() - set(known)}
             asked_for = options.model_copy(update={"types": own_types | options.types})
-            semicolons = grid.reading.get("delimiter") == ";"
+            delimiter = grid.reading.get("delimiter")
             context = Context(
-                sources, asked_for, grid.place, semicolons, first_row=n_rows, to_predict=in_parts
+                sources, asked_for, grid.place, delimiter, first_row=n_rows, to_predict=in_parts
             )
             table = _type_all(grid.names, context, like, only)
             if in_parts:
@@ -146,6 +145,7 @@ def typed_like(table: Table, like: Sequence[Column], first_row: int = 0) -> Tabl
         own = table.column(wanted.name)
         missing = list(dict.fromkeys(own.spelling.missing_values + wanted.spelling.missing_values))
         settled = own.spelling.model_dump(include={*_SETTLED}, exclude_none=True)
+        settled["flags"] = own.spelling.flags or wanted.spelling.flags
         wanted = _respelt(wanted, settled | {"missing_values": missing})
         if (own.type, own.spelling) == (wanted.type, wanted.spelling):
             typed.append(Typed(table.series(own.name), own))
@@ -194,24 +194,27 @@ def _gives_back(values: pl.Series, source: pl.Series) -> bool:
     """Whether the values spell out their source, which then need not be kept."""
     if source.dtype != pl.String:
         return values.equals(source)
+    if len(source) <= FEW_ROWS:
+        return False  # keeping so few costs less than finding out
     firsts = source.arg_unique()
     return as_text(values.gather(firsts)).equals(source.gather(firsts))
+
+
+def check_names(options: CellOptions, names: list[str]) -> None:
+    for name in options.types.keys() - set(names):
+        raise unknown_column(name, names, "column in types")
 
 
 def _type_all(
     names: list[str], context: Context, like: Sequence[Column], only: Collection[str] | None
 ) -> Table:
-    for name in context.options.types.keys() - set(names):
-        raise unknown_column(name, names, "column in types")
+    check_names(context.options, names)
     earlier = {column.name: column for column in like}
 
     def type_one(name: str, source: pl.Series) -> Typed:
         if only is not None and name not in only:
             return Typed(source, Column(name=name, type="text", n_missing=0, n_distinct=0))
-        typed = type_column(name, source, context, earlier.get(name))
-        if name not in earlier and name not in context.options.types:
-            typed.column.warnings += about_serial_dates(name, typed.values)
-        return typed
+        return type_column(name, source, context, earlier.get(name))
 
     with _threads(context.sources) as threads:
         typed = list(threads.map(type_one, names, context.sources))
@@ -226,7 +229,8 @@ def _threads(columns: list[pl.Series]) -> ThreadPoolExecutor:
 def _check_lengths(grid: Grid, limits: Limits) -> None:
     limits.check("max_cell_length", max(map(len, grid.names)), "The length of a name")
     for column in grid.columns:
-        if column.dtype == pl.String and (column.str.len_bytes() > limits.max_cell_length).any():
+        may_be_long = column.dtype == pl.String and column.estimated_size() > limits.max_cell_length
+        if may_be_long and (column.str.len_bytes() > limits.max_cell_length).any():
             row = column.str.len_chars().arg_max() or 0
             limits.check(
                 "max_cell_length", len(column[row]), f"A cell's length on {grid.place(row)}"

@@ -26,6 +26,8 @@ class Spelling(BaseModel):
     unit: str | None = Field(None, description="A sign or unit that was taken off the numbers.")
     percent_as_fraction: bool = Field(False, description="Whether 12% became 0.12.")
     date_order: DateOrder | None = Field(None, description="The order of day, month and year.")
+    two_digit_year_max: int = Field(2068, description="The last year that two digits can mean.")
+    flags: bool = Field(False, description="Whether flags after numbers, as in `12 p`, come off.")
     missing_values: list[str] = Field(
         default_factory=list, description="Spellings that were read as missing."
     )

@@ -1,7 +1,9 @@
 """Read a column of text as numbers, dates or truth values, each distinct cell once."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -10,10 +12,10 @@ from app.reading import dates, numbers
 from app.reading.cells import UnreadableError, is_missing, to_boolean
 from app.reading.table import DateOrder, Mark, Spelling
 
-ZERO_PADDED = r"^0[0-9]"
 _WHOLE = r"^[+-]?[0-9]+$"
 _DECIMAL_COMMA = r"^[+-]?[0-9]+(,[0-9]+)?$"
-_MOST_EXACT = 2**53
+_BEYOND_DOUBT = re.compile(r"-?(0|[1-9][0-9]{0,13})(\.[0-9]+)?")
+_LONG_YEAR = r"^[^:]*[0-9]{4}"
 
 
 @dataclass
@@ -66,9 +68,9 @@ def read_booleans(text: pl.Series, spelling: Spelling) -> Attempt:
     )
 
 
-def date_orders(text: pl.Series) -> set[DateOrder]:
+def date_orders(cells: Iterable[str]) -> set[DateOrder]:
     """The orders that a column's dates insist on."""
-    return _insisted(map(dates.readings, _distinct(text)))
+    return _insisted(map(dates.readings, set(cells)))
 
 
 def _insisted(readings: Iterable[dates.Readings]) -> set[DateOrder]:
@@ -78,7 +80,7 @@ def _insisted(readings: Iterable[dates.Readings]) -> set[DateOrder]:
 
 def read_dates(text: pl.Series, spelling: Spelling, given: DateOrder | None) -> Attempt:
     """The order is the one given, else the one that the column shows, else that of `spelling`."""
-    possible = {cell: dates.readings(cell) for cell in _distinct(text)}
+    possible = {cell: dates.readings(cell, spelling.two_digit_year_max) for cell in _distinct(text)}
     shown = _insisted(possible.values())
     order = given or (min(shown) if shown else spelling.date_order)
     if not any(each and None not in each for each in possible.values()):
@@ -94,10 +96,54 @@ def read_dates(text: pl.Series, spelling: Spelling, given: DateOrder | None) -> 
     )
 
 
-def decimal_marks(text: pl.Series) -> set[Mark]:
+def has_short_year(text: pl.Series) -> pl.Series:
+    return ~text.str.contains(_LONG_YEAR)
+
+
+def in_likely_century(text: pl.Series, attempt: Attempt) -> Attempt:
+    """Settle what two-digit years mean, in these dates and in any that a model is sent later."""
+    years = attempt.values.dt.year().drop_nulls().unique().to_list()
+    year_max = dates.likely_year_max(years, datetime.now(UTC).year)
+    spelling = attempt.spelling.model_copy(update={"two_digit_year_max": year_max})
+    if all(year_max - 100 < year <= year_max for year in years) or not has_short_year(text).any():
+        return Attempt(attempt.values, spelling, attempt.failures)
+    return read_dates(text, spelling, spelling.date_order)
+
+
+def read_plain(cells: list[str | None]) -> Attempt | None:
+    """A short column of numbers that leave no doubt, and None for any other.
+
+    This only saves time: a call to polars costs as much as reading a hundred cells here.
+    """
+    distinct = {cell for cell in cells if cell is not None}
+    if not distinct or not all(map(_BEYOND_DOUBT.fullmatch, distinct)):
+        return None
+    fractions = [cell for cell in distinct if "." in cell]
+    if not fractions:
+        return Attempt(
+            pl.Series([cell and int(cell) for cell in cells], dtype=pl.Int64), Spelling()
+        )
+    if all(map(numbers.is_either_way, fractions)) or len({*map(float, distinct)}) < len(distinct):
+        return None
+    values = pl.Series([cell and float(cell) for cell in cells], dtype=pl.Float64)
+    return Attempt(values, Spelling(decimal="."))
+
+
+def decimal_marks(cells: Iterable[str]) -> set[Mark]:
     """The decimal marks that a column's numbers show beyond doubt."""
-    written = map(numbers.take_apart, _distinct(text))
+    written = map(numbers.take_apart, set(cells))
     return {each.decimal for each in written if each and each.decimal}
+
+
+def against_decimal(text: pl.Series, given: Mark) -> str | None:
+    """A cell that can only be read with the other decimal mark."""
+    other = numbers.other_mark(given)
+    # One mark before three digits settles nothing, and most cells with both end in the given one.
+    suspects = text.filter(text.str.contains(f"[{other}][0-9]+[^0-9.,]*$|[{given}].*[{given}]"))
+    for cell in _distinct(suspects.filter(~suspects.str.contains(numbers.EITHER_WAY))):
+        if (written := numbers.take_apart(cell)) and written.decimal == other:
+            return cell
+    return None
 
 
 def read_numbers(text: pl.Series, spelling: Spelling, given: Mark | None) -> Attempt:
@@ -147,7 +193,11 @@ def read_numbers(text: pl.Series, spelling: Spelling, given: Mark | None) -> Att
     values = plain.fill_nan(None).fill_null(attempt.values) if written else plain.fill_nan(None)
     has_fractions = any(each.decimal and each.decimal in each.digits for each in parts)
     is_whole = not has_fractions and text.filter(plain.is_not_nan()).str.contains(_WHOLE).all()
-    if is_whole and (values == values.floor()).all() and not (values.abs() > _MOST_EXACT).any():
+    if (
+        is_whole
+        and (values == values.floor()).all()
+        and not (values.abs() > numbers.MOST_EXACT).any()
+    ):
         values = values.cast(pl.Int64)
     attempt.values = values
     return attempt
@@ -156,17 +206,3 @@ def read_numbers(text: pl.Series, spelling: Spelling, given: Mark | None) -> Att
 def _shows(text: pl.Series, mark: Mark) -> bool:
     with_mark = text.filter(text.str.contains(mark, literal=True))
     return not with_mark.str.contains(numbers.EITHER_WAY).all()
-
-
-def are_codes(text: pl.Series) -> bool:
-    """Whether making numbers of them would lose a leading zero or a last digit."""
-    if (
-        text.str.contains(ZERO_PADDED).any()
-        and not text.str.contains(r"^0[0-9]+[.,][0-9]{3,}$").any()
-    ):
-        return True
-    long = text.filter(text.str.len_bytes() > 15)
-    return any(
-        abs(int(cell[:100])) > _MOST_EXACT
-        for cell in long.filter(long.str.contains(_WHOLE)).unique()
-    )

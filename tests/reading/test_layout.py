@@ -60,6 +60,10 @@ SAME = {
     "title": lines("Sales, by city", "", HEADER, *ROWS),
     "padded title": lines("Sales,,,,", "Exported:,2026-12-01,,,", ",,,,", HEADER, *ROWS),
     "comments": lines('# made by "a tool', "# id,a,b,c,d", HEADER, *ROWS),
+    "totals": lines(HEADER, *ROWS, "Total,,1246.625,,"),
+    "unlabelled totals": lines(HEADER, *ROWS, ",,1246.625,,", ""),
+    "padded note": lines(HEADER, *ROWS, "Source: the tills,,,,"),
+    "note": lines(HEADER, *ROWS, "", "From the tills"),
     "code fence": lines("```csv", HEADER, *ROWS, "```"),
     "empty rows": lines(
         "", HEADER, "", ROWS[0], "   ", ROWS[1], ",,,,", *ROWS[2:], ",,,,", "", " "
@@ -105,6 +109,8 @@ def test_with_no_options_each_form_gives_the_clean_table(content, zipped):
     [
         ("title", "lines_skipped"),
         ("empty rows", "empty_rows"),
+        ("totals", "summary_skipped"),
+        ("note", "notes_skipped"),
         ("pandas index", "index_dropped"),
         ("header again", "repeated_header"),
         ("letter case", "letter_case"),
@@ -158,10 +164,9 @@ def test_headers_and_separators_are_told_from_data(content, names, n_rows):
         (lines(HEADER, ",,EUR,,", *ROWS), 2, {"second_row": "units"}),
         (lines("Shop,,Sale,,", HEADER, *ROWS), 2, {"skip_rows": 1}),
         (lines("Shop,Shop,Sale,Sale,Sale", HEADER, *ROWS), 2, {"skip_rows": 1}),
-        (lines(HEADER, *ROWS, "Total,,1246.625,,"), 6, {"skip_footer": 1}),
-        (lines(HEADER, *ROWS, ",,1246.625,,", ""), 6, {"skip_footer": 1}),
-        (lines(HEADER, *ROWS, "Source: the tills,,,,"), 6, {"skip_footer": 1}),
-        (lines(HEADER, *ROWS, "", "Source: the tills"), 7, {"skip_footer": 1}),
+        (lines(HEADER, *ROWS, "Total,,9000,,"), 6, {"skip_footer": 1}),
+        (lines(HEADER, *ROWS, "All tills,,,,", "Source: us,,,,"), 6, {"skip_footer": 2}),
+        (lines(HEADER, *ROWS, "9,Rome"), 6, {"skip_footer": 1}),
         (lines(HEADER, *ROWS[:2], "9,Rome", *ROWS[2:]), 4, {"ragged_rows": "drop"}),
         (lines(HEADER, "9,Rome,1,234.5,2026-01-01,true", *ROWS), 2, {"ragged_rows": "drop"}),
     ],
@@ -170,7 +175,7 @@ def test_headers_and_separators_are_told_from_data(content, names, n_rows):
 def test_an_ambiguous_file_names_the_line_and_the_option_that_settles_it(
     content, line, options, as_workbook
 ):
-    if as_workbook and ("ragged_rows" in options or "tills\n" in content):
+    if as_workbook and "9,Rome" in content:
         content = content.replace(",", ";")  # a sheet has no ragged rows, so try another separator
     elif as_workbook:
         content = workbook(Sheet=[row.split(",") for row in content.splitlines()])

@@ -63,8 +63,8 @@ def test_the_parts_are_the_whole(parts, content, options):
 def test_a_mistake_is_placed_in_the_whole_file(parts):
     with pytest.raises(InvalidInputError, match=r"Row 800 \(line 802\), column 'x'"):
         parts(PLAIN.replace("800,100.0", "800,big"), Opened(PLAIN))
-    with pytest.raises(InvalidInputError, match="The last row, line 902"):
-        parts(PLAIN + "Total,1,\n", Opened(PLAIN))
+    with pytest.raises(InvalidInputError, match="above line 902"):
+        parts(PLAIN + "Total,50568.75,\n", Opened(PLAIN))
 
 
 def test_a_date_order_holds_for_later_parts_and_cannot_come_too_late(parts):

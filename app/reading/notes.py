@@ -1,0 +1,74 @@
+"""Find the notes below a table: sources, footnotes and keys to its flags."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from app.reading.cells import STRAY
+from app.reading.grid import MOST_NOTE_ROWS, Grid
+from app.reading.values import is_value, kind_of
+
+_COLUMNS_SEEN, _SAMPLE_ROWS, _LEAST_ROWS = 200, 100, 2
+# A comment or footnote mark, or a label such as "Source:".
+_NOTE = re.compile(r"[#*†‡©]|//|[\[(]\w{1,8}[\])]|[^\d:]{2,30}:( |$)")
+_SENTENCE_WORDS = 5
+
+
+class Notes(NamedTuple):
+    first_sure: int  # each is a row, or the number of rows if there is none
+    first_likely: int
+
+
+def find_notes(grid: Grid) -> Notes:
+    n_rows, columns = len(grid.columns[0]), grid.columns[:_COLUMNS_SEEN]
+    ragged = {each.row for each in grid.ragged[-MOST_NOTE_ROWS:]}
+    tail: dict[int, list[str]] = {}
+    for row in range(n_rows - 1, max(n_rows - MOST_NOTE_ROWS, _LEAST_ROWS) - 1, -1):
+        cells = [_cell(column, row) for column in columns]
+        if not _is_few_words(cells, row in ragged):
+            break
+        tail[row] = cells
+    if not tail:
+        return Notes(n_rows, n_rows)
+
+    end, likely = min(tail), n_rows
+    gaps = [row for row in grid.gaps if row > 0]
+    for row, cells in sorted(tail.items()):
+        at, first = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+        above = [_cell(columns[at], each) for each in range(0, end, end // _SAMPLE_ROWS + 1)]
+        if first in above or not (row in ragged or _lacks_a_constant(cells, columns, end)):
+            likely = n_rows
+            continue
+        is_prose = (_NOTE.match(first) and not any(map(_NOTE.match, above))) or (
+            len(first.split()) >= _SENTENCE_WORDS and len(first) > 2 * max(map(len, above))
+        )
+        is_parted = gaps[:1] == [row] and not any(map(is_value, cells))
+        if is_prose or is_parted:
+            return Notes(row, min(likely, row))
+        if " " in first and sum(map(bool, cells)) == 1 and len(cells) > 2:
+            likely = min(likely, row)
+    return Notes(n_rows, likely)
+
+
+def _cell(column: pl.Series, row: int) -> str:
+    cell = column[row]
+    return "" if cell is None else str(cell).strip(STRAY)
+
+
+def _is_few_words(cells: list[str], is_ragged: bool) -> bool:
+    """A sentence with no quotes around it is split at its commas, and so comes out ragged."""
+    filled = [cell for cell in cells if cell]
+    if len(filled) > (1 if len(cells) < 3 else 2) and not is_ragged:
+        return False
+    kinds = [*map(kind_of, filled)]
+    return "word" in kinds and (len(filled) <= 2 or kinds[0] == "word")
+
+
+def _lacks_a_constant(cells: list[str], columns: list[pl.Series], end: int) -> bool:
+    """Whether a row leaves empty a column that every row of the table fills."""
+    return any(
+        (column.slice(0, end).cast(pl.String).str.strip_chars(STRAY).fill_null("") != "").all()
+        for cell, column in zip(cells, columns, strict=True)
+        if not cell
+    )

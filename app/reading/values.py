@@ -1,0 +1,30 @@
+"""What a cell looks like on its own, which is all there is to go by in finding a table's edges."""
+
+from typing import Literal
+
+from app.reading import dates, numbers
+from app.reading.cells import BOOLEANS, is_missing
+from app.reading.table import Spelling
+
+Kind = Literal["number", "date", "boolean", "word"]
+COMMENT_MARKS = ("#", "//", "```")
+_USUAL = Spelling()
+
+
+def kind_of(text: str) -> Kind | None:
+    """None for a missing value."""
+    if numbers.is_float(text):
+        return "number"
+    text = text if is_missing(text, _USUAL) else numbers.without_flag(text)
+    if is_missing(text, _USUAL):
+        return None
+    if written := numbers.take_apart(text):
+        return "word" if written.unit_is_word else "number"
+    if text.casefold() in BOOLEANS:
+        return "boolean"
+    return "date" if dates.readings(text) else "word"
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell is a number, a date or a truth value, which names seldom are."""
+    return kind_of(text) not in (None, "word")
