@@ -101,7 +101,7 @@ class Client:
         return frame_of(self.items(path_to("datasets", _id(dataset), "rows"), limit))
 
     def correct(self, dataset: Dataset | str, **options: Any) -> Dataset:
-        """Read a dataset's cells afresh, with `types` or other options."""
+        """Read a dataset's cells afresh, with `types` or other options, or give it a `name`."""
         return Dataset(**self.request("PATCH", path_to("datasets", _id(dataset)), json=options))
 
     # Jobs

@@ -9,9 +9,16 @@ from fastapi.concurrency import run_in_threadpool
 from app.datasets import service
 from app.datasets.distributions import distributions
 from app.datasets.samples import SAMPLES
-from app.datasets.schemas import Dataset, Distribution, Join, Rows, Sample, UploadOptions
+from app.datasets.schemas import (
+    Correction,
+    Dataset,
+    Distribution,
+    Join,
+    Rows,
+    Sample,
+    UploadOptions,
+)
 from app.paging import Page
-from app.reading.options import CellOptions
 from app.web.idempotency import Once
 from app.web.options import parse_options, query_parameters
 from app.web.parameters import DatasetId, Paged, Shared
@@ -55,11 +62,11 @@ def join_datasets(request: Join, shared: Shared, once: Once) -> Dataset:
 @router.patch("/datasets/{dataset_id}")
 def correct_dataset(
     dataset_id: DatasetId,
-    options: Annotated[CellOptions, Body(examples=[{"types": {"zip": "category"}}])],
+    change: Annotated[Correction, Body(examples=[{"types": {"zip": "category"}}])],
     shared: Shared,
 ) -> Dataset:
-    """Correct column types, or settle how cells are read. Existing models keep their own."""
-    return service.correct(shared, dataset_id, options)
+    """Rename a dataset, or correct its types or how cells are read. Models keep their own."""
+    return service.correct(shared, dataset_id, change)
 
 
 @router.get("/datasets")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from app.errors import Notice
 from app.ml.specs.fields import Name, Strict
 from app.paging import Page
-from app.reading.options import ReadOptions
+from app.reading.options import CellOptions, ReadOptions
 from app.reading.table import Profile
 
 
@@ -28,7 +28,8 @@ class Reading(BaseModel):
     columns: dict[str, dict[str, Any]] = Field(
         {},
         description="By column, where there is something to say: its `decimal`, `thousands`, "
-        "`unit`, `percent_as_fraction`, `date_order`, `missing_values` and `letter_case`.",
+        "`unit`, `percent_as_fraction`, `date_order`, `two_digit_year_max`, `flags`, "
+        "`missing_values` and `letter_case`.",
     )
 
 
@@ -37,6 +38,12 @@ class UploadOptions(ReadOptions):
     like: str | None = Field(
         None, description="An earlier dataset's id, to read this with its types and options."
     )
+
+
+class Correction(CellOptions):
+    """What is left out stays as it is."""
+
+    name: Name | None = Field(None, description="A new name to know it by.")
 
 
 class Join(Strict):

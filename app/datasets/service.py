@@ -11,12 +11,13 @@ from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from app.datasets.samples import SAMPLES, sample_table
-from app.datasets.schemas import Dataset, Join, Rows, UploadOptions
+from app.datasets.schemas import Correction, Dataset, Join, Rows, UploadOptions
 from app.errors import ConflictError, InvalidInputError, NotFoundError, Notice, listing, quoted
 from app.paging import Page, Paging
+from app.reading.correcting import corrected, options_after
 from app.reading.joining import join
 from app.reading.options import CellOptions, ReadOptions
-from app.reading.reader import read_table, retype
+from app.reading.reader import read_table
 from app.reading.table import Column, Table
 from app.resources import Resources
 from app.storage.counters import announce_change, lock_queue
@@ -67,31 +68,32 @@ def join_datasets(resources: Resources, request: Join, receipt: Receipt) -> Data
     )
 
 
-def correct(resources: Resources, dataset_id: str, options: CellOptions) -> Dataset:
-    """Type the columns afresh into a new file, and then swap it for the old."""
+def correct(resources: Resources, dataset_id: str, change: Correction) -> Dataset:
     dataset = record(resources, dataset_id)
-    table = resources.datasets.load(dataset, with_sources=True)
-    # A column that the reader had doubts about is inferred again; the others keep their type.
-    like = [
-        column
-        for column in table.columns
-        if all(each.code != "ambiguous_column" for each in column.warnings)
-    ]
-    if "missing_values" in options.model_fields_set:
-        like = [column.model_copy(deep=True) for column in like]
-        for column in like:
-            column.spelling.missing_values = []
-    table = retype(table, options, like)
+    named = change.model_dump(include={"name"}, exclude_unset=True)
+    options = CellOptions(**change.model_dump(exclude={"name"}, exclude_unset=True))
+    if options.model_fields_set:
+        _retype(resources, dataset, options, named)
+    elif named:
+        with resources.database.transaction() as session:
+            session.execute(update(DatasetRow).filter_by(id=dataset_id).values(named))
+    return get(resources, dataset_id)
+
+
+def _retype(
+    resources: Resources, dataset: DatasetRow, options: CellOptions, named: dict[str, Any]
+) -> None:
+    """Type the columns afresh into a new file, and then swap it for the old."""
+    table = corrected(resources.datasets.load(dataset, with_sources=True), options, dataset.reading)
+    so_far = options_after(dataset.reading.get("options", {}), options)
+    changes = {"columns": _dumped(table.columns), "reading": dataset.reading | {"options": so_far}}
     with _storing(resources, table) as (key, session):
-        _require_unused(session, dataset_id)
-        swap = update(DatasetRow).where(DatasetRow.id == dataset_id, DatasetRow.key == dataset.key)
-        if not session.scalar(
-            swap.values(key=key, columns=_dumped(table.columns)).returning(DatasetRow.seq)
-        ):
+        _require_unused(session, dataset.id)
+        swap = update(DatasetRow).filter_by(id=dataset.id, key=dataset.key)
+        if not session.scalar(swap.values(key=key, **changes, **named).returning(DatasetRow.seq)):
             raise ConflictError("dataset_changed", "The dataset changed meanwhile. Try again.")
         resources.datasets.let_go(session, dataset.key)
     resources.datasets.remove_loose()
-    return get(resources, dataset_id)
 
 
 def load_sample(resources: Resources, name: str) -> Dataset:
@@ -221,10 +223,16 @@ def _dumped(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
     return [model.model_dump(exclude_defaults=True) for model in models]
 
 
+def _spelling(column: dict[str, Any]) -> dict[str, Any]:
+    """Every column of dates has a century for two-digit years. It shows where it was in doubt."""
+    spelling: dict[str, Any] = dict(column.get("spelling", {}))
+    if all(each["code"] != "century_guessed" for each in column.get("warnings", [])):
+        spelling.pop("two_digit_year_max", None)
+    return spelling
+
+
 def _dataset(row: DatasetRow) -> Dataset:
-    spellings = {
-        column["name"]: column["spelling"] for column in row.columns if "spelling" in column
-    }
+    spellings = {column["name"]: shown for column in row.columns if (shown := _spelling(column))}
     return Dataset(
         id=row.id,
         name=row.name,

@@ -19,6 +19,7 @@ from app.reading.table import Column, Table, Unread, source_name
 from app.storage.database import Database
 from app.storage.files import Files
 from app.storage.parquet import write_plainly
+from app.storage.records import find
 from app.storage.tables import DatasetRow, LooseFileRow, new_id
 
 _SECONDS_TO_WRITE = 6 * 3_600
@@ -79,7 +80,31 @@ class DatasetStore:
         rows: slice | None = None,
         with_sources: bool = False,
     ) -> Table:
-        """Read a dataset, or only some of its columns or rows."""
+        """Read a dataset, or only some of its columns or rows.
+
+        If it was corrected after its record was read, the table has the new types.
+        """
+        while True:
+            try:
+                return self._load(dataset, only, rows, with_sources)
+            except (OSError, pl.exceptions.PolarsError) as error:
+                # A file that goes while it is being read fails in more ways than one.
+                with self._database.transaction() as session:
+                    current = find(session, DatasetRow, dataset.id)
+                if current.key != dataset.key:
+                    dataset = current
+                elif isinstance(error, FileNotFoundError):
+                    raise missing_file(dataset.id) from None
+                else:
+                    raise
+
+    def _load(
+        self,
+        dataset: DatasetRow,
+        only: Collection[str] | None,
+        rows: slice | None,
+        with_sources: bool,
+    ) -> Table:
         columns = columns_of(dataset)
 
         def query(scan: pl.LazyFrame) -> pl.LazyFrame:
@@ -88,10 +113,7 @@ class DatasetStore:
             scan = scan.select(*map(str, wanted), *sorted(sources))
             return scan if rows is None else scan.slice(rows.start, rows.stop - rows.start)
 
-        try:
-            return Table(columns, self._files.read_parquet(dataset.key, query))
-        except FileNotFoundError:
-            raise missing_file(dataset.id) from None
+        return Table(columns, self._files.read_parquet(dataset.key, query))
 
     def by_column(
         self, dataset: DatasetRow, columns: list[Column]
@@ -99,7 +121,9 @@ class DatasetStore:
         """With only a few of a long table's columns in memory at a time."""
         for some in part_slices(len(columns), dataset.n_rows):
             table = self.load(dataset, {column.name for column in columns[some]})
-            yield from ((column, table.series(column.name)) for column in columns[some])
+            yield from (
+                (table.column(each.name), table.series(each.name)) for each in columns[some]
+            )
 
     def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
         """For training, which goes column by column. A large table is never all in memory."""

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.server import problem
@@ -58,6 +60,32 @@ def test_an_unreadable_file_names_the_cause_and_stores_nothing(api, content, cau
     before = stored()
     assert cause in problem(api.post("/v1/datasets", content=content), 422)
     assert stored() == before
+
+
+def test_a_dataset_is_renamed_without_being_read_again(api):
+    dataset = api.upload(CSV, name="old")
+    path, files = f"/v1/datasets/{dataset['id']}", set((api.folder / "data/datasets").iterdir())
+    assert api.patch(path, json={"name": "new"}).json() == dataset | {"name": "new"}
+    assert set((api.folder / "data/datasets").iterdir()) == files
+    problem(api.patch(path, json={"name": "lost", "types": {"city": "number"}}), 422)
+    assert api.patch(path, json={"types": {"n": "category"}}).json()["name"] == "new"
+
+
+def test_a_dataset_can_be_read_while_it_is_corrected(plain_api):
+    path = f"/v1/datasets/{plain_api.upload(CSV)['id']}"
+
+    def correct():
+        for kind in ["category", "number"] * 10:
+            assert plain_api.patch(path, json={"types": {"n": kind}}).status_code == 200
+
+    def read(part):
+        while not correcting.done():
+            assert plain_api.read(f"{path}/{part}")["items"]
+
+    with ThreadPoolExecutor(5) as pool:
+        correcting = pool.submit(correct)
+        list(pool.map(read, ["rows", "distributions"] * 2))
+    correcting.result()
 
 
 def test_a_form_without_the_file_field_says_what_to_send(api):

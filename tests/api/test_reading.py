@@ -113,7 +113,7 @@ def test_an_unsettled_column_stops_training_until_it_is_corrected(api):
 
 
 def test_types_are_corrected_from_the_original_cells_and_models_keep_theirs(api):
-    dataset = api.upload("version,y\n" + "1.10,a\n1.1,b\n2.0,b\nNA,a\n0.5,a\n" * 3)
+    dataset = api.upload("version,y\n" + "1.10,a\n1.10,b\n2.0,b\nNA,a\n0.5,a\n" * 3)
     path = f"/v1/datasets/{dataset['id']}"
     model = api.train(
         dataset_id=dataset["id"], target="y", method="adaboost", n_estimators=3, max_depth=1
@@ -130,13 +130,53 @@ def test_types_are_corrected_from_the_original_cells_and_models_keep_theirs(api)
         types_of(api.patch(path, json={"types": {"version": "category"}}).json())
         == ["category"] * 2
     )
-    assert [row["version"] for row in rows_of(api, dataset)[:4]] == ["1.10", "1.1", "2.0", "NA"]
+    assert [row["version"] for row in rows_of(api, dataset)[:4]] == ["1.10", "1.10", "2.0", "NA"]
     assert behaviour() == before
     assert api.read(hardest_path)["items"][0]["data"]["version"] == 1.1
     problem(api.post(f"/v1/models/{model['id']}/continue", json={"more_rounds": 1}), 409)
     assert "'a' is not a number" in problem(api.patch(path, json={"types": {"y": "number"}}), 422)
     assert api.patch(path, json={"types": {"version": "number"}}).json() == dataset
     assert len(list((api.folder / "data/datasets").iterdir())) == n_files
+
+
+def codes_of(dataset):
+    return [warning["code"] for warning in dataset["warnings"]]
+
+
+def test_a_correction_answers_one_warning_and_leaves_the_others(plain_api):
+    rows = (f"{'Oslo' if n else 'OSLO'};{n + 1}.200;{-999 if n == 3 else n};1" for n in range(9))
+    dataset = plain_api.upload("\n".join(["town;amount;rain;y", *rows]))
+
+    def correct(**options):
+        return plain_api.patch(f"/v1/datasets/{dataset['id']}", json=options).json()
+
+    assert codes_of(dataset) == ["letter_case", "decimal_guessed", "sentinel_missing"]
+    assert correct(types={"y": "category"})["warnings"] == dataset["warnings"]
+    assert correct(missing_values=["none"])["warnings"] == dataset["warnings"]
+    assert codes_of(correct(decimal=",")) == ["letter_case", "sentinel_missing"]
+    assert rows_of(plain_api, dataset)[3]["rain"] is None
+    assert codes_of(correct(types={"rain": "number"})) == ["letter_case"]
+    assert rows_of(plain_api, dataset)[3] == {
+        "town": "Oslo",
+        "amount": 4200,
+        "rain": -999,
+        "y": "1",
+    }
+
+
+def test_corrections_add_up_and_missing_values_can_be_cleared(plain_api):
+    cells = ["1,250", "ask", "-1", "2", "3", "4"]
+    dataset = plain_api.upload("x;y\n" + "".join(f"{x};-1\n" for x in cells))
+
+    def correct(**options):
+        answer = plain_api.patch(f"/v1/datasets/{dataset['id']}", json=options).json()
+        first = rows_of(plain_api, dataset)[:3]
+        return answer["reading"]["options"], [row["x"] for row in first], first[0]["y"]
+
+    correct(decimal=".")
+    assert correct(missing_values=["ask", "-1"])[1:] == ([1250, None, None], None)
+    assert correct(missing_values=["ask"])[1:] == ([1250, None, -1], -1)
+    assert correct(missing_values=[]) == ({"decimal": "."}, cells[:3], -1)
 
 
 def test_next_months_file_is_read_like_the_last_and_joined_to_it(api):

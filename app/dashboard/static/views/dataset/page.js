@@ -3,10 +3,11 @@
 import * as calls from "../../api/calls.js";
 import { send, sendIfPresent } from "../../api/http.js";
 import { openApi } from "../../api/schema.js";
-import { query } from "../../router.js";
+import { query, refresh } from "../../router.js";
+import { ask } from "../../ui/dialogs.js";
 import { fill, h } from "../../ui/dom.js";
 import { ago, cell, clipped, counted } from "../../ui/format.js";
-import { card, pageHeader } from "../../ui/layout.js";
+import { card, field, pageHeader } from "../../ui/layout.js";
 import { later, warnings } from "../../ui/states.js";
 import { table } from "../../ui/table.js";
 import { deleteButton } from "../actions.js";
@@ -58,10 +59,26 @@ export async function datasetView(id) {
         counted(dataset.columns.length, "column"),
         ["added ", ago(dataset.created_at)],
       ],
-      actions: deleteButton("datasets", id, name, "Its models will still predict."),
+      actions: [
+        renameButton(dataset),
+        deleteButton("datasets", id, name, "Its models will still predict."),
+      ],
     }),
     h("div.with-aside", h("aside", work), data),
   ];
+}
+
+function renameButton({ id, name }) {
+  function onclick() {
+    const input = h("input", { value: name ?? "", required: true, autocomplete: "off" });
+    ask({
+      heading: "Rename this dataset",
+      content: field("Name", input),
+      verb: "Save",
+      action: () => send(calls.correct(id, { name: input.value })).then(refresh),
+    });
+  }
+  return h("button.quiet", { onclick }, "Rename");
 }
 
 /** The job or model that is being run again, if any. */

@@ -25,8 +25,13 @@ export function readingCard(api, dataset, onCorrected) {
     .map(([name, spelling]) => [clipped(name), h("code", listed(spelling))]);
 
   const schema = api.body("patch", "/v1/datasets/{dataset_id}");
-  const fields = objectFields({ api }, schema, options, { omit: ["types"] });
-  const call = () => calls.correct(dataset.id, fields.read());
+  const fields = objectFields({ api }, schema, options, { omit: ["types", "name"] });
+  // A field that was emptied must be sent, since what is left out stays as it is.
+  const cleared = Object.keys(options)
+    .filter((key) => key !== "types" && key in schema.properties)
+    .map((key) => [key, key === "missing_values" ? [] : null]);
+  const call = () =>
+    calls.correct(dataset.id, { ...Object.fromEntries(cleared), ...fields.read() });
   const form = callForm(
     { verb: "Read the cells again", call, onDone: onCorrected },
     fields.element,
