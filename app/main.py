@@ -20,6 +20,7 @@ from app.resources import Resources
 from app.web.access import KeyGate, document_access
 from app.web.body_limit import BodyLimit
 from app.web.browser_guard import BrowserGuard
+from app.web.lanes import Lanes
 from app.web.problems import PROBLEM_RESPONSES, add_handlers
 from app.web.recording import Recording
 
@@ -48,6 +49,7 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
         separate_input_output_schemas=False,
     )
     app.state.resources = resources
+    app.state.lanes = Lanes.of(resources.settings)
     app.state.worker_is_ready = worker_is_ready
     add_handlers(app)
     # The last one added is the first to see a request.

@@ -44,6 +44,8 @@ class Settings(BaseSettings, Limits):
     workers: int = Field(default_factory=joblib.cpu_count, ge=0, le=1024)
     max_classes: int = Field(1_000, ge=2, le=MAX_CLASSES)
     max_json_bytes: int = Field(64 * 2**20, gt=0)
+    max_answer_values: int = Field(25_000_000, gt=0)
+    max_heavy_calls: int = Field(2, ge=1, le=16)
     model_cache_bytes: int = Field(2**30, ge=0)
     max_queued_jobs: int = Field(1_000, ge=1)
     max_streams: int = Field(100, ge=1)

@@ -2,8 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from random import uniform
 from typing import Any, BinaryIO, Literal, TypeAlias
 from urllib.parse import quote
 
@@ -22,7 +24,11 @@ _MEDIA_TYPES: dict[FileFormat, str] = {
 DEFAULT_URL = "http://127.0.0.1:8000"
 # A proxy named in the environment is for other machines, and would be shown the key.
 _DIRECT = dict.fromkeys(f"all://{host}" for host in ("localhost", "127.0.0.1", "[::1]"))
+_PROXY_LIMIT = (
+    "A proxy in front of it limits the size of requests. In nginx, raise client_max_body_size."
+)
 _CONNECT_SECONDS = 10
+_BUSY_SECONDS = 120  # of asking again, while the service is busy with other long calls
 
 
 class Connection:
@@ -66,11 +72,20 @@ class Connection:
         url = httpx.URL(path).copy_merge_params(given)
         if url.is_absolute_url:
             raise StumpworkError("Give a path, such as /v1/jobs: the key is for this service.")
+        deadline = time.monotonic() + min(_BUSY_SECONDS, self._http.timeout.read or _BUSY_SECONDS)
         try:
-            with self._http.stream(method, url, content=content, headers=headers) as response:
-                if not response.is_success:
-                    raise self._refusal(response)
-                yield response
+            while True:
+                with self._http.stream(method, url, content=content, headers=headers) as response:
+                    if response.is_success:
+                        yield response
+                        return
+                    refusal = self._refusal(response)
+                if refusal.code != "busy" or time.monotonic() > deadline:
+                    raise refusal
+                # Unevenly, or those who were refused together would come back together.
+                time.sleep(float(response.headers["Retry-After"]) * uniform(1, 1.5))
+                if file is not None:
+                    file.seek(0)
         except httpx.TransportError as error:
             cause = str(error).rstrip(".") or type(error).__name__
             raise UnreachableError(
@@ -92,7 +107,8 @@ class Connection:
         response.read()
         if response.headers.get("content-type") != "application/problem+json":
             message = f"{self.url} answered {status} {response.reason_phrase}."
-            return ApiError(f"{message} Check that it is Stumpwork's address.", status, "unknown")
+            remedy = _PROXY_LIMIT if status == 413 else "Check that it is Stumpwork's address."
+            return ApiError(f"{message} {remedy}", status, "unknown")
         problem = response.json()
         remedy = " This client reads it from STUMPWORK_API_KEY." * (status == 401)
         return ApiError(problem["detail"] + remedy, status, problem["code"], problem["errors"])

@@ -1,6 +1,6 @@
 """HTTP routes for jobs: training, scoring, evaluations and analyses."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
@@ -8,31 +8,50 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel
 
+from app.datasets.costs import on_datasets
+from app.errors import InvalidInputError, TooLargeError
 from app.jobs import applying, examples, following, service
 from app.jobs.schemas import Continuation, Job, JobFilter, Kind, Status
-from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
+from app.ml.analyses.specs import MAX_MISTAKE_CELLS, BiasVarianceSpec, WeakLearnerSpec
 from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs.fields import Name
 from app.ml.specs.jobs import Spec
 from app.ml.specs.learners import MAX_ESTIMATORS
 from app.paging import Page
+from app.predictions.costs import SECONDS_PER_BYTE
 from app.predictions.formats import MEDIA_TYPES
-from app.predictions.routes import AS_FILES, predictions_file
+from app.predictions.routes import AS_FILES, table_headers
 from app.predictions.schemas import ScoredRows, Scoring
 from app.predictions.scoring import Stored
+from app.web.body_limit import is_json
 from app.web.downloads import negotiated
 from app.web.idempotency import Once
+from app.web.json_bodies import parse_body
+from app.web.lanes import in_lane, streamed
 from app.web.parameters import JobId, ModelId, OfDataset, OfMethod, Paged, Shared, Wait
+from app.web.uploads import received_body
 
 router = APIRouter(prefix="/v1", tags=["Jobs"])
 
+_CHECKED_COLUMNS = 2  # about so many are read whole to check a spec
+_OTHER_COMMAS = 2**16
 _SUBMITS: dict[str, Any] = {
     "status_code": 202,
     "response_description": "The job is queued or running.",
     "responses": {200: {"model": Job, "description": "The job ended within `wait`."}},
+}
+_WEAK_LEARNER = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {"$ref": "#/components/schemas/WeakLearnerSpec"},
+            "examples": examples.WEAK_LEARNER,
+        }
+    },
 }
 
 
@@ -44,9 +63,9 @@ class _Following:
     ) -> None:
         self.request, self.response, self.shared, self.wait = request, response, shared, wait
 
-    async def follow(self, find: Callable[[], Job]) -> Job:
+    async def follow(self, find: Callable[[], Awaitable[Job]]) -> Job:
         with following.stream_slot(self.shared) if self.wait else nullcontext():
-            job = await run_in_threadpool(find)
+            job = await find()
             return await following.wait_for(
                 self.shared, job, self.wait, self.request.is_disconnected
             )
@@ -59,7 +78,11 @@ class _Submitting:
     async def submit(self, body: BaseModel, submit: Callable[..., Job], *arguments: Any) -> Job:
         shared, response = self._waiting.shared, self._waiting.response
         create, get = partial(submit, shared, *arguments), partial(service.get, shared)
-        job = await self._waiting.follow(partial(self._once.create, body.model_dump, create, get))
+        work = partial(self._once.create, body.model_dump, create, get)
+        ids = [dataset_id] if (dataset_id := getattr(body, "dataset_id", None)) else []
+        job = await self._waiting.follow(
+            partial(on_datasets, self._waiting.request, ids, work, _CHECKED_COLUMNS)
+        )
         response.status_code = 200 if job.has_ended else 202
         response.headers["Location"] = f"/v1/jobs/{job.id}"
         return job
@@ -109,7 +132,7 @@ def list_jobs(
 @router.get("/jobs/{job_id}")
 async def get_job(job_id: JobId, waiting: Annotated[_Following, Depends()]) -> Job:
     """A job and its progress."""
-    return await waiting.follow(partial(service.get, waiting.shared, job_id))
+    return await waiting.follow(partial(run_in_threadpool, service.get, waiting.shared, job_id))
 
 
 @router.get("/jobs/{job_id}/events", response_class=EventSourceResponse)
@@ -154,17 +177,17 @@ async def score_dataset(
 
 
 @router.get("/jobs/{job_id}/predictions", response_model=ScoredRows, responses=AS_FILES)
-def get_predictions(
+async def get_predictions(
     job_id: JobId, request: Request, shared: Shared, paging: Paged
 ) -> ScoredRows | Response:
     """A scoring job's predictions: a page of JSON, or by `Accept` all of them as CSV or Parquet."""
-    file_format, stored = negotiated(request, MEDIA_TYPES), Stored(shared, job_id)
+    file_format = negotiated(request, MEDIA_TYPES)
+    stored = await in_lane(request, partial(Stored, shared, job_id))
     if file_format == "json":
-        return stored.page(paging)
-    result = stored.result
-    return predictions_file(
-        stored.chunks(file_format), file_format, result.model_id, result.warnings
-    )
+        return await in_lane(request, partial(stored.page, paging))
+    headers = table_headers(file_format, stored.result.model_id, stored.result.warnings)
+    chunks = streamed(request, stored.chunks(file_format))
+    return StreamingResponse(chunks, 200, headers, MEDIA_TYPES[file_format])
 
 
 @router.post("/evaluations", **_SUBMITS)
@@ -173,9 +196,26 @@ async def evaluate_models(spec: EvaluationSpec, jobs: Submitting) -> Job:
     return await jobs.submit(spec, applying.submit_evaluation, spec)
 
 
-@router.post("/analyses/weak-learner", **_SUBMITS)
+async def _weak_learner_spec(request: Request, shared: Shared) -> WeakLearnerSpec:
+    """Its `mistakes` can be too many to parse on the event loop, as FastAPI would."""
+    if not is_json(request.headers):
+        raise InvalidInputError(
+            "invalid_request", "Send JSON, with Content-Type: application/json."
+        )
+
+    def parse() -> WeakLearnerSpec:
+        if (text := body.read()).count(b",") > MAX_MISTAKE_CELLS + _OTHER_COMMAS:
+            message = f"mistakes may have at most {MAX_MISTAKE_CELLS:,} cells. Send fewer."
+            raise TooLargeError("too_large", message)
+        return parse_body(WeakLearnerSpec, text, shared.settings)
+
+    async with received_body(request, shared.settings.upload_dir) as body:
+        return await in_lane(request, parse, body.size * SECONDS_PER_BYTE)
+
+
+@router.post("/analyses/weak-learner", **_SUBMITS, openapi_extra={"requestBody": _WEAK_LEARNER})
 async def test_for_weak_learner(
-    spec: Annotated[WeakLearnerSpec, Body(openapi_examples=examples.WEAK_LEARNER)], jobs: Submitting
+    spec: Annotated[WeakLearnerSpec, Depends(_weak_learner_spec)], jobs: Submitting
 ) -> Job:
     """Find out whether some hypothesis beats one half under every weighting of the rows."""
     return await jobs.submit(spec, service.submit_weak_learner, spec)

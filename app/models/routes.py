@@ -1,15 +1,17 @@
 """HTTP routes for models and their insides."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 
 from app.ml.portable import SUFFIX
 from app.ml.report import RoundReport
 from app.ml.specs.learners import MAX_ESTIMATORS
-from app.models import inspection, service, transfer
+from app.models import costs, inspection, service, transfer
 from app.models.schemas import (
     HardRow,
     Member,
@@ -24,13 +26,16 @@ from app.models.schemas import (
     RowWeight,
 )
 from app.paging import Page
-from app.web.downloads import BINARY, named
+from app.resources import Resources
+from app.web.downloads import BINARY, answer_file, named, whole_file
 from app.web.idempotency import Once
+from app.web.lanes import in_lane
 from app.web.options import parse_options, query_parameters
 from app.web.parameters import ModelId, OfDataset, OfMethod, Paged, Shared
 from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
+
 
 _BYTES = "application/octet-stream"
 _FILE_CONTENT = {"multipart/form-data": FILE_CONTENT["multipart/form-data"], _BYTES: BINARY}
@@ -75,10 +80,16 @@ async def upload_model(request: Request, shared: Shared, once: Once) -> Model:
 @router.get(
     "/{model_id}/file", response_class=Response, responses={200: {"content": {_BYTES: BINARY}}}
 )
-def download_model(model_id: ModelId, shared: Shared) -> Response:
+async def download_model(request: Request, model_id: ModelId, shared: Shared) -> Response:
     """The model as one file with no pickle, for another install or for `stumpwork predict`."""
-    content = transfer.download(shared, model_id)
-    return Response(content, media_type=_BYTES, headers=named(model_id + SUFFIX))
+
+    def answer() -> Response:
+        costs.charge_download(shared, model_id)
+        with answer_file(shared.settings.upload_dir, may_be_small=False) as file:
+            file.write(transfer.download(shared, model_id))
+        return whole_file(file, _BYTES, named(model_id + SUFFIX))
+
+    return await in_lane(request, answer)
 
 
 @router.get("/{model_id}")
@@ -105,24 +116,26 @@ def list_rounds(model_id: ModelId, shared: Shared, paging: Paged) -> Page[RoundR
     return service.list_rounds(shared, model_id, paging)
 
 
-@router.get("/{model_id}/rounds/{number}")
-def get_round(
-    model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
-) -> RoundDetail:
+@router.get("/{model_id}/rounds/{number}", response_model=RoundDetail)
+async def get_round(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+) -> Response:
     """One round, with its tree."""
-    return inspection.round_detail(shared, model_id, number, max_nodes)
+    return await _tree(request, inspection.round_detail, shared, model_id, number, max_nodes)
 
 
-@router.get("/{model_id}/rounds/{number}/weights")
-def get_weights(
-    model_id: ModelId, number: Number, shared: Shared, paging: Paged
-) -> Page[RowWeight]:
+@router.get("/{model_id}/rounds/{number}/weights", response_model=Page[RowWeight])
+async def get_weights(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+) -> Response:
     """D_t: the weights that this round's tree was fitted under, in order of row."""
-    return inspection.weights(shared, model_id, number, paging)
+    work = partial(inspection.weights, shared, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, shared, model_id, number), work)
 
 
-@router.get("/{model_id}/rounds/{number}/sample")
-def get_sample(
+@router.get("/{model_id}/rounds/{number}/sample", response_model=RoundSample)
+async def get_sample(
+    request: Request,
     model_id: ModelId,
     number: Number,
     shared: Shared,
@@ -130,23 +143,36 @@ def get_sample(
         list[str] | None, Query(max_length=20, description="A column to show. Repeatable.")
     ] = None,
     size: Annotated[int, _SIZE] = 2_000,
-) -> RoundSample:
+) -> Response:
     """D_t for a fixed sample of the training rows, with some of their cells, to plot."""
-    return inspection.sample(shared, model_id, number, column or [], size)
+    work = partial(inspection.sample, shared, model_id, number, column or [], size)
+    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    return await _replay(request, cost, work)
 
 
-@router.get("/{model_id}/rounds/{number}/margins")
-def get_margins(
-    model_id: ModelId, number: Number, shared: Shared, size: Annotated[int | None, _SIZE] = None
-) -> RoundMargins:
+@router.get("/{model_id}/rounds/{number}/margins", response_model=RoundMargins)
+async def get_margins(
+    request: Request,
+    model_id: ModelId,
+    number: Number,
+    shared: Shared,
+    size: Annotated[int | None, _SIZE] = None,
+) -> Response:
     """How the training rows' margins are spread after this round."""
-    return inspection.margins(shared, model_id, number, size)
+    work = partial(inspection.margins, shared, model_id, number, size)
+    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    return await _replay(request, cost, work)
 
 
-@router.get("/{model_id}/hardest-rows")
-def get_hardest_rows(model_id: ModelId, shared: Shared, paging: Paged) -> Page[HardRow]:
+@router.get("/{model_id}/hardest-rows", response_model=Page[HardRow])
+async def get_hardest_rows(
+    request: Request, model_id: ModelId, shared: Shared, paging: Paged
+) -> Response:
     """The training rows that boosting spent most weight on, hardest first: often wrong labels."""
-    return inspection.hardest_rows(shared, model_id, paging)
+    work = partial(inspection.hardest_rows, shared, model_id, paging)
+    return await _replay(
+        request, partial(costs.charge_replay, shared, model_id, MAX_ESTIMATORS), work
+    )
 
 
 @router.get("/{model_id}/members")
@@ -155,15 +181,48 @@ def list_members(model_id: ModelId, shared: Shared, paging: Paged) -> Page[Membe
     return inspection.members(shared, model_id, paging)
 
 
-@router.get("/{model_id}/members/{number}")
-def get_member(
-    model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
-) -> MemberDetail:
+@router.get("/{model_id}/members/{number}", response_model=MemberDetail)
+async def get_member(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+) -> Response:
     """One member, with its tree."""
-    return inspection.member_detail(shared, model_id, number, max_nodes)
+    return await _tree(request, inspection.member_detail, shared, model_id, number, max_nodes)
 
 
-@router.get("/{model_id}/members/{number}/counts")
-def get_counts(model_id: ModelId, number: Number, shared: Shared, paging: Paged) -> Page[RowCount]:
+@router.get("/{model_id}/members/{number}/counts", response_model=Page[RowCount])
+async def get_counts(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+) -> Response:
     """How many times each training row was drawn for this member."""
-    return inspection.member_counts(shared, model_id, number, paging)
+    work = partial(inspection.member_counts, shared, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, shared, model_id, 0), work)
+
+
+async def _replay(
+    request: Request, charge: Callable[[], None], work: Callable[[], BaseModel]
+) -> Response:
+    def answer() -> Response:
+        charge()
+        return _json(work())
+
+    return await in_lane(request, answer)
+
+
+async def _tree(
+    request: Request,
+    describe: Callable[[Resources, str, int, int], BaseModel],
+    shared: Resources,
+    model_id: str,
+    number: int,
+    max_nodes: int,
+) -> Response:
+    def answer() -> Response:
+        n_nodes = costs.nodes_to_show(shared, model_id, max_nodes)
+        return _json(describe(shared, model_id, number, n_nodes))
+
+    return await in_lane(request, answer)
+
+
+def _json(answer: BaseModel) -> Response:
+    """FastAPI would write it on the event loop."""
+    return Response(answer.model_dump_json(), media_type="application/json")

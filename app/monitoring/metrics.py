@@ -11,19 +11,24 @@ from app.jobs.schemas import Status
 from app.resources import Resources
 from app.storage.failures import is_outage
 from app.storage.tables import JobRow, now
+from app.web.lanes import Lanes
 
 
-def exposition(resources: Resources) -> bytes:
-    return generate_latest(REGISTRY) + generate_latest(_Collector(resources))
+def exposition(resources: Resources, lanes: Lanes) -> bytes:
+    return generate_latest(REGISTRY) + generate_latest(_Collector(resources, lanes))
 
 
 class _Collector:
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, resources: Resources, lanes: Lanes) -> None:
+        self._resources, self._lanes = resources, lanes
 
     def collect(self) -> Iterator[Metric]:
         yield _gauge("model_cache_bytes", "Models in memory.", self._resources.models.size)
         yield _gauge("open_streams", "Event streams and waits.", self._resources.n_streams)
+        calls = GaugeMetricFamily("stumpwork_lane_calls", "Running or waiting.", labels=["lane"])
+        for name, lane in self._lanes._asdict().items():
+            calls.add_metric([name], lane.n_calls)
+        yield calls
         try:
             jobs = self._jobs()
         except Exception as error:

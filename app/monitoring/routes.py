@@ -2,17 +2,21 @@
 
 from typing import Literal
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
 from app.errors import UnavailableError
 from app.monitoring.metrics import exposition
+from app.web.lanes import lanes_of
 from app.web.parameters import Shared
 
 router = APIRouter(tags=["Service"])
+
+# The threads that other routes share may all be taken.
+_OWN_THREADS = CapacityLimiter(4)
 
 
 class Health(BaseModel):
@@ -35,12 +39,13 @@ async def ready(request: Request, shared: Shared) -> Health:
     """Readiness: 503 while the database or the store is down, or the process is stopping."""
     if shared.stopping.is_set():
         raise UnavailableError("stopping", "This process is shutting down. Use another.")
-    await run_in_threadpool(shared.catch_up)
-    await run_in_threadpool(shared.files.check)
+    await to_thread.run_sync(shared.catch_up, limiter=_OWN_THREADS)
+    await to_thread.run_sync(shared.files.check, limiter=_OWN_THREADS)
     return await health(request)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(shared: Shared) -> PlainTextResponse:
+async def metrics(request: Request, shared: Shared) -> PlainTextResponse:
     """Metrics in Prometheus's text format."""
-    return PlainTextResponse(exposition(shared), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    text = await to_thread.run_sync(exposition, shared, lanes_of(request), limiter=_OWN_THREADS)
+    return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from app.budget import charge
 from app.errors import InvalidInputError, Notice, TooLargeError, counted
 from app.ml.arrays import Array, Floats
 from app.ml.explaining.contributions import explainer
@@ -13,7 +14,8 @@ from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, Stack
 from app.ml.preparation.target import Decision
 from app.ml.tree.predictor import find_leaves
-from app.predictions.schemas import MemberVotes, Options
+from app.predictions import costs
+from app.predictions.schemas import Options
 from app.reading.cells import Label
 
 _MOST_MEMBER_VALUES = 2_000_000
@@ -78,6 +80,18 @@ def predict(model: Model, values: Floats, options: Options) -> Answer:
     return answer
 
 
+def answering_seconds(model: Model, n_rows: int, options: Options) -> float:
+    n_values, predictor = n_rows * costs.values_per_row(model, options), model.estimator.predictor
+    seconds = costs.predicting_seconds(model, n_rows)
+    if options.members and isinstance(predictor, Ensemble | Stack):
+        per_row = len(predictor.weights) * (len(model.target.classes) + 1)
+        n_values += min(n_rows * per_row, _MOST_MEMBER_VALUES)
+        seconds += len(predictor.weights) * costs.SECONDS_PER_MEMBER
+    if options.explain:
+        seconds += n_rows * _explaining_steps(model, options) * costs.SECONDS_PER_STEP
+    return seconds + n_values * costs.SECONDS_PER_VALUE
+
+
 def batch_rows(model: Model, options: Options) -> int:
     """As many rows as give an answer of modest size, in a second or so."""
     n_outputs = max(len(model.target.classes), 1)
@@ -89,8 +103,13 @@ def batch_rows(model: Model, options: Options) -> int:
 
 def most_explained_rows(model: Model, options: Options) -> int:
     """In one request. A job has no such limit."""
-    steps = explainer(model, _as_asked(model, options)[0].predictor).steps_per_row
-    return max(_MOST_EXPLAINING_STEPS // steps, 1)
+    return max(_MOST_EXPLAINING_STEPS // _explaining_steps(model, options), 1)
+
+
+def _explaining_steps(model: Model, options: Options) -> int:
+    predictor = _as_asked(model, options)[0].predictor
+    charge(costs.count_nodes(predictor) * costs.SECONDS_PER_NODE)  # finding out visits them all
+    return explainer(model, predictor).steps_per_row
 
 
 def _explanation(model: Model, estimator: Estimator, inputs: Inputs) -> dict[str, Any]:
@@ -133,7 +152,8 @@ def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
     return estimator, decision
 
 
-def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[MemberVotes]:
+def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[dict[str, Any]]:
+    """In the shape of `MemberVotes`, with arrays."""
     predictor = estimator.predictor
     if not isinstance(predictor, Ensemble | Stack):
         raise _invalid("This model has no members. Remove $members.")
@@ -142,23 +162,27 @@ def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list
             "Gradient boosting's trees give steps, not answers. Use $round, not $members."
         )
     weights = predictor.weights
-    most_rows = max(1, _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1)))
+    most_rows = _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1))
     if inputs.n_rows > most_rows:
         raise TooLargeError(
-            "too_large", f"With $members, send at most {counted(most_rows, 'row')}."
+            "too_large",
+            f"With $members, send at most {counted(most_rows, 'row')}."
+            if most_rows
+            else f"One row's $members would be over {_MOST_MEMBER_VALUES:,} values. Remove it.",
         )
     if isinstance(predictor, Stack):
         outputs = [member.predict(inputs) for member in predictor.members]
     else:
         outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs.binned)])
         weights = weights / len(weights) if predictor.combine == "mean" else weights
+    decision = Decision()
     return [
-        MemberVotes(
-            member=number,
-            weight=weight,
-            predictions=_decided(said, classes, Decision()).predictions.tolist(),
-            values=said.tolist() if classes else None,
-        )
+        {
+            "member": number,
+            "weight": float(weight),
+            "predictions": _decided(said, classes, decision).predictions,
+            "values": said if classes else None,
+        }
         for number, (weight, said) in enumerate(zip(weights, outputs, strict=True), 1)
     ]
 

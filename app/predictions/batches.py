@@ -16,6 +16,7 @@ from app.reading.reader import Read, read_in_parts
 # Spellings that lose nothing by becoming numbers, unlike 007, 1e5 and long ids.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
 _DECIMAL = r"^-?(0|[1-9][0-9]{0,14})((\.[0-9]+)([eE][+-]?[0-9]{1,2})?|[eE][+-][0-9]{1,2})?$"
+_TYPED_FORMATS = ("parquet", "spss", "stata", "sas")  # whose text was never a number
 
 
 class Batch(NamedTuple):
@@ -87,7 +88,7 @@ def _cells(records: list[dict[str, Any]], name: str) -> pl.Series:
 
 def _as_written(part: Read, name: str) -> pl.Series:
     cells = part.originals.get(name, part.table.source(name))
-    if cells.dtype != pl.String or part.reading["format"] == "parquet":
+    if cells.dtype != pl.String or part.reading["format"] in _TYPED_FORMATS:
         return cells
     if not cells.count():
         return pl.Series([None] * len(cells))  # of no type, so that other batches settle it

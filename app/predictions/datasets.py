@@ -9,7 +9,7 @@ from app.ml.model import Model
 from app.predictions.batches import Batch, require_kept
 from app.predictions.rows import PartEncoder, require_features
 from app.reading.grid import part_slices
-from app.reading.reader import Read, adopted_names, typed_like
+from app.reading.reader import Read, adopted_names, like_for, typed_like
 from app.reading.table import Table, unknown_column
 from app.storage.dataset_store import DatasetStore, columns_of
 from app.storage.tables import DatasetRow
@@ -35,7 +35,8 @@ class ModelView:
         self._columns = [
             each.model_copy(update={"name": name}) for name, each in zip(names, own, strict=True)
         ]
-        self._typing = {each.name: each for each in (*self._columns, *model.columns)}
+        trained = like_for(model.columns, dataset.reading)
+        self._typing = {each.name: each for each in (*self._columns, *trained)}
         require_features(model, names, "The dataset")
 
     def columns(self, names: Collection[str]) -> Table:
@@ -58,7 +59,12 @@ class ModelView:
         for name in {*names} - self._own_names.keys():
             raise unknown_column(name, list(self._own_names), "column")
         own = {self._own_names[name] for name in names}
-        return Table(self._columns, self._retrying(lambda: self._load(own, rows)).frame)
+        stored = self._retrying(lambda: self._load(own, rows))
+        # The dataset may have been corrected meanwhile, so the types are those that were loaded.
+        named = zip(stored.columns, self._columns, strict=True)
+        return Table(
+            [each.model_copy(update={"name": its.name}) for each, its in named], stored.frame
+        )
 
     def _typed(self, stored: Table, names: Collection[str], first_row: int) -> Table:
         return typed_like(stored, [self._typing[name] for name in sorted(names)], first_row)

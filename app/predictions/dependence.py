@@ -2,16 +2,20 @@
 
 import numpy as np
 
+from app.budget import charge, stop_if_abandoned
 from app.datasets import service as datasets
 from app.errors import InvalidInputError, Notice, closest, listing, quoted
 from app.ml.arrays import Floats
 from app.ml.explaining.dependence import partial_dependence
 from app.ml.inspection.sample import sampled_rows
 from app.models import service as models
+from app.predictions import costs
 from app.predictions.datasets import ModelView
 from app.predictions.schemas import Dependence
 from app.reading.grid import PART_CELLS
 from app.resources import Resources
+
+_SECONDS_PER_CELL, _SECONDS_PER_OUTPUT = 2e-8, 3e-8
 
 
 def of_column(
@@ -40,11 +44,16 @@ def of_column(
         )
     )
     n_rows = min(n_rows, max(PART_CELLS // max(len(names), len(model.target.classes)), 1))
+    n_sampled = min(n_rows, dataset.n_rows)
+    sorting = n_sampled * max(len(model.target.classes), 1) * _SECONDS_PER_OUTPUT
+    charge(n_points * (costs.predicting_seconds(model, n_sampled) + sorting))
 
     def sample() -> tuple[tuple[Floats, list[Notice]], int]:
+        charge(len(names) * (dataset.n_rows * _SECONDS_PER_CELL + costs.SECONDS_PER_COLUMN_READ))
         rows, start, taken = sampled_rows(dataset.n_rows, n_rows), 0, []
         warnings: list[Notice] = []
         for batch in ModelView(resources.datasets, dataset, model).batches([], warnings):
+            stop_if_abandoned()
             end = start + batch.values.shape[1]
             taken.append(batch.values[: len(names), rows[(rows >= start) & (rows < end)] - start])
             start = end

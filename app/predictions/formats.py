@@ -1,23 +1,21 @@
 """Write answers as JSON, CSV or Parquet, holding one batch in memory at a time."""
 
-import shutil
-from collections import Counter
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, Literal, TypeAlias, TypeVar
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from app.errors import InvalidInputError, Notice, listing
+from app.budget import stop_if_abandoned
+from app.errors import Notice
 from app.predictions.answers import Answer
-from app.storage.parquet import system_errors, write_plainly
+from app.predictions.tables import AnswerTable, Parts
 
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 Format: TypeAlias = Literal["json", "csv", "parquet"]
 # An answer, and the columns that are kept beside it.
 Answered: TypeAlias = tuple[Answer, dict[str, pl.Series]]
@@ -27,50 +25,9 @@ MEDIA_TYPES: dict[Format, str] = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
 }
-SPOOL_BYTES = 2**20
-# What a spreadsheet would run as a formula, in ASCII or at full width.
-_FORMULA = r"^([\t\r]|\s*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20])"
-_NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
-
-
-class Parts:
-    """Frames with the same columns, which go to disk as they mount up."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._written: list[pl.LazyFrame] = []
-        self._held: list[pl.DataFrame] = []
-        self.names: list[str] = []
-
-    def add(self, columns: dict[str, pl.Series]) -> None:
-        if sum(frame.estimated_size() for frame in self._held) > SPOOL_BYTES:
-            path = self._folder / f"part-{len(self._written)}"
-            with path.open("wb") as file:
-                write_plainly(_joined(self._held), file)
-            self._written.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
-            self._held = []
-        self.names = list(columns)
-        self._held.append(_by_position(columns.values()))
-
-    def scan(self) -> pl.LazyFrame:
-        return _joined(self._scans())
-
-    def frames(self) -> Iterator[pl.DataFrame]:
-        schema = self.scan().collect_schema()
-        return (scan.cast(schema).collect() for scan in self._scans())
-
-    def _scans(self) -> list[pl.LazyFrame]:
-        return [*self._written, _joined(self._held).lazy()]
-
-
-def _joined(frames: list[Frame]) -> Frame:
-    """An id that is a number in one part and text in another is text in all."""
-    return pl.concat(frames, how="vertical_relaxed")
-
-
-def spooled(folder: Path) -> IO[bytes]:
-    """A temporary file, which is only in memory while it is small."""
-    return SpooledTemporaryFile(SPOOL_BYTES, dir=str(folder))
+_SPOOL_BYTES = 2**20
+# Turning values into JSON holds up every other thread.
+VALUES_AT_ONCE = 2**15
 
 
 def as_json(value: object) -> bytes:
@@ -88,68 +45,51 @@ def write(
     """Nothing is written until the last answer is in, which is also when the warnings are."""
     if file_format == "json":
         return _write_json(model_id, answers, warnings, folder, file)
-    parts = Parts(folder)
+    table = AnswerTable(folder)
     for answer, kept in answers:
-        parts.add(columns_of(answer, kept))
+        table.add(answer, kept)
     if file_format == "csv":
-        return file.writelines(csv_chunks(parts.names, parts.frames()))
-    return write_parquet(parts, model_id, warnings, file)
+        return write_chunks(table.csv_chunks(), file)
+    return write_parquet(table, model_id, warnings, file)
 
 
-def write_parquet(parts: Parts, model_id: str, warnings: list[Notice], file: IO[bytes]) -> None:
-    about = {"stumpwork": as_json({"model_id": model_id, "warnings": warnings}).decode()}
-    named = parts.scan().select(pl.nth(at).alias(name) for at, name in enumerate(parts.names))
-    with system_errors():
-        named.sink_parquet(file, compression="snappy", metadata=about)
+def write_parquet(
+    table: AnswerTable, model_id: str, warnings: list[Notice], file: IO[bytes]
+) -> None:
+    table.write_parquet(as_json({"model_id": model_id, "warnings": warnings}), file)
 
 
-def csv_chunks(names: list[str], frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-    """Text is quoted, and gets an apostrophe if a spreadsheet would run it. Numbers are bare."""
-    header = _by_position(pl.Series([name]) for name in names)
-    for frame in chain([header], frames):
-        safe = _by_position(
-            _defused(cells) if cells.dtype == pl.String else cells for cells in frame
-        )
-        yield safe.write_csv(
-            include_header=False, quote_style="non_numeric", datetime_format="%Y-%m-%d %H:%M:%S%.f"
-        ).encode()
-
-
-def _defused(text: pl.Series) -> pl.Series:
-    """A negative number among words, such as NA, is no formula."""
-    return text.zip_with(text.str.contains(_NEGATIVE), text.str.replace(_FORMULA, "'$0"))
-
-
-def columns_of(answer: Answer, kept: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    columns = [*kept.items(), *((name, pl.Series(cells)) for name, cells in _flattened(answer))]
-    if twice := [name for name, n in Counter(name for name, _ in columns).items() if n > 1]:
-        raise InvalidInputError(
-            "repeated_column",
-            f"The answer would have two columns named {listing(twice)}. Rename the one to keep.",
-        )
-    return dict(columns)
-
-
-def _flattened(answer: Answer) -> Iterator[tuple[str, Any]]:
-    extras, classes = answer.extras, answer.classes
-    if answer.chosen is None:
-        yield "prediction", answer.predictions
+def json_chunks(value: Any) -> Iterator[bytes]:
+    """As `as_json`, a little at a time. A spooled file stands for the list whose items it holds."""
+    stop_if_abandoned()
+    if isinstance(value, dict) and value:
+        for at, (key, each) in enumerate(value.items()):
+            yield (b"," if at else b"{") + as_json(key) + b":"
+            yield from json_chunks(each)
+        yield b"}"
+    elif isinstance(value, list | np.ndarray | SpooledTemporaryFile):
+        yield b"["
+        yield from _items(value)
+        yield b"]"
     else:
-        yield "prediction", pl.Series(classes).gather(answer.chosen)
-        yield from zip((f"probability_{each}" for each in classes), answer.outputs.T, strict=True)
-    if "votes" in extras:
-        yield from zip((f"vote_{each}" for each in classes), extras["votes"].T, strict=True)
-    if "scores" in extras:
-        yield "score", extras["scores"]
-    if "intervals" in extras:
-        yield from zip(("lower", "upper"), extras["intervals"].T, strict=True)
-    if explanation := extras.get("explanation"):
-        for output, base in enumerate(explanation["base"]):
-            suffix = f"_for_{classes[output]}" if len(classes) > 2 else ""
-            yield f"base{suffix}", np.full(len(answer.outputs), base)
-            for at, name in enumerate(explanation["features"]):
-                yield f"contribution_{name}{suffix}", explanation["contributions"][:, output, at]
-            yield f"raw_score{suffix}", explanation["raw_scores"][:, output]
+        yield as_json(value)
+
+
+def _items(values: Any) -> Iterator[bytes]:
+    """A list's JSON without its brackets."""
+    if isinstance(values, SpooledTemporaryFile):
+        values.seek(0)
+        yield from iter(lambda: values.read(_SPOOL_BYTES), b"")
+        return
+    # A list's items may be of any size, so they go one by one.
+    step = 0 if isinstance(values, list) else VALUES_AT_ONCE // math.prod(values.shape[1:])
+    for start in range(0, len(values), step or 1):
+        yield b"," if start else b""
+        if step:
+            stop_if_abandoned()
+            yield as_json(values[start : start + step])[1:-1]
+        else:
+            yield from json_chunks(values[start])
 
 
 def _write_json(
@@ -167,41 +107,29 @@ def _write_json(
                 return {key: extended((so_far or {}).get(key), each) for key, each in value.items()}
             if not isinstance(value, np.ndarray | pl.Series):
                 return value
-            spool = so_far or closing.enter_context(spooled(folder))
-            spool.write((b"," if so_far else b"") + as_json(value)[1:-1])
+            spool = so_far or closing.enter_context(
+                SpooledTemporaryFile(_SPOOL_BYTES, dir=str(folder))
+            )
+            spool.write(b"," if so_far else b"")
+            write_chunks(_items(value), spool)
             return spool
 
         document: dict[str, Any] = {}
-        parts = Parts(folder)
+        parts, names = Parts(folder), []
         for answer, kept in answers:
             document = extended(document, answer.document(model_id, warnings))
-            if kept:
-                parts.add(kept)
-        for frame in parts.frames() if parts.names else ():
-            kept = dict(zip(parts.names, frame, strict=True))
-            document["kept"] = extended(document.get("kept"), kept)
-        _copy_out(document, file)
+            if names := list(kept):
+                parts.add(kept.values())
+        for frame in parts.frames() if names else ():
+            document["kept"] = extended(document.get("kept"), dict(zip(names, frame, strict=True)))
+        write_chunks(json_chunks(document), file)
 
 
-def _copy_out(value: object, file: IO[bytes]) -> None:
-    if isinstance(value, dict):
-        for at, (key, each) in enumerate(value.items()):
-            file.write((b"," if at else b"{") + as_json(key) + b":")
-            _copy_out(each, file)
-        file.write(b"}")
-    elif isinstance(value, SpooledTemporaryFile):
-        value.seek(0)
-        file.write(b"[")
-        shutil.copyfileobj(value, file)
-        file.write(b"]")
-    else:
-        file.write(as_json(value))
+def write_chunks(chunks: Iterable[bytes], file: IO[bytes]) -> None:
+    """A spooled file's `writelines` would hold them all in memory first."""
+    for chunk in chunks:
+        file.write(chunk)
 
 
 def _as_list(cells: Any) -> Any:
     return cells.to_list() if isinstance(cells, pl.Series) else cells.tolist()
-
-
-def _by_position(columns: Iterable[pl.Series]) -> pl.DataFrame:
-    """polars reads some names as patterns."""
-    return pl.DataFrame({str(at): cells for at, cells in enumerate(columns)})

@@ -2,28 +2,34 @@
 
 import re
 from collections.abc import Collection, Iterable
-from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
 
+from app.budget import charge
 from app.errors import Notice
 from app.ml.model import Model
 from app.models import service as models
-from app.predictions import dependence, service
+from app.predictions import costs, dependence, service
+from app.predictions.answers import answering_seconds
 from app.predictions.batches import Batch, of_file, of_records
-from app.predictions.formats import MEDIA_TYPES, SPOOL_BYTES, Format, spooled
+from app.predictions.formats import MEDIA_TYPES, Format
+from app.predictions.limits import check_answer, within_limits
 from app.predictions.schemas import Dependence, Options, Predictions, RowsBody
 from app.reading.options import ReadOptions
+from app.settings import Settings
 from app.web.body_limit import is_json
-from app.web.downloads import BINARY, answered_by, chunks_of, named, negotiated
-from app.web.options import parse_options, query_parameters, single_values, validated
+from app.web.downloads import BINARY, answer_file, answered_by, named, negotiated, whole_file
+from app.web.json_bodies import parse_body
+from app.web.lanes import INLINE_SECONDS, in_lane
+from app.web.options import parse_options, query_parameters, single_values
 from app.web.parameters import IdOrAlias, ModelId, Shared, resources_of
-from app.web.uploads import FILE_CONTENT, received_file
+from app.web.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
 
@@ -33,8 +39,6 @@ AS_FILES: dict[int | str, dict[str, Any]] = {
 }
 
 _NO_OPTIONS = Options()
-# About a row or two. Handing so little to a thread would cost more than the work.
-_INLINE_BYTES = 2_048
 _RECORDS_FILE = re.compile(rb"\s*\[")
 _IRIS_ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
 _OPTIONS = query_parameters(Options)
@@ -64,9 +68,9 @@ async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
     options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
     row = [each for each in pairs if not _is_option(each[0], names)]
-    if options.explain:
-        return await run_in_threadpool(answer_row, model_id, model, row, options)
-    return answer_row(model_id, model, row, options)
+    call = _Call(model_id, model, "json", (await resources_of(request)).settings)
+    work = partial(call.for_records, [single_values(row)], options)
+    return await in_lane(request, work, inline=_is_plain(options))
 
 
 def query_pairs(query: bytes) -> list[tuple[str, str]]:
@@ -77,10 +81,8 @@ def query_pairs(query: bytes) -> list[tuple[str, str]]:
     return [part.partition("=")[::2] for part in text.split("&") if part]
 
 
-def answer_row(
-    model_id: str, model: Model, row: list[tuple[str, str]], options: Options = _NO_OPTIONS
-) -> Response:
-    return _json(service.predict_records(model_id, model, [single_values(row)], options))
+def answer_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Response:
+    return _json(service.predict_records(model_id, model, [single_values(row)], _NO_OPTIONS))
 
 
 @router.post(
@@ -98,42 +100,75 @@ async def predict(model_id: IdOrAlias, request: Request) -> Response:
     model_id, model = await served_model(request, model_id)
     settings = (await resources_of(request)).settings
     pairs = request.query_params.multi_items()
-    warnings: list[Notice] = []
+    if not is_json(request.headers):
+        async with stored_file(request, settings.upload_dir) as upload:
+            call = _Call(model_id, model, file_format, settings, upload.path.stat().st_size)
+            work = partial(call.for_file, upload.path, pairs + upload.fields)
+            return await in_lane(request, work, call.n_bytes * costs.SECONDS_PER_BYTE)
 
-    def answer(rows: Iterable[Batch], options: Options) -> Response:
-        folder = settings.upload_dir
-        folder.mkdir(exist_ok=True)
-        rows = service.within_request_limit(model, rows, options)
-        with ExitStack() as closing:
-            file = closing.enter_context(spooled(folder))
+    async with received_body(request, settings.upload_dir) as body:
+        call = _Call(model_id, model, file_format, settings, body.size)
+        seconds = body.size * costs.SECONDS_PER_BYTE
+        if _RECORDS_FILE.match(body.start):
+            return await in_lane(request, partial(call.for_body_as_file, body, pairs), seconds)
+        options = parse_options(Options, pairs)
+        return await in_lane(
+            request,
+            lambda: call.for_records(parse_body(RowsBody, body.read(), settings).rows, options),
+            seconds,
+            inline=body.is_tiny and file_format == "json" and _is_plain(options),
+        )
+
+
+@dataclass
+class _Call:
+    model_id: str
+    model: Model
+    file_format: Format
+    settings: Settings
+    n_bytes: int = 0  # of the request
+
+    def for_records(self, records: list[dict[str, Any]], options: Options) -> Response:
+        model, n_rows = self.model, len(records)
+        per_row = costs.values_per_row(model, options)
+        check_answer(model, n_rows, per_row, self.n_bytes, self.settings)
+        is_plain = self.file_format == "json" and _is_plain(options)
+        if is_plain and answering_seconds(model, n_rows, options) <= INLINE_SECONDS:
+            return _json(service.predict_records(self.model_id, model, records, options))
+        charge(
+            INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE
+        )  # which takes it off the event loop
+        warnings: list[Notice] = []
+        rows = [of_records(self.model, records, options.keep, warnings)]
+        return self._answer(rows, options, warnings)
+
+    def for_body_as_file(self, body: Body, pairs: list[tuple[str, str]]) -> Response:
+        with as_file(body.read(), self.settings.upload_dir) as path:
+            return self.for_file(path, pairs)
+
+    def for_file(self, path: Path, pairs: list[tuple[str, str]]) -> Response:
+        options = parse_options(Options, [pair for pair in pairs if _is_option(pair[0])])
+        reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
+        charge(len(self.model.columns) * costs.SECONDS_PER_COLUMN_READ)
+        warnings: list[Notice] = []
+        rows = of_file(self.model, path, reading, self.settings, options.keep, warnings)
+        return self._answer(rows, options, warnings)
+
+    def _answer(self, rows: Iterable[Batch], options: Options, warnings: list[Notice]) -> Response:
+        model_id, model, file_format = self.model_id, self.model, self.file_format
+        rows = within_limits(model, rows, options, self.n_bytes, self.settings)
+        folder = self.settings.upload_dir
+        with answer_file(folder) as file:
             service.write_predictions(
                 model_id, model, rows, options, warnings, file_format, file, folder
             )
-            if file_format == "json" and file.tell() < SPOOL_BYTES:
-                return _json(b"".join(chunks_of(file)))
-            closing.pop_all()
-            return predictions_file(chunks_of(file), file_format, model_id, warnings)
-
-    body = await request.body() if is_json(request.headers) else None
-    if body is not None and not _RECORDS_FILE.match(body):
-        options = parse_options(Options, pairs)
-        records = partial(validated, RowsBody.model_validate_json, body, "body")
-        if len(body) <= _INLINE_BYTES and file_format == "json" and not options.explain:
-            return _json(service.predict_records(model_id, model, records().rows, options))
-        return await run_in_threadpool(
-            lambda: answer([of_records(model, records().rows, options.keep, warnings)], options)
-        )
-
-    async with received_file(request, settings.upload_dir) as upload:
-        pairs += upload.fields
-        options = parse_options(Options, [pair for pair in pairs if _is_option(pair[0])])
-        reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
-        rows = of_file(model, upload.path, reading, settings, options.keep, warnings)
-        return await run_in_threadpool(answer, rows, options)
+        headers = None if file_format == "json" else table_headers(file_format, model_id, warnings)
+        return whole_file(file, MEDIA_TYPES[file_format], headers)
 
 
 @router.get("/{model_id}/partial-dependence")
-def get_partial_dependence(
+async def get_partial_dependence(
+    request: Request,
     model_id: ModelId,
     shared: Shared,
     column: Annotated[str, Query(description="The feature to vary.", examples=["petal_width"])],
@@ -144,22 +179,22 @@ def get_partial_dependence(
     points: Annotated[int, Query(ge=2, le=100, description="At most this many values.")] = 20,
 ) -> Dependence:
     """How the mean prediction moves as one column is set to each of its values."""
-    return dependence.of_column(shared, model_id, column, dataset_id, rows, points)
+    work = partial(dependence.of_column, shared, model_id, column, dataset_id, rows, points)
+    return await in_lane(request, work)
 
 
-def predictions_file(
-    chunks: Iterable[bytes], file_format: Format, model_id: str, warnings: list[Notice]
-) -> Response:
-    headers = named(f"predictions-{model_id}.{file_format}") | answered_by(model_id, warnings)
-    return StreamingResponse(
-        chunks, 200, None if file_format == "json" else headers, MEDIA_TYPES[file_format]
-    )
+def table_headers(file_format: Format, model_id: str, warnings: list[Notice]) -> dict[str, str]:
+    return named(f"predictions-{model_id}.{file_format}") | answered_by(model_id, warnings)
 
 
 async def served_model(request: Request, name: str) -> tuple[str, Model]:
     """The model with this id or alias, and its id. One in memory costs no database call."""
     resources = await resources_of(request)
     return resources.held_model(name) or await run_in_threadpool(models.serving, resources, name)
+
+
+def _is_plain(options: Options) -> bool:
+    return not (options.explain or options.members)
 
 
 def _is_option(name: str, features: Collection[str] = ()) -> bool:

@@ -1,21 +1,22 @@
 """Match incoming rows to a model's features by name, and encode them as training did."""
 
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from app.budget import stop_if_abandoned
 from app.errors import InvalidInputError, Notice, closest, listing, quoted
 from app.ml.arrays import Floats
 from app.ml.model import Model
 from app.predictions.novelty import Novelties
 from app.reading.cells import UnreadableError, clean
 from app.reading.numbers import is_plain
-from app.reading.options import Limits, ReadOptions
-from app.reading.reader import Read, matched_names, read_in_parts
+from app.reading.reader import Read, matched_names
 
 Encoded = tuple[Floats, list[Notice]]
+
+_ROWS_PER_CHECK = 256
 
 
 def encode_records(
@@ -25,6 +26,8 @@ def encode_records(
     encoded = np.empty((len(readers), len(records)))
     extra: dict[str, None] = {}
     for row, record in enumerate(records):
+        if row % _ROWS_PER_CHECK == _ROWS_PER_CHECK - 1:
+            stop_if_abandoned()
         if record.keys() != needed:
             if not needed <= record.keys():
                 names = matched_names(
@@ -49,12 +52,6 @@ def encode_records(
                 raise error.refusal(row, name, cell) from None
         encoded[:, row] = values
     return finish(model, encoded, extra, lambda name, row: records[row][name])
-
-
-def encode_file(model: Model, path: Path, reading: ReadOptions, limits: Limits) -> Encoded:
-    encoder = PartEncoder(model)
-    parts = read_in_parts(path, reading, limits, model.columns, model.encoder.names, ())
-    return np.hstack([encoder.encode(part) for part in parts]), encoder.warnings()
 
 
 class PartEncoder:

@@ -1,8 +1,8 @@
 """Prediction requests and answers."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from app.errors import Notice
 from app.ml.explaining.contributions import Scale
@@ -13,12 +13,16 @@ from app.paging import Page
 from app.reading.cells import Label
 from app.reading.table import ColumnType
 
+# One that is parsed already is not copied.
+JsonObject: TypeAlias = InstanceOf[dict[str, Any]]
+
 
 class RowsBody(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    rows: list[dict[str, Any]] = Field(
-        description="Each a `{column: value}` with every feature. Null is a missing value."
+    rows: list[JsonObject] = Field(
+        fail_fast=True,
+        description="Each a `{column: value}` with every feature. Null is a missing value.",
     )
 
 

@@ -6,10 +6,11 @@ from typing import IO, Any
 
 import polars as pl
 
+from app.budget import charge
 from app.errors import ConflictError, Notice
 from app.ml.progress import Span
 from app.paging import Page, Paging
-from app.predictions import formats
+from app.predictions import costs, formats, tables
 from app.predictions.answers import predict
 from app.predictions.datasets import ModelView
 from app.predictions.schemas import ScoredRows, ScoringResult, ScoringSpec
@@ -21,25 +22,29 @@ from app.storage.dataset_store import missing_predictions
 from app.storage.records import find
 from app.storage.tables import JobRow
 
+_PAGE_CELLS, _SECONDS_PER_PAGE_CELL = 2**18, 1e-6
+
 
 def check(spec: ScoringSpec, view: ModelView) -> None:
     """A mistake in the request shows on the first row."""
+    tables.check_width(n_columns := costs.values_per_row(view.model, spec.options))
+    tables.check_parquet_rows(view.n_rows, n_columns)
     [batch] = view.batches(spec.keep, [], [slice(0, 1)])
-    formats.columns_of(predict(view.model, batch.values, spec.options), batch.kept)
+    tables.column_names(predict(view.model, batch.values, spec.options), batch.kept)
 
 
 def score(
     spec: ScoringSpec, view: ModelView, span: Span, folder: Path, file: IO[bytes]
 ) -> ScoringResult:
     warnings: list[Notice] = []
-    parts, n_done = formats.Parts(folder), 0
+    table, n_done = tables.AnswerTable(folder), 0
     for answer, kept in answers_to(view.model, view.batches(spec.keep, warnings), spec.options):
-        parts.add(formats.columns_of(answer, kept))
+        table.add(answer, kept)
         n_done += len(answer.outputs)
         span.advance(n_done / view.n_rows)
-    formats.write_parquet(parts, spec.model_id, warnings, file)
+    formats.write_parquet(table, spec.model_id, warnings, file)
     return ScoringResult(
-        model_id=spec.model_id, n_rows=n_done, columns=parts.names, warnings=warnings
+        model_id=spec.model_id, n_rows=n_done, columns=table.names, warnings=warnings
     )
 
 
@@ -57,10 +62,13 @@ class Stored:
             )
         self.result = ScoringResult(**job.result)
         self._files, self._key, self._job_id = resources.files, job.predictions_key, job_id
+        charge(len(self.result.columns) * costs.SECONDS_PER_COLUMN_WRITTEN)
         self._read(slice(0, 0))  # a lost file must show before an answer starts
 
     def page(self, paging: Paging) -> ScoredRows:
-        rows = paging.of(self.result.n_rows)
+        n_columns = len(self.result.columns)
+        rows = paging.of(self.result.n_rows)[: max(_PAGE_CELLS // n_columns, 1)]
+        charge(len(rows) * n_columns * _SECONDS_PER_PAGE_CELL)
         records = records_of(self.result.columns, self._read(slice(rows.start, rows.stop)))
         page = Page[dict[str, Any]].at(rows, self.result.n_rows, records)
         return ScoredRows(**dict(page), model_id=self.result.model_id)
@@ -69,7 +77,7 @@ class Stored:
         if file_format == "parquet":
             return self._files.chunks(self._key)
         slices = part_slices(self.result.n_rows, len(self.result.columns))
-        return formats.csv_chunks(self.result.columns, map(self._read, slices))
+        return tables.csv_chunks(self.result.columns, map(self._read, slices))
 
     def _read(self, rows: slice) -> pl.DataFrame:
         try:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from app.errors import InvalidInputError, Notice, TooLargeError, counted
+from app.budget import charge
+from app.errors import InvalidInputError, Notice, TooLargeError
 from app.ml.model import Model
-from app.predictions import batches, formats
-from app.predictions.answers import batch_rows, most_explained_rows, predict
+from app.predictions import batches, costs, formats, tables
+from app.predictions.answers import answering_seconds, batch_rows, predict
 from app.predictions.batches import Batch
 from app.predictions.formats import Answered, Format
 from app.predictions.rows import encode_records
@@ -37,28 +38,20 @@ def write_predictions(
 ) -> None:
     if options.members and file_format != "json":
         raise InvalidInputError("invalid_option", "$members does not fit a table. Ask for JSON.")
+    if file_format != "json":
+        tables.check_width(n_columns := costs.values_per_row(model, options))
+        charge(n_columns * costs.SECONDS_PER_COLUMN_WRITTEN)
     with tempfile.TemporaryDirectory(dir=working_dir) as folder:
         answers = answers_to(model, rows, options)
         formats.write(file_format, model_id, answers, warnings, Path(folder), file)
 
 
-def within_request_limit(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Batch]:
-    """Explaining can take hours, and a request cannot be followed or cancelled."""
-    most_rows, n_rows = most_explained_rows(model, options) if options.explain else None, 0
-    for batch in rows:
-        n_rows += batch.values.shape[1]
-        if most_rows is not None and n_rows > most_rows:
-            raise TooLargeError(
-                "too_large",
-                f"This model explains at most {counted(most_rows, 'row')} in one request. Upload "
-                'the rows as a dataset, and POST /v1/models/{id}/scorings with "explain": true.',
-            )
-        yield batch
-
-
 def answers_to(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
-    size = batch_rows(model, options)
-    for number, batch in enumerate(each for part in rows for each in part.split(size)):
-        if number and options.members:
-            raise TooLargeError("too_large", "The rows are too many for $members. Send fewer.")
-        yield predict(model, batch.values, options), batch.kept
+    size, is_first = batch_rows(model, options), True
+    for part in rows:
+        charge(answering_seconds(model, part.values.shape[1], options))
+        for batch in part.split(size):
+            if options.members and not is_first:
+                raise TooLargeError("too_large", "The rows are too many for $members. Send fewer.")
+            is_first = False
+            yield predict(model, batch.values, options), batch.kept

@@ -5,8 +5,10 @@ import re
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.predictions.costs import predicting_seconds
 from app.predictions.routes import ONE_ROW, answer_row, query_pairs
 from app.resources import Resources
+from app.web.lanes import INLINE_SECONDS
 
 _PATH = re.compile(ONE_ROW.replace("{model_id}", "([^/]+)"))
 
@@ -21,7 +23,8 @@ class OneRowShortcut:
         # Options go the long way, where mistakes in them are explained.
         query = scope.get("query_string", b"")
         has_options = b"$" in query or b"%24" in query
-        if not path or has_options or (held := self._resources.held_model(path[1])) is None:
+        held = self._resources.held_model(path[1]) if path and not has_options else None
+        if held is None or predicting_seconds(held[1], 1) > INLINE_SECONDS:
             return await self._app(scope, receive, send)
         scope.update(route=self._route, path_params={"model_id": held[0]})
         return await answer_row(*held, query_pairs(query))(scope, receive, send)

@@ -1,19 +1,24 @@
-"""Read a request's body, which may be compressed, and work on it where that costs least."""
+"""Read a request's body, which may be compressed, and write its answer, which may be long."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
+from app.budget import charge
 from app.errors import InvalidInputError, TooLargeError, quoted
+from app.predictions.costs import SECONDS_PER_BYTE
+from app.predictions.formats import VALUES_AT_ONCE, as_json, json_chunks, write_chunks
 from app.settings import Settings
+from app.web.downloads import answer_file, whole_file
+from app.web.lanes import in_lane
+from app.web.uploads import received_body
 
+JSON_LENGTH = "Inference-Header-Content-Length"
+_BYTES = "application/octet-stream"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-# A row or two. Handing so little to a thread would cost more than the work.
-_INLINE_BYTES = 4_096
 
 
 def json_body(example: dict[str, Any]) -> dict[str, Any]:
@@ -22,18 +27,44 @@ def json_body(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def read_body(request: Request, settings: Settings) -> bytes:
+async def answer_to(
+    request: Request, settings: Settings, answer: Callable[[bytes], Response], is_file: bool = False
+) -> Response:
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, f"Content-Encoding {quoted(encoding)} is not gzip or deflate.")
-    body = await request.body()
-    if encoding == "identity":
-        return body
-    return await run_in_threadpool(_unpacked, body, settings.max_json_bytes)
+    async with received_body(request, settings.upload_dir) as body:
+
+        def work() -> Response:
+            if encoding == "identity":
+                return answer(body.read())
+            plain = _unpacked(body.read(), settings.max_json_bytes)
+            charge(len(plain) * SECONDS_PER_BYTE)
+            return answer(plain)
+
+        inline = body.is_tiny and encoding == "identity" and not is_file
+        return await in_lane(request, work, body.size * SECONDS_PER_BYTE, inline)
 
 
-async def answer_to(body: bytes, answer: Callable[[], Response]) -> Response:
-    return answer() if len(body) <= _INLINE_BYTES else await run_in_threadpool(answer)
+def respond(
+    document: dict[str, Any],
+    n_values: int,
+    settings: Settings,
+    binary: Iterable[bytes] | None = None,
+) -> Response:
+    """The document may hold arrays. Binary tensors follow it."""
+    if n_values <= VALUES_AT_ONCE:
+        text = as_json(document)
+        if binary is None:
+            return Response(text, media_type="application/json")
+        return Response(b"".join([text, *binary]), 200, {JSON_LENGTH: str(len(text))}, _BYTES)
+    with answer_file(settings.upload_dir, may_be_small=False) as file:
+        write_chunks(json_chunks(document), file)
+        headers = {JSON_LENGTH: str(file.tell())}
+        write_chunks(binary or (), file)
+    if binary is None:
+        return whole_file(file, "application/json")
+    return whole_file(file, _BYTES, headers)
 
 
 def _unpacked(body: bytes, limit: int) -> bytes:

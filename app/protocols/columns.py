@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from app.budget import stop_if_abandoned
 from app.errors import InvalidInputError, TooLargeError, counted, listing, quoted
 from app.ml.arrays import Array, Floats
 from app.ml.model import Model
@@ -17,6 +18,7 @@ from app.reading.cells import Cell, UnreadableError, clean
 from app.reading.reader import matched_names
 from app.settings import Settings
 
+CELLS_AT_ONCE = 2**16
 _CELLS_REMEMBERED = 100_000
 
 
@@ -26,7 +28,16 @@ def wrong_shape(message: str) -> InvalidInputError:
 
 def cells_of(values: list[Any]) -> Array:
     """JSON's values as they are. Nested lists of one length become further dimensions."""
-    cells = np.array(values, dtype=object)
+    # In blocks, since numpy holds up every other thread meanwhile.
+    per_value = len(values[0]) if values and isinstance(values[0], list) else 1
+    step = CELLS_AT_ONCE // max(per_value, 1) + 1
+    blocks = [np.array(values[at : at + step], object) for at in range(0, len(values) or 1, step)]
+    if len(blocks) == 1:
+        [cells] = blocks
+    elif len({block.shape[1:] for block in blocks}) == 1:
+        cells = np.concatenate(blocks)
+    else:  # rows of different lengths
+        cells = np.fromiter(values, object)
     if cells.ndim > 2:
         raise wrong_shape("The values are nested too deeply. Send a list of rows at most.")
     return cells
@@ -74,6 +85,7 @@ def encode_by_name(
     cells = {name: column.reshape(-1) for name, column in zip(names, columns, strict=True)}
     encoded = np.empty((len(model.encoder.features), n_rows))
     for index, (name, encode, takes_plain) in enumerate(model.encoder.cell_readers):
+        stop_if_abandoned()
         numbers = _plain_numbers(cells[name]) if takes_plain else None
         encoded[index] = _cell_by_cell(name, cells[name], encode) if numbers is None else numbers
     extra = cells.keys() - model.encoder.names

@@ -5,26 +5,24 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
 
-from app.errors import InvalidInputError, NotFoundError, listing, quoted
+from app.errors import InvalidInputError, NotFoundError, quoted
 from app.ml.arrays import Array
 from app.ml.model import Model
 from app.monitoring import routes as monitoring
 from app.predictions.rows import Encoded
 from app.protocols import tensors
-from app.protocols.bodies import answer_to, json_body, read_body
+from app.protocols.bodies import JSON_LENGTH, answer_to, json_body, respond
 from app.protocols.columns import encode_by_name, encode_by_position
 from app.protocols.outputs import Choices, Served, outputs_for, outputs_of_no_rows, served
 from app.protocols.tensors import Tensor
 from app.settings import Settings
 from app.web.dialects import error_responses
-from app.web.options import validated
+from app.web.json_bodies import parse_body
 from app.web.parameters import IdOrAlias, Shared
 
 router = APIRouter(prefix="/v2", responses=error_responses("error"))
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
 _MODEL = "/models/{model_id}"
 _VERSION = _MODEL + "/versions/{version}"
 _DATATYPES = {"number": "FP64", "boolean": "BOOL"}
@@ -73,20 +71,21 @@ Pinned = Annotated[Served, Depends(_pinned)]
 async def infer(model_id: IdOrAlias, request: Request, shared: Shared) -> Response:
     """Predict by the Open Inference Protocol, with tensors in JSON or in its binary extension."""
     found = await _pinned(model_id, request)
-    body = await read_body(request, shared.settings)
-    length = request.headers.get(_JSON_LENGTH, str(len(body)))
-    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
-        raise InvalidInputError(
-            "invalid_request", f"{_JSON_LENGTH} must be the length of the JSON, in bytes."
-        )
+    settings = shared.settings
 
-    def answer() -> Response:
-        asked = validated(InferenceRequest.model_validate_json, body[: int(length)], "body")
-        shared.settings.check("max_columns", len(asked.inputs), "The number of inputs")
+    def answer(body: bytes) -> Response:
+        length = request.headers.get(JSON_LENGTH, str(len(body)))
+        if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
+            raise InvalidInputError(
+                "invalid_request", f"{JSON_LENGTH} must be the length of the JSON, in bytes."
+            )
+        asked = parse_body(InferenceRequest, body[: int(length)], settings)
+        settings.check("max_columns", len(asked.inputs), "The number of inputs")
         arrays = tensors.decode(asked.inputs, memoryview(body)[int(length) :])
-        return _answer(model_id, found, asked, _encode(found.model, asked, arrays, shared.settings))
+        encoded = _encode(found.model, asked, arrays, settings)
+        return _answer(model_id, found, asked, encoded, settings)
 
-    return await answer_to(body, answer)
+    return await answer_to(request, settings, answer)
 
 
 @router.get(_MODEL, include_in_schema=False)
@@ -156,18 +155,15 @@ def _encode(
     return encode_by_position(model, arrays[0], settings)
 
 
-def _answer(name: str, found: Served, asked: InferenceRequest, encoded: Encoded) -> Response:
+def _answer(
+    name: str, found: Served, asked: InferenceRequest, encoded: Encoded, settings: Settings
+) -> Response:
     given = asked.parameters or RequestParameters()
     values, warnings = encoded
-    outputs = outputs_for(found.model, values, given)
-    written = []
     wanted = {each.name: each.parameters for each in asked.outputs or []} or {"predict": None}
+    outputs = outputs_for(found.model, values, given, wanted, settings)
+    written = []
     for output, parameters in wanted.items():
-        if output not in outputs:
-            raise InvalidInputError(
-                "invalid_option",
-                f"There is no output {quoted(output)}. Ask for {listing(outputs)}.",
-            )
         is_binary = parameters.binary_data if parameters else None
         is_binary = given.binary_data_output if is_binary is None else is_binary
         written.append(tensors.encode(output, outputs[output], is_binary))
@@ -182,8 +178,5 @@ def _answer(name: str, found: Served, asked: InferenceRequest, encoded: Encoded)
         "parameters": {key: value for key, value in remarks.items() if value},
         "outputs": [tensor for tensor, _ in written],
     }
-    text = to_json(answer, inf_nan_mode="null")
-    if all("data" in tensor for tensor, _ in written):
-        return Response(text, media_type="application/json")
-    content = b"".join([text, *(raw for _, raw in written)])
-    return Response(content, 200, {_JSON_LENGTH: str(len(text))}, "application/octet-stream")
+    binary = None if all("data" in tensor for tensor, _ in written) else [raw for _, raw in written]
+    return respond(answer, sum(each.size for each in outputs.values()), settings, binary)

@@ -1,21 +1,22 @@
 """The protocol of MLflow's scoring server, under each model's path."""
 
-import tempfile
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field, model_validator
-from pydantic_core import to_json
 from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 
+from app.budget import charge, stop_if_abandoned
 from app.errors import InvalidInputError, Notice, counted, listing
 from app.ml.model import Model
-from app.predictions.rows import Encoded, encode_file, encode_records
-from app.protocols.bodies import answer_to, json_body, read_body
+from app.predictions.batches import of_file
+from app.predictions.costs import SECONDS_PER_COLUMN_READ
+from app.predictions.rows import Encoded, encode_records
+from app.predictions.schemas import JsonObject
+from app.protocols.bodies import answer_to, json_body, respond
 from app.protocols.columns import (
     cells_of,
     check_size,
@@ -27,8 +28,9 @@ from app.protocols.outputs import Choices, Served, outputs_for, served
 from app.reading.options import ReadOptions
 from app.settings import Settings
 from app.web.dialects import error_responses
-from app.web.options import validated
+from app.web.json_bodies import parse_body
 from app.web.parameters import IdOrAlias, Shared
+from app.web.uploads import as_file
 
 router = APIRouter(
     prefix="/v1/models/{model_id}", responses=error_responses("error_code", "message")
@@ -57,7 +59,7 @@ class Params(Choices):
 
 class Invocation(BaseModel):
     dataframe_split: Split | None = None
-    dataframe_records: list[dict[str, Any]] | None = Field(None, fail_fast=True)
+    dataframe_records: list[JsonObject] | None = Field(None, fail_fast=True)
     instances: list[Any] | dict[str, Any] | None = None
     inputs: list[Any] | dict[str, Any] | None = None
     params: Params | None = None
@@ -74,17 +76,15 @@ async def invoke(model_id: IdOrAlias, request: Request, shared: Shared) -> Respo
     """Predict as MLflow's scoring server does, for JSON in any of its four forms or for CSV."""
     found, settings = await served(model_id, request), shared.settings
     is_csv = _media_type(request) == b"text/csv"
-    body = await read_body(request, settings)
-    if is_csv:
-        return await run_in_threadpool(
-            lambda: _answer(found, _encode_csv(found.model, body, settings), Params())
-        )
 
-    def answer() -> Response:
-        asked = validated(Invocation.model_validate_json, body, "body")
-        return _answer(found, _encode(found.model, asked, settings), asked.params or Params())
+    def answer(body: bytes) -> Response:
+        if is_csv:
+            return _answer(found, _encode_csv(found.model, body, settings), Params(), settings)
+        asked = parse_body(Invocation, body, settings)
+        encoded = _encode(found.model, asked, settings)
+        return _answer(found, encoded, asked.params or Params(), settings)
 
-    return await answer_to(body, answer)
+    return await answer_to(request, settings, answer, is_csv)
 
 
 @router.get("/ping", include_in_schema=False, dependencies=[Depends(served)])
@@ -138,28 +138,30 @@ def _encode_rows(
 
 
 def _encode_csv(model: Model, body: bytes, settings: Settings) -> Encoded:
-    settings.upload_dir.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=settings.upload_dir) as folder:
-        (path := Path(folder, "upload")).write_bytes(body)
-        values, warnings = encode_file(model, path, ReadOptions(format="delimited"), settings)
-    check_size(model, values.shape[1], settings)
-    return values, warnings
+    charge(len(model.columns) * SECONDS_PER_COLUMN_READ)
+    warnings: list[Notice] = []
+    parts = []
+    with as_file(body, settings.upload_dir) as path:
+        for batch in of_file(model, path, ReadOptions(format="delimited"), settings, [], warnings):
+            stop_if_abandoned()
+            parts.append(batch.values)
+            check_size(model, sum(part.shape[1] for part in parts), settings)
+    return np.hstack(parts), warnings
 
 
-def _answer(found: Served, encoded: Encoded, params: Params) -> Response:
+def _answer(found: Served, encoded: Encoded, params: Params, settings: Settings) -> Response:
     values, warnings = encoded
-    outputs = outputs_for(found.model, values, params)
-    if params.predict_method not in outputs:
+    if params.predict_method == "predict_proba" and not found.model.target.classes:
         raise InvalidInputError("invalid_option", "predict_proba is for a model of classes.")
-    output = outputs[params.predict_method]
+    [output] = outputs_for(found.model, values, params, [params.predict_method], settings).values()
     if params.model_extra:
         message = (
             f"Ignored {listing(params.model_extra)}. Params are {listing(Params.model_fields)}."
         )
         warnings = [*warnings, Notice(code="unknown_param", message=message)]
     answer = {
-        "predictions": (output[:, 0] if params.predict_method == "predict" else output).tolist(),
+        "predictions": output[:, 0] if params.predict_method == "predict" else output,
         "model_id": found.id,
         "warnings": warnings,
     }
-    return Response(to_json(answer, inf_nan_mode="null"), media_type="application/json")
+    return respond(answer, output.size, settings)

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from app.errors import InvalidInputError, counted, quoted
 from app.ml.arrays import Array, Floats
-from app.protocols.columns import cells_of, wrong_shape
+from app.protocols.columns import CELLS_AT_ONCE, cells_of, wrong_shape
 
 Datatype: TypeAlias = Literal[
     "BOOL",
@@ -91,7 +91,7 @@ def encode(name: str, values: Array, as_binary: bool) -> tuple[dict[str, Any], b
     parameters: dict[str, Any] = {"content_type": "str" if datatype == "BYTES" else "np"}
     tensor = {"name": name, "datatype": datatype, "shape": values.shape, "parameters": parameters}
     if not as_binary:
-        return tensor | {"data": values.reshape(-1).tolist()}, b""
+        return tensor | {"data": values.reshape(-1)}, b""
     if datatype == "BYTES":
         texts = values.reshape(-1).tolist()
         framed = {text: _LENGTH.pack(len(raw := text.encode())) + raw for text in set(texts)}
@@ -136,6 +136,9 @@ def _parsed(tensor: Tensor, texts: Array) -> Array:
 
 def _as_meant(values: Array) -> Array:
     """By way of its shortest spelling, a 32-bit 0.1 is 0.1, as it is in a Parquet file."""
+    if len(values) > CELLS_AT_ONCE:
+        starts = range(0, len(values), CELLS_AT_ONCE)
+        return np.concatenate([_as_meant(values[at : at + CELLS_AT_ONCE]) for at in starts])
     if values.dtype == object and not set(map(type, values)) <= {float, type(None)}:
         return values
     with np.errstate(over="ignore", invalid="ignore"):

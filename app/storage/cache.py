@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 Value = TypeVar("Value")
 
@@ -14,8 +15,8 @@ class Cache(Generic[Value]):
         self._max_bytes = max_bytes
         self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
         self._entries_lock = threading.Lock()
-        # One load at a time: a burst of requests for a large value must not each load a copy.
-        self._loading = threading.Lock()
+        # A burst of requests for a large value must not each load a copy, nor hold up other keys.
+        self._loading: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
         self._n_reviews = 0
 
     def peek(self, key: Hashable) -> Value | None:
@@ -29,7 +30,9 @@ class Cache(Generic[Value]):
         """load returns the value and its size. The newest value is kept whatever its size."""
         if (value := self.peek(key)) is not None:
             return value
-        with self._loading:
+        with self._entries_lock:
+            loading = self._loading.setdefault(key, threading.Lock())
+        with loading:
             if (value := self.peek(key)) is not None:
                 return value
             n_reviews = self._n_reviews

@@ -2,9 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
 
 from app.errors import Notice, counted
 
@@ -36,6 +40,31 @@ def negotiated(request: Request, media_types: Mapping[Choice, str]) -> Choice:
 def named(filename: str) -> dict[str, str]:
     """The filename is made of ids, and never of a user's text."""
     return {"Content-Disposition": f'attachment; filename="{filename}"'}
+
+
+@contextmanager
+def answer_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]]:
+    """A temporary file for `whole_file`, so that a slow client keeps no answer in memory.
+
+    It stays open after the block, unless that fails.
+    """
+    folder.mkdir(exist_ok=True)
+    with ExitStack() as closing:
+        file = closing.enter_context(SpooledTemporaryFile(_CHUNK_BYTES, dir=str(folder)))
+        if not may_be_small:
+            file.rollover()  # or one large write would be copied in memory first
+        yield file
+        closing.pop_all()
+
+
+def whole_file(
+    file: IO[bytes], media_type: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    """All that has been written to it. The file is closed afterwards."""
+    if (size := file.tell()) < _CHUNK_BYTES:
+        return Response(b"".join(chunks_of(file)), 200, headers, media_type)
+    headers = {**(headers or {}), "Content-Length": str(size)}
+    return StreamingResponse(chunks_of(file), 200, headers, media_type)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

@@ -1,14 +1,14 @@
-"""Stream a file to disk, from the multipart field `file` or from the whole body."""
+"""Stream a file or a long body to disk, where it takes no memory until its turn comes."""
 
 import asyncio
 import hashlib
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -17,6 +17,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from app.errors import InvalidInputError, TooLargeError
+from app.web.lanes import turn_to_write
 
 _BINARY = {"type": "string", "format": "binary", "description": "The file."}
 FILE_CONTENT: dict[str, Any] = {
@@ -27,6 +28,8 @@ FILE_CONTENT: dict[str, Any] = {
 }
 _BYTES_PER_WRITE = 2**22
 _MOST_FIELD_BYTES = 2**20
+_TINY_BYTES, _MOST_HELD_BYTES = 4_096, 2**19
+_SECONDS_PER_BYTE = 6e-8  # to read a file and store it
 
 
 @dataclass
@@ -40,27 +43,84 @@ class Upload:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+class Body(NamedTuple):
+    start: bytes  # all of it, if it has no path
+    size: int
+    path: Path | None = None
+
+    @property
+    def is_tiny(self) -> bool:
+        """About a row or two."""
+        return self.size <= _TINY_BYTES
+
+    def read(self) -> bytes:
+        return self.path.read_bytes() if self.path else self.start
+
+
 @asynccontextmanager
 async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
-    """The file is removed when the block ends."""
-    folder.mkdir(exist_ok=True)
-    upload = Upload(Path(tempfile.mkdtemp(dir=folder)) / "upload")
-    try:
+    """As `stored_file`, and the block waits for its turn in the lane that suits the file's size."""
+    async with (
+        stored_file(request, folder) as upload,
+        turn_to_write(request, upload.path.stat().st_size * _SECONDS_PER_BYTE),
+    ):
+        yield upload
+
+
+@asynccontextmanager
+async def stored_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
+    """From the multipart field `file`, or the whole body. It is removed when the block ends."""
+    with _temporary_path(folder) as path:
+        upload = Upload(path)
         media_type, parameters = parse_options_header(request.headers.get("content-type"))
-        with upload.path.open("wb") as file:
+        with path.open("wb") as file:
             if media_type.lower() == b"multipart/form-data":
                 form = _Form(parameters.get(b"boundary", b""), file, upload)
-                await _stream(request, form.write)
+                await _stream(request.stream(), form.write)
                 form.finish()
             else:
-                await _stream(request, file.write)
+                await _stream(request.stream(), file.write)
         yield upload
+
+
+@asynccontextmanager
+async def received_body(request: Request, folder: Path) -> AsyncIterator[Body]:
+    start, stream = bytearray(), request.stream()
+    async for chunk in stream:
+        start += chunk
+        if len(start) > _MOST_HELD_BYTES:
+            break
+    else:
+        yield Body(bytes(start), len(start))
+        return
+    with _temporary_path(folder) as path:
+        with path.open("wb") as file:
+            await run_in_threadpool(file.write, start)
+            await _stream(stream, file.write)
+        yield Body(bytes(start), path.stat().st_size, path)
+
+
+@contextmanager
+def as_file(content: bytes, folder: Path) -> Iterator[Path]:
+    """For the readers, which work beside their file."""
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as own:
+        (path := Path(own, "upload")).write_bytes(content)
+        yield path
+
+
+@contextmanager
+def _temporary_path(folder: Path) -> Iterator[Path]:
+    folder.mkdir(exist_ok=True)
+    path = Path(tempfile.mkdtemp(dir=folder)) / "upload"
+    try:
+        yield path
     finally:
         # Not waited for: freeing a large file takes a good part of the time that reading it did.
-        asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, upload.path.parent, True)
+        asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, path.parent, True)
 
 
-async def _stream(request: Request, write: Callable[[bytes], object]) -> None:
+async def _stream(stream: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
     """Writes happen on a thread, so that a slow disk holds up no other request."""
     chunks: list[bytes] = []
     size = 0
@@ -70,7 +130,7 @@ async def _stream(request: Request, write: Callable[[bytes], object]) -> None:
             write(chunk)
         chunks.clear()
 
-    async for chunk in request.stream():
+    async for chunk in stream:
         chunks.append(chunk)
         size += len(chunk)
         if size >= _BYTES_PER_WRITE:
