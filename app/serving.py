@@ -1,6 +1,5 @@
 """Run the API and the worker until a signal comes, and then drain them."""
 
-import gc
 import ipaddress
 import signal
 import socket
@@ -12,6 +11,7 @@ import uvicorn
 from app.errors import InvalidInputError
 from app.main import create_app
 from app.resources import Resources
+from app.startup import starting_up
 from app.upkeep import start_upkeep
 from app.web.proxies import ProxySafeAddresses
 from app.worker.supervisor import Supervisor
@@ -36,8 +36,10 @@ def serve(resources: Resources) -> None:
     _require_key_beyond_loopback(resources)
     start_upkeep(resources)
     supervisor = Supervisor(resources)
+    with starting_up():
+        app = create_app(resources, supervisor.ready if settings.workers else None)
     config = uvicorn.Config(
-        ProxySafeAddresses(create_app(resources, supervisor.ready if settings.workers else None)),
+        ProxySafeAddresses(app),
         host=settings.host,
         port=settings.port,
         log_config=None,
@@ -47,7 +49,6 @@ def serve(resources: Resources) -> None:
         ws="none",
         timeout_graceful_shutdown=settings.drain_seconds,
     )
-    gc.freeze()  # a full collection of the libraries' objects would hold up requests for 50 ms
     _stop_on_signals(resources)
     worker = threading.Thread(target=supervisor.run if settings.workers else None)
     worker.start()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.printing import fail, fail_on_file
+from app.startup import starting_up
 
 if TYPE_CHECKING:
     from app.resources import Resources
@@ -49,7 +50,8 @@ def serve(
 ) -> None:
     """Migrate the database, then run the API and a worker."""
     with _opened(locals()) as resources:
-        from app import serving
+        with starting_up():
+            from app import serving
 
         _check_training(resources)
         serving.serve(resources)
@@ -65,7 +67,8 @@ def worker(
 ) -> None:
     """Run a worker alone, on the same database and datasets as an API."""
     with _opened(locals()) as resources:
-        from app import serving
+        with starting_up():
+            from app import serving
 
         if not resources.settings.workers:
             fail("A worker needs --workers of 1 or more.")
@@ -76,9 +79,10 @@ def worker(
 @commands.command("compile")
 def compile_kernels() -> None:
     """Compile the tree engine now, and not when it is first needed."""
-    from app.ml.warm_up import exercise_kernels
+    with starting_up():
+        from app.ml.warm_up import exercise_kernels
 
-    exercise_kernels()
+        exercise_kernels()
 
 
 @commands.command()
@@ -169,15 +173,16 @@ def revoke_key(
 @contextmanager
 def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resources"]:
     """The install that the flags and the environment name. Errors end the command in words."""
-    from pydantic import ValidationError
-    from sqlalchemy.exc import DBAPIError
+    with starting_up():
+        from pydantic import ValidationError
+        from sqlalchemy.exc import DBAPIError
 
-    from app.errors import StumpworkError
-    from app.logs import configure_logging
-    from app.resources import Resources
-    from app.settings import Settings
-    from app.storage.failures import FULL_DISK, is_disk_full, outage_cause
-    from app.storage.migrating import migrate
+        from app.errors import StumpworkError
+        from app.logs import configure_logging
+        from app.resources import Resources
+        from app.settings import Settings
+        from app.storage.failures import FULL_DISK, is_disk_full, outage_cause
+        from app.storage.migrating import migrate
 
     given = {name: flags[name] for name in Settings.model_fields if flags.get(name) is not None}
     try:

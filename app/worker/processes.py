@@ -14,8 +14,10 @@ from typing import Any
 
 import psutil
 
+from app.startup import starting_up
 from app.worker.memory import own_bytes
 
+_RUNNER = "app.worker.runner"
 # Training gives way to the API when both want a core.
 _RUNNER_NICENESS = 5
 _WATCH_SECONDS = 0.2
@@ -33,7 +35,7 @@ class Runner:
     """The process that runs jobs, as its parent sees it. Its own pool follows it when it dies."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._executor = _start(1, settings["workers"], _RUNNER_NICENESS)
+        self._executor = _start(1, settings["workers"], _RUNNER_NICENESS, _RUNNER)
         others = multiprocessing.active_children()
         self.warming = self.call("set_up", settings)
         started = [each for each in multiprocessing.active_children() if each not in others]
@@ -85,17 +87,17 @@ class Runner:
 
 
 def start_pool(cores: int) -> ProcessPoolExecutor:
-    return _start(cores, cores, 0)
+    return _start(cores, cores, 0, "app.ml.warm_up")
 
 
-def _start(n_processes: int, cores: int, niceness: int) -> ProcessPoolExecutor:
+def _start(n_processes: int, cores: int, niceness: int, module: str) -> ProcessPoolExecutor:
     # Spawned, never forked: a fork copies locks that other threads may be holding.
     context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(n_processes, context, _settle_in, (cores, niceness))
+    return ProcessPoolExecutor(n_processes, context, _settle_in, (cores, niceness, module))
 
 
-def _settle_in(cores: int, niceness: int) -> None:
-    """Runs before numpy and numba are imported, which is when they read these variables."""
+def _settle_in(cores: int, niceness: int, module: str) -> None:
+    """The module comes last, since numpy and numba read these variables as they are imported."""
     os.environ["NUMBA_NUM_THREADS"] = str(cores)
     # OpenMP keeps each part of a loop on one thread. TBB, which numba prefers, moves them about.
     os.environ.setdefault("NUMBA_THREADING_LAYER_PRIORITY", "omp tbb workqueue")
@@ -116,6 +118,8 @@ def _settle_in(cores: int, niceness: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: pausing.set())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    with starting_up():
+        importlib.import_module(module)
 
 
 def _exit_with_parent() -> None:
@@ -137,4 +141,4 @@ def exit_when_a_child_dies(expected: threading.Event) -> None:
 
 def _call(function: str, *arguments: object) -> object:
     """Call into the runner by name, so that its parent need not import the training code."""
-    return getattr(importlib.import_module("app.worker.runner"), function)(*arguments)
+    return getattr(importlib.import_module(_RUNNER), function)(*arguments)

@@ -22,7 +22,7 @@ from app.ml.progress import Span, StoppedError
 from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs.jobs import Spec
 from app.ml.training import Sources, train
-from app.ml.warm_up import import_engine, load_kernels
+from app.ml.warm_up import load_kernels
 from app.predictions.schemas import ScoringSpec
 from app.reading.table import Table
 from app.resources import Resources
@@ -57,7 +57,6 @@ def set_up(given: dict[str, Any]) -> None:
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
     workers = range(0 if settings.dask_scheduler else settings.workers)
     importing = [_pool.submit(configure_logging, settings.log_format) for _ in workers]
-    importing += [_pool.submit(import_engine) for _ in workers]
     load_kernels()
     for task in (*importing, *(_pool.submit(load_kernels) for _ in workers)):
         task.result()
