@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 run: .venv/run.installed
 	$(BIN)/stumpwork serve $(ARGS)
 
+# Three at a time keep two cores busy, since many tests wait for a process or a lease.
 test: .venv/dev.installed
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

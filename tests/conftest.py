@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import create_engine
 
-from app.ml.warm_up import exercise_kernels
+from app.ml.warm_up import load_kernels
 from app.settings import Settings
 from tests.server import Server
 
@@ -31,7 +31,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session", autouse=True)
 def compiled():
     """Compile before any server starts, so that none of them has to."""
-    exercise_kernels()
+    load_kernels()
 
 
 @contextmanager

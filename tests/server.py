@@ -19,13 +19,15 @@ from app.storage.database import Database
 from app.storage.model_store import read_model
 
 STUMPWORK = Path(sys.executable).with_name("stumpwork")
+_OUTCOMES = {}
 
 
 def eventually(check, seconds=60):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"Still not so after {seconds} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"Still not so after {seconds} s"
+        time.sleep(0.02 if waited < 0.2 else 0.06)  # each look takes time from what is awaited
     return result
 
 
@@ -155,6 +157,14 @@ class Server(Process, httpx.Client):
         with self.database() as session:
             digest = hashlib.sha256(read_model(session, job["model_id"])).hexdigest()
         return digest, self.read_all(f"{path}/rounds"), self.read(path)["metrics"]
+
+    def undisturbed_outcome(self, dataset_id, spec):
+        """Trained once for each table and spec, since every server must give the same."""
+        dataset = self.read(f"/v1/datasets/{dataset_id}")
+        key = json.dumps([dataset["n_rows"], dataset["columns"], spec])
+        if key not in _OUTCOMES:
+            _OUTCOMES[key] = self.outcome(self.submit(dataset_id=dataset_id, **spec))
+        return _OUTCOMES[key]
 
     def read(self, path, **params):
         response = self.get(path, params=params)

@@ -27,6 +27,7 @@ from app.predictions.schemas import ScoringSpec
 from app.reading.table import Table
 from app.resources import Resources
 from app.settings import Settings
+from app.startup import starting_up
 from app.storage import queue
 from app.storage.failures import FULL_DISK, is_disk_full
 from app.storage.model_store import read_model
@@ -57,7 +58,8 @@ def set_up(given: dict[str, Any]) -> None:
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
     workers = range(0 if settings.dask_scheduler else settings.workers)
     importing = [_pool.submit(configure_logging, settings.log_format) for _ in workers]
-    load_kernels()
+    with starting_up():
+        load_kernels()
     for task in (*importing, *(_pool.submit(load_kernels) for _ in workers)):
         task.result()
 

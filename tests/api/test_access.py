@@ -1,13 +1,12 @@
 import re
-import shutil
 from contextlib import ExitStack
 
 import httpx
 import pytest
-from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text
 
+from tests.browser import chromium
 from tests.conftest import DATABASES, empty_database
 from tests.server import Server, eventually, problem, stumpwork
 
@@ -103,10 +102,8 @@ def test_the_first_key_closes_a_running_service_and_revoking_it_does_not_open_it
 
 
 def test_a_key_works_in_the_docs(locked):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.goto(f"{locked.base_url}/docs")
         page.get_by_role("button", name="Authorize", exact=True).click()
         dialog = page.locator(".modal-ux")

@@ -1,9 +1,8 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from app.ml.specs.jobs import METHODS
+from tests.browser import chromium
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +34,10 @@ def test_every_method_has_an_example_and_every_example_works(plain_api, document
 
 
 def test_a_person_can_upload_train_and_predict_in_the_docs_with_no_other_host(plain_api, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
     (table := tmp_path / "table.csv").write_text("x,y\n1,no\n2,yes\n")
     requested, errors = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(f"{plain_api.base_url}/docs")

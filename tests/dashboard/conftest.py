@@ -1,22 +1,17 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests import tables
+from tests.browser import chromium
 from tests.dashboard.visitor import Visitor
 
 
 # Not for the whole session: while Playwright runs, other tests could not start it or asyncio.
 @pytest.fixture(scope="package")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        # Names such as ml.test stand for other sites, and all lead to this machine.
-        flags = ["--no-proxy-server", "--host-resolver-rules=MAP *.test 127.0.0.1"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture(scope="package")

@@ -86,6 +86,7 @@ def s3_server(folder):
     flags = ports | {"dir": ".", "ip": "127.0.0.1", "master.peers": "none", "s3.port.iceberg": 0}
     flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 64, "volume.max": 50}
     variables = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "bucket-secret"}
+    variables["AWS_REGION"] = "us-east-1"
     command = [weed, "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
     with Process(folder, command, variables) as server:
         try:

@@ -16,46 +16,60 @@ from tests.system.disturbing import LONG, under_way
 ROWS = tables.records(tables.mixed(seed=1))[:20]
 
 
-def test_a_running_install_is_backed_up_and_restored_here_or_elsewhere(tmp_path, database_url):
-    backup = tmp_path / "backup.zip"
-    with Server(tmp_path / "laptop") as server:
+@pytest.fixture(scope="module")
+def laptop(tmp_path_factory):
+    """A server with a key and a model, backed up in the middle of a job."""
+    with Server(tmp_path_factory.mktemp("laptop")) as server:
         dataset = server.upload(tables.mixed())
         model = server.train(dataset_id=dataset["id"], target="y", method="adaboost", max_depth=2)
         key = server.run("keys", "create").stdout.strip()
         server.headers["authorization"] = f"Bearer {key}"
-        paths = [f"/v1/models/{model['id']}{end}" for end in ("", "/rounds", "/hardest-rows")]
-
-        def seen(by):
-            return [by.read(path) for path in paths], by.predict(model, ROWS)
-
-        before = seen(server)
+        before = seen(server, model)
         job_id = server.submit(dataset_id=server.upload(tables.noise(20_000))["id"], **LONG)
         under_way(server, job_id)
+        backup = server.folder / "backup.zip"
         assert server.run("backup", backup).returncode == 0
-        assert "exists" in server.run("backup", backup).stderr
-        assert backup.stat().st_mode & 0o077 == 0
+        yield server, backup, model, job_id, before
 
-        server.delete(paths[0])
-        server.delete(f"/v1/datasets/{dataset['id']}")
-        later = server.upload("a,b\n1,2\n")
-        damaged = bytearray(backup.read_bytes())
-        damaged[len(damaged) // 2] ^= 1
-        (tmp_path / "damaged.zip").write_bytes(damaged)
-        assert "damaged" in server.run("restore", "--replace", tmp_path / "damaged.zip").stderr
-        assert "--replace" in server.run("restore", backup).stderr
-        assert server.read(f"/v1/datasets/{later['id']}") == later
 
-        assert server.run("restore", "--replace", backup).returncode == 0
-        assert seen(server) == before
-        problem(server.get(f"/v1/datasets/{later['id']}"), 404)
-        assert len(list((tmp_path / "laptop/data/datasets").iterdir())) == 2
-        assert server.read(f"/v1/jobs/{job_id}")["attempt"] > 1
+def seen(server, model):
+    paths = [f"/v1/models/{model['id']}{end}" for end in ("", "/rounds", "/hardest-rows")]
+    return [server.read(path) for path in paths], server.predict(model, ROWS)
 
-    with Server(tmp_path / "elsewhere", database_url=database_url, workers=0) as moved:
+
+def test_a_backup_is_private_and_never_overwritten(laptop):
+    server, backup, *_ = laptop
+    assert "exists" in server.run("backup", backup).stderr
+    assert backup.stat().st_mode & 0o077 == 0
+
+
+def test_a_running_install_is_restored_only_on_request_and_from_a_whole_backup(laptop, tmp_path):
+    server, backup, model, job_id, before = laptop
+    server.delete(f"/v1/models/{model['id']}")
+    server.delete(f"/v1/datasets/{model['dataset_id']}")
+    later = server.upload("a,b\n1,2\n")
+    damaged = bytearray(backup.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    (tmp_path / "damaged.zip").write_bytes(damaged)
+    assert "damaged" in server.run("restore", "--replace", tmp_path / "damaged.zip").stderr
+    assert "--replace" in server.run("restore", backup).stderr
+    assert server.read(f"/v1/datasets/{later['id']}") == later
+
+    assert server.run("restore", "--replace", backup).returncode == 0
+    assert seen(server, model) == before
+    problem(server.get(f"/v1/datasets/{later['id']}"), 404)
+    assert len(list((server.folder / "data/datasets").iterdir())) == 2
+    assert server.read(f"/v1/jobs/{job_id}")["attempt"] > 1
+    server.post(f"/v1/jobs/{job_id}/cancel")
+
+
+def test_a_backup_is_restored_elsewhere(laptop, tmp_path, database_url):
+    server, backup, model, job_id, before = laptop
+    with Server(tmp_path, database_url=database_url, workers=0) as moved:
         assert moved.run("restore", backup).returncode == 0
         eventually(lambda: moved.get("/v1/jobs").status_code == 401, 3)
         moved.headers = server.headers
-        assert seen(moved) == before
+        assert seen(moved, model) == before
         assert moved.read(f"/v1/jobs/{job_id}")["status"] == "queued"
         assert moved.upload("a,b\n1,2\n")["id"] == moved.read("/v1/datasets")["items"][0]["id"]
 

@@ -37,8 +37,7 @@ def test_apis_and_workers_share_nothing_but_the_database_and_a_bucket(tmp_path, 
         eventually(lambda: "ours/checkpoints" in stored())
         first, second = sorted(workers, key=lambda worker: not worker.logged("Job started."))
         first.process.kill()
-        undisturbed = one.submit(dataset_id=dataset_id, **BOOSTING)
-        assert one.outcome(disturbed) == other.outcome(undisturbed)
+        assert one.outcome(disturbed) == other.undisturbed_outcome(dataset_id, BOOSTING)
         assert second.logged("Job resumed.")
 
         model = {"id": one.read(f"/v1/jobs/{disturbed}")["model_id"]}
@@ -87,9 +86,7 @@ def test_dask_gives_the_same_models_even_when_one_of_its_workers_dies(
         under_way(server, bagging, 0.3)
         workers[0].kill()
         for job_id, spec in zip((bagging, stacking), specs, strict=True):
-            assert server.outcome(job_id) == plain_api.outcome(
-                plain_api.submit(dataset_id=local_id, **spec)
-            )
+            assert server.outcome(job_id) == plain_api.undisturbed_outcome(local_id, spec)
         job = server.read(f"/v1/jobs/{bagging}")
         assert server.read(f"/v1/models/{job['model_id']}")["n_processes"] == 2
         assert (job["attempt"], len(server.trainers())) == (1, 1)

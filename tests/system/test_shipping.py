@@ -1,8 +1,10 @@
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
-import numpy as np
 import pytest
 import yaml
 
@@ -10,7 +12,9 @@ from tests.outside import UV, require_installs
 from tests.server import Server, environment
 from tests.system.examples import ROOT, commands_under
 
-ALONE = {"PYTHONPATH": ""}
+ALONE = {"PYTHONPATH": "", "NUMBA_CACHE_DIR": ""}
+LEFT_TO_COMPILE = "tree_shap.*.nb?"
+LIBRARIES = Path(sysconfig.get_path("purelib"))
 
 
 def environment_with(folder, *requirements):
@@ -19,7 +23,19 @@ def environment_with(folder, *requirements):
     subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder], check=True)
     install = [UV, "pip", "install", "-q", "--python", folder, "-c", ROOT / "constraints.txt"]
     subprocess.run([*install, *requirements], check=True)
+    copy_compiled(LIBRARIES, libraries_in(folder))
     return folder / "bin"
+
+
+def libraries_in(folder):
+    return folder / LIBRARIES.relative_to(sys.prefix)
+
+
+def copy_compiled(source, target, but="none"):
+    """Compiling again would take a minute. Python and numba check each against its source."""
+    for cache in source.rglob("__pycache__"):
+        if (copy := target / cache.relative_to(source)).parent.is_dir():
+            shutil.copytree(cache, copy, ignore=shutil.ignore_patterns(but), dirs_exist_ok=True)
 
 
 def shadow_our_folders(folder):
@@ -33,6 +49,8 @@ def test_a_wheel_migrates_compiles_trains_and_serves_its_own_client(tmp_path):
     require_installs()
     subprocess.run([UV, "build", "-q", "-p", sys.executable, "-o", tmp_path, ROOT], check=True)
     programs = environment_with(tmp_path / "venv", *tmp_path.glob("*.whl"))
+    installed = libraries_in(tmp_path / "venv") / "app"
+    copy_compiled(ROOT / "app", installed, but=LEFT_TO_COMPILE)
     shadow_our_folders(tmp_path)
     (tmp_path / "table.csv").write_text("x,y\n1,no\n2,yes\n")
     script = """
@@ -47,6 +65,7 @@ print(client.predict(model, [{"x": 5}])["prediction"][0])
         command = [programs / "python", "-c", script, str(server.base_url)]
         assert subprocess.check_output(command, cwd=tmp_path, env=environment() | ALONE) == b"yes\n"
         assert server.get("/docs").is_success
+    assert list(installed.rglob(LEFT_TO_COMPILE))
     shutil.rmtree(programs.parent)
 
 
@@ -84,4 +103,4 @@ def test_compose_needs_a_key_and_opens_one_loopback_port_even_with_dask():
     assert {"dask-scheduler", "dask-worker"} < services.keys()
     assert [name for name, service in services.items() if service.get("ports")] == ["api"]
     assert "127.0.0.1" in str(services["api"]["ports"])
-    assert "--memory-limit 0" in " ".join(map(str, np.ravel(services["dask-worker"]["command"])))
+    assert "--memory-limit 0" in " ".join(re.findall(r"[\w-]+", str(services["dask-worker"])))
