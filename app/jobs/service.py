@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from app.datasets import service as datasets
 from app.errors import BusyError, ConflictError, InvalidInputError, counted
@@ -84,7 +84,7 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int, receip
     n_rounds = (model.n_estimators or 0) + more_rounds
     if n_rounds > MAX_ESTIMATORS:
         raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
-    longer = model.spec.model_copy(update={"n_estimators": n_rounds, "threshold": model.threshold})
+    longer = model.spec.model_copy(update={"n_estimators": n_rounds})
     return submit(resources, longer, receipt, model_id)
 
 
@@ -121,8 +121,9 @@ def list_jobs(resources: Resources, wanted: JobFilter, paging: Paging) -> Page[J
     if wanted.created_before:
         query = query.where(JobRow.created_at < _utc(wanted.created_before))
     with resources.database.transaction() as session:
+        query = query.options(defer(JobRow.result))
         rows, cursor = newest_first(session, JobRow, query, paging.limit, paging.cursor)
-    return Page[Job].before(cursor, [_job(row) for row in rows])
+    return Page[Job].before(cursor, [_job(row, result=None) for row in rows])
 
 
 def cancel(resources: Resources, job_id: str) -> Job:
@@ -197,11 +198,11 @@ def _table(resources: Resources, dataset_id: str, *names: str | None) -> Table:
     )
 
 
-def _job(row: JobRow) -> Job:
+def _job(row: JobRow, **known: Any) -> Job:
     done = min(round(row.fraction * row.total), row.total)
-    progress = Progress(done=done, total=row.total, fraction=row.fraction, stage=row.stage)
-    stored = {name: getattr(row, name) for name in Job.model_fields if name != "progress"}
-    return Job(**stored, progress=progress)
+    known["progress"] = Progress(done=done, total=row.total, fraction=row.fraction, stage=row.stage)
+    stored = {name: getattr(row, name) for name in Job.model_fields if name not in known}
+    return Job(**stored, **known)
 
 
 def _utc(moment: datetime) -> datetime:

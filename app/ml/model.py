@@ -1,11 +1,12 @@
 """A trained model: everything that a prediction needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from app.ml.predictors import Estimator
 from app.ml.preparation.encoding import Encoder
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import Intervals
+from app.ml.scoring.thresholds import Flagged
 from app.ml.tree.binning import Bins
 from app.reading.table import Column
 
@@ -19,3 +20,5 @@ class Model:
     estimator: Estimator
     decision: Decision
     intervals: Intervals | None
+    # Two classes: for restating each set of scores at another threshold. Format 1 has none.
+    flagged: dict[str, Flagged] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """A model as bytes: safetensors arrays with a JSON manifest. Loading runs no code from the file."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from app.ml.predictors import (
 from app.ml.preparation.encoding import Encoder, Feature
 from app.ml.preparation.target import Decision, Target
 from app.ml.scoring.intervals import LEVELS, Intervals
+from app.ml.scoring.thresholds import Flagged
 from app.ml.sealing import seal, unseal
 from app.ml.specs.learners import MAX_ESTIMATORS, MAX_LANDMARKS
 from app.ml.terms import LinearTerms, term_starts
@@ -28,7 +29,9 @@ from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
 from app.ml.tree.trees import Trees, check, narrowed, require, widened
 from app.reading.table import Column
 
-Record = TypeVar("Record", Calibrator, Intervals, LinearTerms)
+Record = TypeVar("Record", Calibrator, Flagged, LinearTerms)
+
+_INTERVALS = "knots", "sizes", "band_edges", "band_rows", "quantiles"
 
 
 class _Layout(BaseModel):
@@ -40,28 +43,34 @@ class _Layout(BaseModel):
 
 
 class _Manifest(BaseModel):
-    format: Literal[1]
+    format: Literal[1, 2]  # 2 adds bounds, which a reader of 1 would silently ignore
     features: Annotated[list[Feature], Field(min_length=1)]
     columns: list[Column]
     target: Target
     decision: Decision
     estimator: _Layout
     has_intervals: bool
+    flagged: list[str] = []
 
 
 def dump(model: Model) -> bytes:
     arrays: dict[str, Array] = {"edges": model.bins.edges}
     manifest = _Manifest(
-        format=1,
+        format=2,
         features=model.encoder.features,
         columns=model.columns,
         target=model.target,
         decision=model.decision,
         estimator=_put_estimator(arrays, "model", model.estimator),
         has_intervals=model.intervals is not None,
+        flagged=[*model.flagged],
     )
+    if model.estimator.bounds is not None:
+        arrays["bounds"] = model.estimator.bounds
     if model.intervals is not None:
-        _put(arrays, "intervals", vars(model.intervals))
+        _put(arrays, "intervals", {name: getattr(model.intervals, name) for name in _INTERVALS})
+    for name, flagged in model.flagged.items():
+        _put(arrays, f"flagged.{name}", vars(flagged))
     # An array, since safetensors limits its own metadata to 100 MB and reads it only from files.
     arrays["manifest"] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
     return seal(arrays)
@@ -74,15 +83,17 @@ def load(content: bytes) -> Model:
         encoder = Encoder(manifest.features)
         n_outputs = len(manifest.target.classes) or 1
         _check_manifest(manifest)
-        bins = _get_bins(arrays, encoder)
+        bins, bounds = _get_bins(arrays, encoder), _get_bounds(arrays, n_outputs)
+        estimator = _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs)
         return Model(
             encoder,
             bins,
             manifest.columns,
             manifest.target,
-            _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs),
+            replace(estimator, bounds=bounds),
             manifest.decision,
-            _get_intervals(arrays) if manifest.has_intervals else None,
+            _get_intervals(arrays, bounds) if manifest.has_intervals else None,
+            {name: _get_flagged(arrays, name) for name in manifest.flagged},
         )
     except (ValueError, KeyError) as error:
         # pydantic's own words would quote the file.
@@ -210,8 +221,27 @@ def _get_kernel(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int)
     return KernelModel(terms, projection, landmarks, coefficients, intercept)
 
 
-def _get_intervals(arrays: dict[str, Array]) -> Intervals:
-    intervals = _get(arrays, "intervals", Intervals)
+def _get_bounds(arrays: dict[str, Array], n_outputs: int) -> Array | None:
+    if (bounds := arrays.get("bounds")) is not None:
+        _require_floats(bounds, 2)
+        require(n_outputs == 1 and bounds[0] <= bounds[1], "bounds")
+    return bounds
+
+
+def _get_flagged(arrays: dict[str, Array], name: str) -> Flagged:
+    flagged = _get(arrays, f"flagged.{name}", Flagged)
+    _require_floats(flagged.edges, flagged.edges.size)
+    _require_floats(flagged.weights, 3, flagged.edges.size)
+    is_ordered = (np.diff(flagged.edges) > 0).all() and (np.diff(flagged.weights) <= 0).all()
+    require(flagged.edges.size and is_ordered and flagged.edges[-1] > 1, "thresholds")
+    require(flagged.weights.min() >= 0 and flagged.weights.max() < 1e100, "thresholds")
+    return flagged
+
+
+def _get_intervals(arrays: dict[str, Array], bounds: Array | None) -> Intervals:
+    intervals = Intervals(
+        **{name: arrays[f"intervals.{name}"] for name in _INTERVALS}, bounds=bounds
+    )
     n_knots, n_bands = intervals.knots.size, intervals.band_rows.size
     require(n_knots and n_bands and intervals.band_rows.min() > 0, "intervals")
     _require_floats(intervals.knots, n_knots)

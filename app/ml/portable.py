@@ -4,6 +4,7 @@ Such a file may come from anyone, so it is held to more than a stored model is.
 """
 
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -12,15 +13,17 @@ from app.errors import InvalidInputError
 from app.ml import model_file
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, KernelModel, LinearModel, Stack
-from app.ml.preparation.encoding import Feature
+from app.ml.preparation.encoding import EPOCH, Feature
 from app.ml.report import Report, RoundReport
 from app.ml.sealing import seal, unseal
 from app.ml.specs.fields import Name
 from app.ml.specs.learners import MAX_ESTIMATORS
+from app.ml.tree.binning import LARGEST
 from app.ml.tree.trees import LEAF, Trees, require
 
 SUFFIX = ".stumpwork"
 _LARGEST = 1e140  # the product of two, summed over every tree, is still finite
+_FIRST_DATE, _LAST_DATE = ((day - EPOCH).total_seconds() for day in (datetime.min, datetime.max))
 _REMEDY = "Download it again with GET /v1/models/{id}/file."
 
 
@@ -78,7 +81,15 @@ def _check_model(model: Model) -> None:
     require(kinds != {int} or all(abs(int(each)) < 2**63 for each in classes), "classes")
     require(all(0 < cost < _LARGEST for cost in model.decision.costs or ()), "class weights")
     require(model.intervals is None or not classes, "intervals")
-    _check_estimator(model.estimator)
+    require(model.decision.positive == model.target.positive, "classes")
+    for feature, edges in zip(features, model.bins.edges, strict=False):
+        if feature.type == "datetime":  # a tree shows these as dates
+            require(
+                ((edges >= _FIRST_DATE) & (edges < _LAST_DATE) | (edges == LARGEST)).all(), "bins"
+            )
+    # A column with no categories still has a bin for one, which no split may name.
+    empty = [at for at, each in enumerate(features) if each.is_categorical and not each.categories]
+    _check_estimator(model.estimator, empty)
 
 
 def _is_sound(feature: Feature) -> bool:
@@ -90,7 +101,7 @@ def _is_sound(feature: Feature) -> bool:
     )
 
 
-def _check_estimator(estimator: Estimator) -> None:
+def _check_estimator(estimator: Estimator, empty_columns: list[int]) -> None:
     predictor, numbers = estimator.predictor, []
     if estimator.calibrator is not None:
         numbers += [estimator.calibrator.slopes, estimator.calibrator.biases]
@@ -98,6 +109,7 @@ def _check_estimator(estimator: Estimator) -> None:
         require(predictor.weights.min() >= 0, "weights")
         numbers += [predictor.weights, predictor.trees.values]
         _check_trees(predictor.trees)
+        require(not np.isin(predictor.trees.column, empty_columns).any(), "categories")
     elif isinstance(predictor, LinearModel):
         numbers += [predictor.coefficients, predictor.intercept]
     elif isinstance(predictor, KernelModel):
@@ -106,7 +118,7 @@ def _check_estimator(estimator: Estimator) -> None:
     elif isinstance(predictor, Stack):
         require(np.isclose(predictor.weights.sum(), 1), "weights")
         for member in predictor.members:
-            _check_estimator(member)
+            _check_estimator(member, empty_columns)
     require(all(np.abs(array).max() < _LARGEST for array in numbers), "numbers")
 
 
@@ -119,13 +131,28 @@ def _check_trees(trees: Trees) -> None:
     require(not ((trees.cover < 0) | (trees.cover > 2)).any(), "covers")
 
 
+def _is_scored(report: Report) -> bool:
+    """Whether it has all that restating it for another threshold reads."""
+    if (metrics := report.metrics) is None or report.positive_class is None:
+        return metrics is not None
+    errors = [
+        each.get("error", -1) for each in (metrics.validation, metrics.standard_error) if each
+    ]
+    has_classes = report.confusion is not None and len(report.confusion.classes) == 2
+    cuts = [row.threshold for row in report.thresholds or ()]
+    return all(each is None or 0 <= each <= 1.01 for each in errors) and (
+        not cuts or (has_classes and cuts == sorted(cuts))
+    )
+
+
 def _check_papers(papers: Papers, model: Model) -> None:
     report, target, predictor = papers.report, model.target, model.estimator.predictor
     told = report.target, report.task, report.classes or [], report.features, report.method
     features = [feature.name for feature in model.encoder.features]
     held = target.name, target.task, target.classes, features, report.spec.method
     require(told == held and 0 < report.n_rows < 2**31, "facts in its report")
-    require((report.positive_class is not None) == (len(target.classes) == 2), "classes")
+    positive = target.classes[target.positive] if len(target.classes) == 2 else None
+    require(report.positive_class == positive and _is_scored(report), "classes")
     require(papers.threshold is None or len(target.classes) == 2, "threshold")
     size = len(predictor.weights) if isinstance(predictor, Ensemble | Stack) else 1
     numbers = [each.round for each in papers.rounds]

@@ -147,11 +147,16 @@ class Estimator:
 
     predictor: Predictor
     calibrator: Calibrator | None = None
+    bounds: Floats | None = None  # for regression: the lowest and the highest possible value
 
     def predict(self, inputs: Inputs) -> Floats:
         return self.outputs(self.predictor.scores(inputs))
 
     def outputs(self, scores: Floats) -> Floats:
+        if self.bounds is not None:
+            # np.clip takes several times as long on one row.
+            values: Floats = np.minimum(np.maximum(scores, self.bounds[0]), self.bounds[1])
+            return values
         total_vote = self.predictor.total_vote
         if self.calibrator is not None:
             return softmax(self.calibrator.logits(evidence(scores, total_vote))).T

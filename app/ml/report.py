@@ -13,6 +13,10 @@ from app.reading.cells import Label
 
 Scores: TypeAlias = dict[str, float | None]
 
+# A report's fields that grow with its classes, columns or members. Lists leave them out.
+DETAILS = {"confusion", "thresholds", "roc", "reliability", "residual_bands", "importance"}
+DETAILS |= {"out_of_bag", "members", "leaderboard"}
+
 
 class RoundReport(BaseModel):
     round: int = Field(description="The round, from 1.")
@@ -50,7 +54,13 @@ class Metrics(BaseModel):
         None, description="Of each validation score. Twice this either side is about 95%."
     )
     baseline: Scores | None = Field(
-        None, description="On the validation rows, of always giving the class shares or the mean."
+        None,
+        description="On the validation rows, of the best constant answer: the commonest class, "
+        "the class shares or the mean.",
+    )
+    unseen_ids: Scores | None = Field(
+        None,
+        description="On rows whose `validation.id_column` is new to the model, if one repeats.",
     )
 
 
@@ -98,6 +108,7 @@ class ValidationReport(BaseModel):
     n_splits: int = Field(description="Folds; 1 for a holdout, a test set or out-of-bag rows.")
     n_rows: int = Field(description="Rows that were scored.")
     threshold: float | None = Field(description="The threshold that the scores were measured at.")
+    id_column: str | None = Field(None, description="The id that `metrics.unseen_ids` is about.")
 
 
 class Rung(BaseModel):

@@ -12,6 +12,7 @@ from app.ml.inspection.readable import ReadableTree, readable_tree
 from app.ml.inspection.sample import SampledReplay
 from app.ml.learners.sampling import sample_counts
 from app.ml.predictors import Ensemble
+from app.ml.preparation.counts import n_copies
 from app.ml.preparation.plan import training_examples
 from app.ml.specs.jobs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
 from app.ml.specs.learners import Boosting
@@ -141,8 +142,14 @@ def member_counts(
     resources: Resources, model_id: str, number: int, paging: Paging
 ) -> Page[RowCount]:
     model = _having(resources, model_id, "member", number)
-    rows = training_examples(model.spec, _training_table(resources, model), [])[1].rows
+    table = _training_table(resources, model)
+    rows = training_examples(model.spec, table, [])[1].rows
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
+    if model.spec.weight and model.n_rows > len(
+        rows
+    ):  # a table of counts: add up each row's copies
+        copies = n_copies(table, model.spec.weight, rows)
+        counts = np.add.reduceat(counts, copies.cumsum() - copies)
     page = paging.of(len(rows))
     items = [RowCount(row=rows[at], count=counts[at]) for at in page]
     return Page[RowCount].at(page, len(rows), items)

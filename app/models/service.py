@@ -1,21 +1,23 @@
 """Read, load, change and remove models."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from app.errors import ConflictError, InvalidInputError, NotFoundError, listing
 from app.ml import model_file
 from app.ml.inputs import Inputs
 from app.ml.model import Model as Trained
-from app.ml.report import RoundReport
+from app.ml.report import DETAILS, RoundReport
+from app.ml.scoring.rescoring import rescored
 from app.models.schemas import Model, ModelChange, Record
 from app.paging import Page, Paging
 from app.resources import Resources
 from app.storage.counters import announce_change, lock_queue
-from app.storage.model_store import read_model
+from app.storage.model_store import read_model, report_columns
 from app.storage.queue import ACTIVE
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import AliasRow, DatasetRow, JobRow, ModelRow, RoundRow
@@ -98,9 +100,10 @@ def list_models(
 ) -> Page[Model]:
     wanted = {"status": "ready", "dataset_id": dataset_id, "method": method}
     query = select(ModelRow).filter_by(**{key: value for key, value in wanted.items() if value})
+    query = query.options(defer(ModelRow.report))
     with resources.database.transaction() as session:
         rows, cursor = newest_first(session, ModelRow, query, paging.limit, paging.cursor)
-    return Page[Model].before(cursor, [_model(row) for row in rows])
+        return Page[Model].before(cursor, [_summary(row) for row in rows])
 
 
 def list_rounds(resources: Resources, model_id: str, paging: Paging) -> Page[RoundReport]:
@@ -123,6 +126,10 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
     if changes.threshold is not None and model.positive_class is None:
         raise InvalidInputError("invalid_option", "A threshold is for a model of two classes.")
     if values := changes.model_dump(exclude_unset=True):
+        is_decided = "threshold" in values and model.positive_class is not None
+        # A model of format 1 keeps its report as measured, and is restated when it is read.
+        if is_decided and (trained := load(resources, model_id)).flagged:
+            values |= report_columns(rescored(model, changes.threshold, trained))
         with resources.database.transaction() as session:
             announce_change(session)
             session.execute(update(ModelRow).where(ModelRow.id == model_id).values(values))
@@ -166,7 +173,18 @@ def _ready(row: ModelRow) -> ModelRow:
     return row
 
 
-def _model(row: ModelRow) -> Model:
-    return Model.model_validate(
-        row.report | {name: getattr(row, name) for name in Record.model_fields}
-    )
+def _summary(row: ModelRow) -> Model:
+    if row.threshold == row.summary["spec"].get("threshold"):
+        return _model(row, row.summary)
+    return _model(row).model_copy(update=dict.fromkeys(DETAILS))
+
+
+def _model(row: ModelRow, report: dict[str, Any] | None = None) -> Model:
+    record = {name: getattr(row, name) for name in Record.model_fields}
+    model = Model.model_validate((report or row.report) | record)
+    if model.positive_class is not None and model.spec.positive_class is None:
+        # It was trained under another default, and its spec must still give the same model.
+        model.spec = model.spec.model_copy(update={"positive_class": model.positive_class})
+    if model.metrics and model.threshold != model.spec.threshold:
+        return rescored(model, model.threshold)
+    return model

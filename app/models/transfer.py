@@ -12,7 +12,7 @@ from app.ml.specs.learners import MAX_ESTIMATORS
 from app.models import service
 from app.models.schemas import Model
 from app.resources import Resources
-from app.storage.model_store import write_model
+from app.storage.model_store import report_columns, write_model
 from app.storage.receipts import Receipt
 from app.storage.tables import ModelRow, RoundRow, new_id
 
@@ -39,7 +39,7 @@ def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt)
         engine="",
         threshold=papers.threshold,
         explainable=is_a_sum(model),
-        report=papers.report.model_dump(mode="json"),
+        **report_columns(papers.report),
     )
     content = model_file.dump(model)
     with resources.database.transaction() as session:

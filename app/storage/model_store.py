@@ -1,11 +1,21 @@
 """Model files in the database, in chunks that stay well under its limit on one value."""
 
+from typing import Any
+
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
+from app.ml.report import DETAILS, Report
 from app.storage.tables import ModelChunkRow
 
 _CHUNK_BYTES = 4 * 2**20
+
+
+def report_columns(report: Report) -> dict[str, Any]:
+    """What a model's row holds of its report."""
+    whole = report.model_dump(mode="json", include={*Report.model_fields})
+    summary = {name: value for name, value in whole.items() if name not in DETAILS}
+    return {"report": whole, "summary": summary}
 
 
 def write_model(session: Session, model_id: str, content: bytes) -> None:

@@ -118,6 +118,7 @@ class ModelRow(Record):
     threshold: Mapped[float | None]
     explainable: Mapped[bool] = mapped_column(default=False)
     report: Mapped[dict[str, Any]]
+    summary: Mapped[dict[str, Any]] = mapped_column(server_default="{}")  # the report, for lists
 
 
 class ModelChunkRow(Base):

@@ -24,7 +24,7 @@ from app.ml.report import Report, RoundReport
 from app.resources import Resources
 from app.storage import queue
 from app.storage.failures import is_outage, outage_cause
-from app.storage.model_store import write_model
+from app.storage.model_store import report_columns, write_model
 from app.storage.queue import Claim
 from app.storage.tables import JobRow, ModelRow, RoundRow, new_id
 from app.worker.processes import pausing
@@ -91,7 +91,7 @@ class Reporter:
                         status="training",
                         engine=code_digest(),
                         threshold=report.spec.threshold,
-                        report=_as_json(report),
+                        **report_columns(report),
                     )
                 )
 
@@ -112,7 +112,7 @@ class Reporter:
             self._write_rounds(session)
             write_model(session, self._model_id, content)
             ready = update(ModelRow).values(
-                status="ready", explainable=explainable, report=_as_json(report)
+                status="ready", explainable=explainable, **report_columns(report)
             )
             session.execute(ready.where(ModelRow.id == self._model_id))
 

@@ -151,7 +151,7 @@ def awkward(api):
         ({"n_estimators": True}, "n_estimators"),
         ({"max_features": 99}, "max_features is 99"),
         ({"max_features": "half"}, "'sqrt'"),
-        ({"criterion": "squared_error"}, "does not suit classification"),
+        ({"criterion": "squared_error", "task": "classification"}, "does not suit classification"),
         ({"name": "a\0"}, "name"),
         ({"dataset_id": "no\0where"}, "There is no dataset"),
         ({"target": "Y"}, "Did you mean 'y'?"),

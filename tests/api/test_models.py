@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from app.ml.report import DETAILS
 from tests import tables
 from tests.server import problem
 
@@ -29,7 +30,8 @@ def test_a_model_describes_itself(api, boosted):
     assert (boosted["n_estimators"], boosted["stop_reason"]) == (25, "completed")
     assert set(boosted["metrics"]["validation"]) == {"error", "log_loss", "auc"}
     assert boosted["importance"][0]["feature"] == "size"
-    assert boosted in api.read_all("/v1/models", method="adaboost", limit=3)
+    summary = boosted | dict.fromkeys(DETAILS)
+    assert summary in api.read_all("/v1/models", method="adaboost", limit=3)
 
 
 def test_the_worked_example_over_http(api):
@@ -213,3 +215,37 @@ def test_a_sample_has_the_true_weights_of_the_same_rows_at_every_round(api, boos
             ]
     margins = f"/v1/models/{boosted['id']}/rounds/9/margins"
     assert api.read(margins, size=5_000) == api.read(margins) != api.read(margins, size=40)
+
+
+def test_a_kept_threshold_shows_in_the_model_its_file_and_the_list(api):
+    spec = {
+        "dataset_id": api.upload(tables.classes(300, noise=1.5))["id"],
+        "target": "y",
+        "max_depth": 3,
+    }
+    model, wanted = (api.train(**spec, method="tree", threshold=each) for each in (None, 0.2))
+    path = f"/v1/models/{model['id']}"
+    api.patch(path, json={"threshold": 0.2})
+    copy = api.post("/v1/models", files={"file": api.get(f"{path}/file").content}).json()
+    [listed] = [each for each in api.get("/v1/models").json()["items"] if each["id"] == model["id"]]
+    for each in (api.get(path).json(), copy, listed):
+        assert each["threshold"] == each["spec"]["threshold"] == 0.2
+        assert each["validation"] == wanted["validation"]
+        for name in ("train", "validation", "standard_error", "baseline"):
+            assert each["metrics"][name] == approx(wanted["metrics"][name])
+    assert copy["confusion"] == wanted["confusion"] != model["confusion"]
+    assert listed["confusion"] is listed["thresholds"] is listed["importance"] is None
+    undone = api.patch(f"/v1/models/{copy['id']}", json={"threshold": None}).json()
+    assert undone["confusion"] == model["confusion"]
+
+
+def test_the_rows_of_a_table_of_counts_are_shown_as_they_were_uploaded(api):
+    table = {"group": list("aabbcc"), "y": [0, 1] * 3, "n": [30, 5, 10, 10, 2, 23]}
+    spec = {"dataset_id": api.upload(table)["id"], "target": "y", "weight": "n", "n_estimators": 3}
+    forest = api.train(**spec, method="random_forest")
+    drawn = api.get(f"/v1/models/{forest['id']}/members/1/counts").json()["items"]
+    assert [each["row"] for each in drawn] == [*range(6)]
+    assert sum(each["count"] for each in drawn) == forest["n_rows"] == 80
+    boosted = api.train(**spec, method="adaboost", max_depth=1)
+    weights = api.get(f"/v1/models/{boosted['id']}/rounds/1/weights").json()["items"]
+    assert [80 * each["weight"] for each in weights] == approx(table["n"])

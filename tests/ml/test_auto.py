@@ -157,7 +157,7 @@ def test_a_table_too_small_to_split_gets_a_forest_and_a_warning():
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"metric": "rmse"}, "does not suit classification"),
+        ({"metric": "rmse", "task": "classification"}, "does not suit classification"),
         ({"validation": NONE}, "chooses by validation"),
         ({"estimators": [LINE], "time_limit": 5}, "not both"),
     ],

@@ -72,15 +72,15 @@ def brute_force(trained, cells):
 @pytest.mark.parametrize(
     ("table", "method", "keys", "shown"),
     [
-        (tables.mixed(), "adaboost", {}, [[-1, 1]]),
+        (tables.mixed(), "adaboost", {"positive_class": "stays"}, [[-1, 1]]),
         (tables.mixed(), "adaboost", {"variant": "real", "positive_class": "leaves"}, [[1, -1]]),
         (tables.classes(n_classes=3), "adaboost", {}, np.eye(3)),
-        (tables.mixed(), "random_forest", {"max_depth": 9}, [[0, 1 / 3]]),
+        (tables.mixed(), "random_forest", {"max_depth": 9}, [[1 / 3, 0]]),
         (tables.amounts(60, n_columns=6), "bagging", {"max_depth": 12}, [[1 / 3]]),
         (tables.mixed(), "gradient_boosting", {"positive_class": "leaves"}, [[-1]]),
         (tables.classes(n_classes=3), "gradient_boosting", {}, np.eye(3)),
         (COUNTS, "gradient_boosting", {"loss": "poisson"}, [[1]]),
-        (WIDE, "bagging", {}, [[0, 1 / 3]]),
+        (WIDE, "bagging", {}, [[1 / 3, 0]]),
     ],
 )
 def test_contributions_are_the_shapley_values(table, method, keys, shown):
@@ -126,7 +126,7 @@ def stack_of(*methods):
 @pytest.mark.parametrize(
     ("table", "keys", "scale", "link"),
     [
-        (tables.mixed(), {"method": "linear"}, "log_odds", lambda raw: softmax([*0 * raw, *raw])),
+        (tables.mixed(), {"method": "linear"}, "log_odds", lambda raw: softmax([*raw, *0 * raw])),
         (tables.classes(n_classes=3), {"method": "linear"}, "logit", softmax),
         (tables.classes(n_classes=3), {"method": "gradient_boosting"}, "logit", softmax),
         (tables.classes(n_classes=3), {"method": "adaboost"}, "vote", lambda raw: softmax(2 * raw)),

@@ -148,7 +148,7 @@ def test_a_constant_target_and_a_separable_one_stay_finite():
     [
         (tables.amounts(), {"loss": "poisson"}, "zero or more"),
         (tables.amounts(), {"loss": "log_loss"}, "does not suit regression"),
-        (tables.classes(), {"loss": "absolute_error"}, "does not suit classification"),
+        (tables.mixed(), {"loss": "absolute_error"}, "does not suit classification"),
         (tables.amounts(), {"learning_rate": 10, "n_estimators": 500}, "Lower learning_rate"),
     ],
 )

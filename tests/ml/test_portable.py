@@ -63,9 +63,14 @@ def test_a_split_must_list_its_columns_own_categories_in_order(change):
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("manifest", lambda it: it.update(format=2), "later version"),
+        ("manifest", lambda it: it.update(format=3), "later version"),
         ("manifest", lambda it: it["target"].update(classes=["a", 1]), "classes"),
         ("manifest", lambda it: it["features"][1].update(type="number"), "features"),
+        (
+            "manifest",
+            lambda it: it["decision"].update(positive=1 - it["target"]["positive"]),
+            "classes",
+        ),
         ("papers", lambda it: it["report"].update(classes=["a", "b"]), "its report"),
         ("papers", lambda it: it["rounds"].pop(0), "rounds"),
         ("papers", lambda it: it["rounds"][0].update(alpha=float("nan")), "description"),
@@ -74,6 +79,17 @@ def test_a_split_must_list_its_columns_own_categories_in_order(change):
 def test_a_description_that_does_not_fit_is_refused(arrays, name, change, cause):
     with pytest.raises(InvalidInputError, match=cause):
         portable.unpack(seal(with_text(arrays, name, change)))
+
+
+def test_a_split_that_could_not_be_shown_is_refused(arrays):
+    edges = arrays["edges"].copy()
+    edges[3, edges[3] < 1e300] *= 1e6  # dates past the year 9999
+    with pytest.raises(InvalidInputError, match="invalid bins"):
+        portable.unpack(seal(arrays | {"edges": edges}))
+    emptied = with_text(arrays, "manifest", lambda it: it["features"][1].update(categories=[]))
+    emptied["model.categories"] = np.ones_like(arrays["model.categories"])
+    with pytest.raises(InvalidInputError, match="invalid categories"):
+        portable.unpack(seal(emptied))
 
 
 def test_a_fuzzed_file_is_refused_or_predicts_explains_and_shows_its_trees(arrays):

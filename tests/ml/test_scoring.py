@@ -208,4 +208,5 @@ def test_metrics_follow_a_threshold_in_the_spec():
     table = tables.classes(400)
     model = boost(table, 20, validation={}, threshold=0.2, positive_class=0)
     assert np.array_equal(model.predict() == 0, model.outputs()[:, 0] >= 0.2)
-    assert model.report.confusion.classes[0].recall == approx(model.report.thresholds[19].recall)
+    [row] = [each for each in model.report.thresholds if each.threshold == 0.2]
+    assert model.report.confusion.classes[0].recall == approx(row.recall)

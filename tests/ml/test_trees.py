@@ -296,3 +296,11 @@ def test_exp_and_log_match_numpy():
     powers = np.r_[np.linspace(-600, 600, 999), np.linspace(-1, 1, 999)]
     assert [exp(power) for power in powers] == pytest.approx(np.exp(powers), rel=1e-14)
     assert [log(value) for value in np.exp(powers)] == pytest.approx(powers, rel=1e-13, abs=1e-15)
+
+
+@pytest.mark.parametrize("n_rows", [10_000, 300_000])
+def test_bins_halve_towards_both_ends_of_a_column(n_rows):
+    values = np.random.default_rng(0).lognormal(0, 1.5, n_rows)
+    sizes = np.bincount(bin_table(lambda _: values, [0], n_rows).codes[0])[1:]
+    assert list(sizes[:5]) == list(sizes[::-1][:5]) == [1, 1, 2, 4, 8]
+    assert len(sizes) > 250 and sizes.max() < 1.6 * n_rows / 255

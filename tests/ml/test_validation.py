@@ -21,6 +21,12 @@ SMALL_MEMBERS = [
 ]
 METHODS = [
     {"method": "adaboost", "n_estimators": 30, "early_stopping": True},
+    {
+        "method": "gradient_boosting",
+        "n_estimators": 30,
+        "early_stopping": True,
+        "learning_rate": 0.2,
+    },
     {"method": "bagging", "n_estimators": 20},
     {"method": "random_forest", "n_estimators": 20},
     {"method": "tree"},
@@ -155,7 +161,7 @@ def test_a_parts_own_labels_have_no_say_in_its_depth_rounds_or_calibration():
     )
     plan = make_plan(spec, table)
     data = training_data(
-        fit_encoder(table, plan.features, plan.train.rows),
+        fit_encoder(table, plan.features, plan.train, plan.target),
         table,
         plan.train,
         plan.class_costs,

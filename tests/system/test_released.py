@@ -43,6 +43,9 @@ def model_changes(server, name, model, uploaded_id=None):
             then = without(then, "id", "model_id", "job_id", "dataset_id", "created_at")
         if "predictions" in then:
             then = without(then, "warnings")
+        if "spec" in then and then["spec"]["positive_class"] is None:
+            # The default has changed, so the spec now names the class that it had.
+            then = then | {"spec": then["spec"] | {"positive_class": then["positive_class"]}}
         if name == "patched":  # these may describe the threshold that was kept later
             then = without(then, "spec", "metrics", "confusion", "validation")
         yield from changes(then, ask(server, path, call["body"])["answer"], f"{name} {path} ")

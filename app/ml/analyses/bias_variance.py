@@ -22,7 +22,7 @@ def bias_variance(
 ) -> BiasVarianceResult:
     plan = plan_bias_variance(spec, table)
     n_classes, test = len(plan.target.classes), plan.split.test
-    encoder = fit_encoder(table, plan.features, plan.examples.rows)
+    encoder = fit_encoder(table, plan.features, plan.examples, plan.target)
     data = training_data(encoder, table, plan.examples, np.ones(n_classes), spec.estimators)
     study = Study(data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner, spec.repeats)
     observed = as_outputs(data.target[test], n_classes)

@@ -24,7 +24,7 @@ def weak_learner(spec: WeakLearnerSpec, table: Table | None, span: Span) -> Weak
         return _result(bounds, bounds.distribution, [])
     plan = plan_weak_learner(spec, table)
     rows = plan.examples.rows
-    encoder = fit_encoder(table, plan.features, rows)
+    encoder = fit_encoder(table, plan.features, plan.examples, plan.target)
     categorical = [count > 0 for count in encoder.n_categories]
     labels = plan.examples.target.astype(np.int64)
     values = encode_rows(encoder, table, rows)

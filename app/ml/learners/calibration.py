@@ -1,5 +1,7 @@
 """Fit the map from a model's scores to probabilities: Platt scaling, for any number of classes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from app.ml.arrays import Floats, Ints
@@ -10,7 +12,9 @@ MIN_ROWS = 10
 # In rows' worth of log loss. It keeps the bias finite for a class that no row here has.
 _BIAS_PENALTY = 0.3
 _SLOPE_PENALTY = 1e-6
+_LEAST_SLOPE = 0.1  # where biases are fixed, so that they alone never decide the class
 _MOST_CELLS, _FEWEST_THINNED = 80_000, 6_000
+_CELLS_PER_BLOCK = 2**18
 _MAX_STEPS = 50
 _TOLERANCE = 1e-7
 
@@ -27,70 +31,104 @@ def thinned(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Float
 
 
 def fit_calibrator(
-    evidence: Floats, target: Floats, weight: Floats, start: Calibrator | None = None
+    evidence: Floats,
+    target: Floats,
+    weight: Floats,
+    start: Calibrator | None = None,
+    fixed_biases: Floats | None = None,
 ) -> tuple[Calibrator, float]:
     """Return the calibrator with the least log loss, and that loss.
 
     evidence has shape (n_terms, n_classes, n_rows). Slopes are never negative, so more votes for
     a class never make it less likely.
     """
-    n_terms, n_classes, n_rows = evidence.shape
-    # As in Platt's method, labels are softened so that separable rows give a finite slope. The
-    # doubt goes to the nearest rival: given to a class far behind, it would flatten the slope.
-    doubt, rows, truth = 1 / (n_rows + 2), np.arange(n_rows), target.astype(np.int64)
-    wanted = np.zeros((n_classes, n_rows))
-    wanted[truth, rows] = 1 - doubt
-    wanted[np.where(wanted, -np.inf, evidence[0]).argmax(axis=0), rows] = doubt
-    weight = weight / weight.sum()
-    penalty = np.r_[np.full(n_terms, _SLOPE_PENALTY), np.full(n_classes, _BIAS_PENALTY)] / n_rows
-
-    def evaluate(point: Floats) -> tuple[Floats, float]:
-        probabilities = softmax(Calibrator(point[:n_terms], point[n_terms:]).logits(evidence))
-        losses = -(wanted * np.log(np.maximum(probabilities, 1e-300))).sum(axis=0)
-        return probabilities, float(losses @ weight + penalty @ point**2 / 2)
-
+    n_terms, n_classes, _ = evidence.shape
+    objective = _LogLoss(evidence, target, weight)
     point = np.zeros(n_terms + n_classes) if start is None else np.r_[start.slopes, start.biases]
-    probabilities, loss = evaluate(point)
+    if fixed_biases is not None:
+        point[n_terms:] = fixed_biases
+    n_free = len(point) if fixed_biases is None else n_terms
+    loss = objective.value(point)
     for _ in range(_MAX_STEPS):
-        gradient, hessian = _derivatives(evidence, probabilities, wanted, weight)
-        step = _newton_step(point, gradient + penalty * point, hessian + np.diag(penalty), n_terms)
+        step = _newton_step(point, *objective.derivatives(point), n_terms, n_free)
         for size in 0.5 ** np.arange(30):
             trial = point - size * step
             trial[:n_terms] = np.maximum(trial[:n_terms], 0)
-            trial_probabilities, trial_loss = evaluate(trial)
-            if trial_loss <= loss + 1e-12:
+            if (trial_loss := objective.value(trial)) <= loss + 1e-12:
                 break
         else:
             break
-        point, probabilities, gained, loss = (
-            trial,
-            trial_probabilities,
-            loss - trial_loss,
-            trial_loss,
-        )
+        point, gained, loss = trial, loss - trial_loss, trial_loss
         if gained < _TOLERANCE:
             break
+    if fixed_biases is not None:
+        point[0] = max(point[0], _LEAST_SLOPE)
     return Calibrator(point[:n_terms], point[n_terms:]), loss
 
 
-def _derivatives(
-    evidence: Floats, probabilities: Floats, wanted: Floats, weight: Floats
-) -> tuple[Floats, Floats]:
-    n_terms = len(evidence)
-    residual = (probabilities - wanted) * weight
-    gradient = np.r_[evidence.reshape(n_terms, -1) @ residual.ravel(), residual.sum(axis=1)]
-    mass = probabilities * weight
-    centred = evidence - (evidence * probabilities).sum(axis=1, keepdims=True)
-    weighted = centred * mass
-    slopes = weighted.reshape(n_terms, -1) @ centred.reshape(n_terms, -1).T
-    mixed = weighted.sum(axis=2)
-    biases = np.diag(mass.sum(axis=1)) - mass @ probabilities.T
-    return gradient, np.block([[slopes, mixed], [mixed.T, biases]])
+class _LogLoss:
+    """Penalised log loss at a point: the slopes, and then the biases.
+
+    As in Platt's method, labels are softened so that separable rows give a finite slope. The doubt
+    goes to the nearest rival: given to a class far behind, it would flatten the slope.
+    """
+
+    def __init__(self, evidence: Floats, target: Floats, weight: Floats) -> None:
+        self._n_terms, n_classes, n_rows = evidence.shape
+        self._doubt = 1 / (n_rows + 2)
+        penalties = [_SLOPE_PENALTY, _BIAS_PENALTY]
+        self._penalty = np.repeat(penalties, [self._n_terms, n_classes]) / n_rows
+        # Rows go in blocks, so that many classes need little memory besides their evidence.
+        self._blocks: list[tuple[Floats, Ints, Ints, Floats]] = []
+        size, share = max(_CELLS_PER_BLOCK // n_classes, 1), weight / weight.sum()
+        for at in (slice(start, start + size) for start in range(0, n_rows, size)):
+            truth = target[at].astype(np.int64)
+            is_truth = np.arange(n_classes)[:, None] == truth
+            rival = np.where(is_truth, -np.inf, evidence[0, :, at]).argmax(axis=0)
+            cells = np.array([truth, rival]) * len(truth) + np.arange(len(truth))
+            self._blocks.append((evidence[:, :, at], cells[0], cells[1], share[at]))
+        self._latest: tuple[Floats, list[Floats]] = np.empty(0), []
+
+    def value(self, point: Floats) -> float:
+        loss = self._penalty @ point**2 / 2
+        for probabilities, (_, truth, rival, share) in self._at(point):
+            of_truth, of_rival = np.log(np.maximum(probabilities.take([truth, rival]), 1e-300))
+            loss -= (of_truth + self._doubt * (of_rival - of_truth)) @ share
+        return float(loss)
+
+    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
+        gradient, hessian, n_terms = self._penalty * point, np.diag(self._penalty), self._n_terms
+        for probabilities, (evidence, truth, rival, share) in self._at(point):
+            mass = probabilities * share
+            residual = mass.ravel().copy()
+            residual[truth] -= (1 - self._doubt) * share
+            residual[rival] -= self._doubt * share
+            gradient[:n_terms] += evidence.reshape(n_terms, -1) @ residual
+            gradient[n_terms:] += residual.reshape(mass.shape).sum(axis=1)
+            centred = evidence - (evidence * probabilities).sum(axis=1, keepdims=True)
+            weighted = centred * mass
+            mixed = weighted.sum(axis=2)
+            hessian[:n_terms, :n_terms] += (
+                weighted.reshape(n_terms, -1) @ centred.reshape(n_terms, -1).T
+            )
+            hessian[:n_terms, n_terms:] += mixed
+            hessian[n_terms:, :n_terms] += mixed.T
+            hessian[n_terms:, n_terms:] += np.diag(mass.sum(axis=1)) - mass @ probabilities.T
+        return gradient, hessian
+
+    def _at(self, point: Floats) -> Iterator[tuple[Floats, tuple[Floats, Ints, Ints, Floats]]]:
+        """Each block with its probabilities, shape (n_classes, n_rows)."""
+        if point is not self._latest[0]:
+            calibrator = Calibrator(point[: self._n_terms], point[self._n_terms :])
+            self._latest = point, [softmax(calibrator.logits(each[0])) for each in self._blocks]
+        return zip(self._latest[1], self._blocks, strict=True)
 
 
-def _newton_step(point: Floats, gradient: Floats, hessian: Floats, n_terms: int) -> Floats:
-    """A slope at zero that would go below it is held there."""
-    free = np.ones(len(point), bool)
+def _newton_step(
+    point: Floats, gradient: Floats, hessian: Floats, n_terms: int, n_free: int
+) -> Floats:
+    """Only the first n_free numbers move. A slope at zero that would go below it is held there."""
+    free = np.arange(len(point)) < n_free
     while True:
         step = np.zeros(len(point))
         step[free] = np.linalg.solve(hessian[free][:, free], gradient[free])

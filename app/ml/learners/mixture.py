@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from app.ml.arrays import Floats, Rows
+from app.ml.learners.folds import Folds
 from app.ml.learners.study import Part, Study
 from app.ml.learners.validation import Validated, calibrate
 from app.ml.predictors import Calibrator, Stack, blend
@@ -18,15 +19,21 @@ _NEGLIGIBLE_WEIGHT = 1e-6
 @dataclass(frozen=True)
 class Mixture:
     study: Study
-    by_part: list[list[Part]]  # then by member
+    folds: Folds
+    by_part: dict[int, list[Part]]  # then by member
 
     @classmethod
     def of(cls, study: Study, members: list[Validated]) -> "Mixture":
-        return cls(study, [*map(list, zip(*(each.parts for each in members), strict=True))])
+        by_part = map(list, zip(*(each.parts for each in members), strict=True))
+        return cls(study, members[0].folds, dict(enumerate(by_part)))
 
-    def without_part(self, number: int) -> "Mixture | None":
-        others = self.by_part[:number] + self.by_part[number + 1 :]
-        return Mixture(self.study, others) if others else None
+    def teachers_of(self, part: int) -> "Mixture | None":
+        by_part = {teacher: self.by_part[teacher] for teacher in self.folds.teachers(part)}
+        return Mixture(self.study, self.folds, by_part) if by_part else None
+
+    @property
+    def n_members(self) -> int:
+        return len(next(iter(self.by_part.values())))
 
     @property
     def is_regression(self) -> bool:
@@ -34,24 +41,32 @@ class Mixture:
 
     @cached_property
     def rows(self) -> Rows:
-        return np.concatenate([members[0].rows for members in self.by_part])
+        return np.concatenate([members[0].rows for members in self.by_part.values()])
 
     @property
     def alone(self) -> Floats:
         """A row of weights for each member by itself."""
-        return np.eye(len(self.by_part[0]))
+        return np.eye(self.n_members)
 
     @property
     def equal(self) -> Floats:
-        return np.full(len(self.by_part[0]), 1 / len(self.by_part[0]))
+        return np.full(self.n_members, 1 / self.n_members)
 
     def scored(self, weights: Floats) -> Scored:
-        data, used = self.study.data, np.flatnonzero(weights)
-        outputs = [blend([part[at].outputs for at in used], weights[used]) for part in self.by_part]
-        return Scored(np.concatenate(outputs), data.target[self.rows], data.weight[self.rows])
+        outputs = np.concatenate([self.outputs(part, weights) for part in self.by_part])
+        return Scored(outputs, self.study.data.target[self.rows], self._weight)
+
+    def outputs(self, part: int, weights: Floats) -> Floats:
+        used = np.flatnonzero(weights)
+        return blend([self.by_part[part][at].outputs for at in used], weights[used])
 
     def calibrator(self, stack: Stack) -> Calibrator | None:
-        return calibrate(self.study, [self.rows], [(stack, self.scored(stack.weights).outputs)])
+        """Averaging leaves probabilities too timid. A lone member has been calibrated already."""
+        data = self.study.data
+        if not self.study.calibrate or np.count_nonzero(stack.weights) == 1:
+            return None
+        by_part = {part: (stack, self.outputs(part, stack.weights)) for part in self.by_part}
+        return calibrate(data, self.folds, by_part, np.ones(data.n_classes))
 
     def loss(self, weights: Floats) -> float:
         """Squared error, or log loss."""
@@ -108,9 +123,14 @@ class Mixture:
         return weights
 
     @cached_property
+    def _weight(self) -> Floats:
+        """Members keep the class weights that they were fitted under, unless calibrated."""
+        data = self.study.data
+        return (data.weight if self.study.calibrate else data.fit_weight)[self.rows]
+
+    @cached_property
     def _shares(self) -> Floats:
-        weight = self.study.data.weight[self.rows]
-        shares: Floats = weight / weight.sum()
+        shares: Floats = self._weight / self._weight.sum()
         return shares
 
     @cached_property
@@ -123,4 +143,4 @@ class Mixture:
                 return part.outputs[:, 0] - target
             return part.outputs[np.arange(len(target)), target.astype(np.int64)]
 
-        return np.hstack([[of(part) for part in members] for members in self.by_part])
+        return np.hstack([[of(part) for part in members] for members in self.by_part.values()])

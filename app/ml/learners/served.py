@@ -5,11 +5,12 @@ from typing import Protocol
 import numpy as np
 
 from app.errors import InvalidInputError, Notice
-from app.ml.arrays import all_rows
+from app.ml.arrays import Floats, all_rows
 from app.ml.learners.auto.fitting import fit_auto
 from app.ml.learners.bagging import fit_bagging
 from app.ml.learners.boosting.booster import Watched
 from app.ml.learners.boosting.fitting import fit_recording
+from app.ml.learners.folds import Folds
 from app.ml.learners.out_of_bag import BagTally
 from app.ml.learners.study import Fit, Study
 from app.ml.learners.validation import Validated, only_choice, score_parts, validate
@@ -45,7 +46,7 @@ def develop(
 ) -> tuple[Fit, Validated | None]:
     """Validate first, since that settles what the spec left open, then fit to every row."""
     if isinstance(spec, AutoSpec):
-        return fit_auto(study, spec, plan.scheme, span, observer.entered)
+        return fit_auto(study, spec, plan, span, observer.entered)
     learner: Learner = spec
     rows, shape = all_rows(len(study.data.target)), plan.scheme.shape
     # An out-of-fold stack scores its own folds; with a test set, a stack needs nothing more.
@@ -53,6 +54,8 @@ def develop(
         (learner.scheme == "out_of_fold" and shape == "folds") or test is not None
     )
     splits = [] if scores_itself else plan.scheme.splits()
+    if study.calibrate or isinstance(learner, Boosting):
+        splits = study.splitter.warmed_up(splits)
     searches = isinstance(learner, Boosting) and learner.tree_size_is_open
     validating, fitting = span.split([len(splits) * (3 if searches else 1), 1])
     validated = None
@@ -69,7 +72,7 @@ def develop(
         return _serve_bagging(study, learner, plan, validated, fitting)
     fit = study.fit(learner, rows, fitting)
     if scores_itself:
-        validated = Validated(learner, fit.parts, None, fit.predictor)
+        validated = Validated(learner, Folds(study.data, [], False), fit.parts, None, fit.predictor)
     return fit, validated
 
 
@@ -82,6 +85,8 @@ def _serve_boosting(
     span: Span,
     observer: Observer,
 ) -> Fit:
+    if test is not None:  # its loss is to be read beside the training loss, so they weigh alike
+        test = test._replace(weight=_with_costs(test, study.data.class_costs))
     errors = test or (validated.round_errors() if validated and validated.round_errors else None)
     start = earlier.estimator.predictor if earlier else None
     assert start is None or isinstance(start, Ensemble)
@@ -97,6 +102,14 @@ def _serve_boosting(
         if validated.stopped_early and fit.stop_reason == "completed":
             fit.stop_reason = "early_stopping"
     return fit
+
+
+def _with_costs(test: Watched, costs: Floats) -> Floats:
+    if not len(costs):
+        return test.weight
+    # The target is -1 for a class that training never saw.
+    weight: Floats = test.weight * np.append(costs, 1.0)[test.target.astype(np.int64)]
+    return weight
 
 
 def _serve_bagging(
@@ -124,8 +137,8 @@ def _serve_bagging(
     if plan.scheme.shape == "out_of_bag":
         assert isinstance(fit.predictor, Ensemble)
         predictor = tally.predictor(fit.predictor)
-        splits = [Split(rows, study.splitter.parts(covered))]
-        validated = score_parts(study, learner, splits, only_choice, lambda *_: predictor, scores)
+        folds = Folds(data, [Split(rows, study.splitter.parts(covered))], forward=False)
+        validated = score_parts(study, learner, folds, only_choice, lambda *_: predictor, scores)
     return fit, validated
 
 

@@ -1,13 +1,14 @@
 """Stacking: a weighted average whose weights are fitted on rows that the members did not see."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from app.ml.arrays import Floats, Rows
 from app.ml.learners.mixture import Mixture
 from app.ml.learners.study import Fit, Part, Study
 from app.ml.learners.validation import Validated, validate
-from app.ml.predictors import Estimator, Stack, blend
+from app.ml.predictors import Estimator, Stack
 from app.ml.progress import Span
 from app.ml.seeds import Stream, seed_for
 from app.ml.specs.learners import Learner, Stacking
@@ -16,7 +17,7 @@ from app.ml.specs.learners import Learner, Stacking
 def fit_stacking(study: Study, learner: Stacking, rows: Rows, span: Span) -> Fit:
     refit = learner.scheme == "out_of_fold"
     if refit:
-        splits = study.splitter.folds(rows, study.n_splits)
+        splits = study.splitter.warmed_up(study.splitter.folds(rows, study.n_splits))
     else:
         splits = [study.splitter.holdout(rows, learner.holdout_size)]
 
@@ -46,15 +47,15 @@ def fit_stacking(study: Study, learner: Stacking, rows: Rows, span: Span) -> Fit
 def stacked_parts(
     mixture: Mixture, weigh: Callable[[Mixture], Floats], calibrated: bool = False
 ) -> list[Part]:
-    """Score each part with weights from the others, which validates the whole stack."""
+    """Score each part with weights from its teachers, which validates the whole stack."""
     parts = []
-    for number, of_members in enumerate(mixture.by_part):
-        others = mixture.without_part(number)
+    for number, of_members in mixture.by_part.items():
+        others = mixture.teachers_of(number)
         weights = weigh(others) if others else mixture.equal
         stack = Stack([member.estimator for member in of_members], weights)
         estimator = Estimator(stack, others.calibrator(stack) if others and calibrated else None)
-        outputs = estimator.outputs(blend([member.outputs for member in of_members], weights))
-        parts.append(Part(of_members[0].rows, estimator, outputs, of_members[0].train))
+        outputs = estimator.outputs(mixture.outputs(number, weights))
+        parts.append(replace(of_members[0], estimator=estimator, outputs=outputs))
     return parts
 
 

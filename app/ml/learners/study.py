@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from app.ml.arrays import Floats, Rows
+from app.ml.arrays import Floats, Mask, Rows
 from app.ml.checkpoints import resumable
 from app.ml.compute import Compute
 from app.ml.predictors import Estimator, Predictor
@@ -25,6 +25,8 @@ class Part:
     estimator: Estimator
     outputs: Floats
     train: Rows  # what a baseline for these rows may learn from
+    known: Mask  # by row: whether the estimator had the chance to learn its class
+    is_warm_up: bool = False
 
 
 @resumable

@@ -1,27 +1,32 @@
 """Score a learner on rows that it has not seen, for every method alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from app.ml.arrays import Floats, Rows
+from app.ml.arrays import Floats
 from app.ml.learners import calibration
 from app.ml.learners.boosting.tuning import BoostingTrials, Choice
+from app.ml.learners.folds import Folds
 from app.ml.learners.study import Part, Study
 from app.ml.predictors import Calibrator, Estimator, Predictor, Stack, evidence
+from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Split
 from app.ml.progress import Span
 from app.ml.specs.learners import Boosting, Learner
+
+_MOST_SCORES_AT_ONCE = 1_000_000  # past this, parts are calibrated in turn, to save memory
 
 
 @dataclass
 class Validated:
     learner: Learner  # with what validation settled
+    folds: Folds
     parts: list[Part]
-    calibrator: Calibrator | None  # from every scored row, for the served model
+    calibrator: Calibrator | None  # from every held-out row, for the served model
     first_split: Predictor  # the settled learner as fitted to the first split
     round_errors: Callable[[], Floats] | None = None  # only worked out for a served model
     stopped_early: bool = False
@@ -29,11 +34,12 @@ class Validated:
 
 
 def validate(study: Study, learner: Learner, splits: list[Split], span: Span) -> Validated:
+    folds = Folds(study.data, splits, study.splitter.forward)
     if isinstance(learner, Boosting):
-        trials = BoostingTrials(study, learner, splits, span)
+        trials = BoostingTrials(study, learner, folds, span)
         choice = trials.choose(None)
         validated = score_parts(
-            study, trials.learner(choice), splits, trials.choose, trials.predictor
+            study, trials.learner(choice), folds, trials.choose, trials.predictor
         )
         validated.round_errors = partial(trials.errors, choice)
         validated.stopped_early = trials.stopped_early(choice)
@@ -44,62 +50,88 @@ def validate(study: Study, learner: Learner, splits: list[Split], span: Span) ->
         splits,
         span.split([len(split.train) for split in splits]),
     )
-    return score_parts(study, learner, splits, only_choice, lambda _, split: fits[split].predictor)
+    return score_parts(study, learner, folds, only_choice, lambda _, split: fits[split].predictor)
 
 
-def only_choice(without: int | None) -> Choice:
+def only_choice(part: int | None) -> Choice:
     return Choice(0, 0)
 
 
 def score_parts(
     study: Study,
     learner: Learner,
-    splits: list[Split],
+    folds: Folds,
     choose: Callable[[int | None], Choice],
     predictor_for: Callable[[Choice, int], Predictor],
     known_scores: Floats | None = None,
 ) -> Validated:
-    """Give each part the settings that the other parts chose, and a calibrator fitted on them."""
-    parts = [(index, rows) for index, split in enumerate(splits) for rows in split.parts]
+    """Give each part the settings that its teachers chose, and a calibrator fitted on them."""
+    data, numbers = study.data, range(len(folds.parts))
 
     @cache
     def scored(choice: Choice, part: int) -> tuple[Predictor, Floats]:
-        split, rows = parts[part]
-        predictor = predictor_for(choice, split)
+        held = folds.parts[part]
+        predictor = predictor_for(choice, held.split)
         if known_scores is not None:
-            return predictor, known_scores[rows]
-        return predictor, predictor.scores(study.data.inputs(rows))
+            return predictor, known_scores[held.rows]
+        return predictor, predictor.scores(data.inputs(held.rows))
 
-    def calibrator(choice: Choice, without: int | None) -> Calibrator | None:
+    def calibrator(choice: Choice, part: int | None) -> Calibrator | None:
         # A stack averages members that are calibrated already.
         if not study.calibrate or isinstance(predictor_for(choice, 0), Stack):
             return None
-        others = [part for part in range(len(parts)) if part != without]
-        return calibrate(
-            study, [parts[part][1] for part in others], [scored(choice, part) for part in others]
-        )
+        by_part = {teacher: scored(choice, teacher) for teacher in folds.teachers(part)}
+        return calibrate(data, folds, by_part, data.class_costs)
 
     def honest_part(part: int) -> Part:
-        choice = choose(part)
+        choice, held = choose(part), folds.parts[part]
         predictor, scores = scored(choice, part)
         estimator = Estimator(predictor, calibrator(choice, part) if served_calibrator else None)
-        split, rows = parts[part]
-        return Part(rows, estimator, estimator.outputs(scores), splits[split].train)
+        outputs, train = estimator.outputs(scores), folds.splits[held.split].train
+        if served_calibrator and not estimator.calibrator:
+            outputs = _normalised(outputs / data.class_costs)
+        if held.new_classes.any():
+            # By the rule of succession, a class that a fit never saw is unlikely, not impossible.
+            outputs = _normalised(np.maximum(outputs, held.new_classes / (len(train) + 1)))
+        return Part(held.rows, estimator, outputs, train, held.known, held.is_warm_up)
 
     served = choose(None)
-    study.compute.concurrently(lambda part: scored(served, part), range(len(parts)))
+    study.compute.concurrently(lambda part: scored(served, part), numbers)
     served_calibrator = calibrator(served, None)
-    honest = study.compute.concurrently(honest_part, range(len(parts)))
-    return Validated(learner, honest, served_calibrator, predictor_for(served, 0))
+    if len(data.target) * data.n_classes > _MOST_SCORES_AT_ONCE:
+        honest = [*map(honest_part, numbers)]
+    else:
+        honest = study.compute.concurrently(honest_part, numbers)
+    return Validated(learner, folds, honest, served_calibrator, predictor_for(served, 0))
 
 
 def calibrate(
-    study: Study, parts: list[Rows], scored: list[tuple[Predictor, Floats]]
+    data: TrainingData, folds: Folds, scored: Mapping[int, tuple[Predictor, Floats]], costs: Floats
 ) -> Calibrator | None:
-    if sum(map(len, parts)) < calibration.MIN_ROWS:
+    """Fit a calibrator to some parts' scores, from models that were fitted with these class costs.
+
+    Its biases make up for whatever a fit missed about the classes' shares. Where the folds had
+    other classes or shares than the final fit, that would not carry over, so they only undo the
+    costs, and the calibrator leaves the predicted class as it was.
+    """
+    held = [folds.parts[part] for part in scored]
+    if sum(each.known.sum() for each in held) < calibration.MIN_ROWS:
         return None
-    rows = np.concatenate(parts)
-    terms = np.concatenate([evidence(scores, of.total_vote) for of, scores in scored], axis=2)
-    target, weight = study.data.target[rows], study.data.weight[rows]
-    kept, weight = calibration.thinned(target, weight, study.data.n_classes)
-    return calibration.fit_calibrator(terms.take(kept, axis=2), target[kept], weight)[0]
+    rows = np.concatenate([each.rows for each in held])
+    usable = np.flatnonzero(np.concatenate([each.known for each in held]))
+    target, weight = data.target[rows[usable]], data.weight[rows[usable]]
+    kept, weight = calibration.thinned(target, weight, data.n_classes)
+    starts = np.cumsum([0, *(len(each.rows) for each in held)])
+    by_part = np.split(usable[kept], np.searchsorted(usable[kept], starts[1:-1]))
+    pieces = zip(scored.values(), by_part, starts, strict=False)
+    terms = np.concatenate(
+        [evidence(scores[at - start], of.total_vote) for (of, scores), at, start in pieces], axis=2
+    )
+    is_unlike = folds.miss_classes([*scored]) or folds.shift_classes([*scored])
+    biases = -np.log(costs) if is_unlike else None
+    return calibration.fit_calibrator(terms, target[kept], weight, fixed_biases=biases)[0]
+
+
+def _normalised(shares: Floats) -> Floats:
+    probabilities: Floats = shares / shares.sum(axis=1, keepdims=True)
+    return probabilities

@@ -8,7 +8,9 @@ import numpy as np
 from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.preparation.encoding import Encoder, Feature, derive, fit_feature, rows_of
+from app.ml.preparation.seasons import without_trends
 from app.ml.preparation.selection import Examples
+from app.ml.preparation.target import Target
 from app.ml.specs.learners import Auto, Kernel, Learner, Linear, learners_in
 from app.ml.threads import map_threads
 from app.ml.tree.binning import Binned, Bins, bin_table
@@ -25,17 +27,23 @@ class TrainingData:
     target: Floats
     n_classes: int  # 0 for regression
     weight: Floats  # for calibration and metrics
-    fit_weight: Floats  # the same, times class weights
+    fit_weight: Floats  # the same, times class weights: for fitting and stopping
+    class_costs: Floats  # those class weights
 
     def inputs(self, rows: Rows) -> Inputs:
         return Inputs(self.binned, self.values).take(rows)._replace(origins=rows)
 
 
-def fit_encoder(table: Table, features: list[Column], rows: Rows) -> Encoder:
+def fit_encoder(
+    table: Table, features: list[Column], examples: Examples, target: Target
+) -> Encoder:
+    rows = examples.rows
+
     def fit(column: Column) -> Feature:
         return fit_feature(column, rows_of(table.series(column.name), rows))
 
-    return Encoder(map_threads(fit, features, len(rows) > _ROWS_FOR_THREADS))
+    encoder = Encoder(map_threads(fit, features, len(rows) > _ROWS_FOR_THREADS))
+    return without_trends(encoder, table, examples, len(target.classes))
 
 
 def training_data(
@@ -44,6 +52,7 @@ def training_data(
     examples: Examples,
     class_costs: Floats,
     learners: Sequence[Learner | Auto],
+    bins: Bins | None = None,
 ) -> TrainingData:
     keep_values = any(
         isinstance(part, Linear | Kernel) for of in learners for part in learners_in(of)
@@ -51,12 +60,13 @@ def training_data(
     if any(isinstance(each, Auto) and not each.estimators for each in learners):
         keep_values = len(examples.rows) * len(encoder.layout) <= _MOST_CELLS_TO_TRY_UNBINNED
     return TrainingData(
-        binned=bin_rows(encoder, table, examples.rows),
+        binned=bin_rows(encoder, table, examples.rows, bins),
         values=encode_rows(encoder, table, examples.rows) if keep_values else None,
         target=examples.target,
         n_classes=len(class_costs),
         weight=examples.weight,
         fit_weight=fit_weight(examples, class_costs),
+        class_costs=class_costs,
     )
 
 

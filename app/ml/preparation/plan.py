@@ -1,14 +1,16 @@
 """Check a spec against its dataset. This runs at submission, and again when the job starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.errors import InvalidInputError, Notice, counted, listing, quoted
 from app.ml.arrays import Floats, Mask
+from app.ml.preparation.counts import expanded, holds_counts
+from app.ml.preparation.ids import repeated_id
 from app.ml.preparation.scheme import MIN_ROWS_TO_SPLIT, Scheme, flagged_for_test, settle_scheme
 from app.ml.preparation.selection import Examples, select_examples, select_features, usable_rows
-from app.ml.preparation.target import Target, class_costs
+from app.ml.preparation.target import Target, class_costs, default_positive
 from app.ml.preparation.time_order import time_column
 from app.ml.specs.jobs import DataKeys, Spec
 from app.ml.specs.learners import (
@@ -34,6 +36,8 @@ class Plan:
     class_costs: Floats
     scheme: Scheme
     warnings: list[Notice]
+    id_column: str | None  # an id that validation will have on both sides
+    is_expanded: bool = False
 
 
 def deciding_columns(spec: Spec) -> set[str]:
@@ -58,6 +62,10 @@ def make_plan(
         never=[column] if kind == "column" else [],
     )
     _check_class_keys(spec, target)
+    if spec.positive_class is not None:
+        target.positive = target.class_index(spec.positive_class, "The positive_class")
+    elif len(target.classes) == 2:
+        target.positive = default_positive(target.classes, train.target, train.weight)
     follows = None
     if spec.validation.is_automatic and not is_check:
         follows = time_column(table, train.rows, never={spec.target, spec.weight})
@@ -76,7 +84,26 @@ def make_plan(
     elif (is_test := flagged_for_test(spec.validation, table)) is not None:
         test = testing_examples(spec, target, table, is_test, warnings)
     costs = class_costs(spec, target, train.target, train.weight)
-    return Plan(target, features, train, test, costs, scheme, warnings)
+    id_column = None
+    if not is_check and test is None and scheme.shape != "none" and kind != "group":
+        never = {spec.target, spec.weight, scheme.column}
+        id_column = repeated_id(table, train, bool(target.classes), never)
+    return Plan(target, features, train, test, costs, scheme, warnings, id_column)
+
+
+def plan_training(spec: Spec, table: Table, test_table: Table | None) -> tuple[Plan, Table]:
+    """The plan, and the table that it is for: of a table of counts, the rows that it counts."""
+    plan = make_plan(spec, table, test_table)
+    if spec.weight is None or not holds_counts(table, plan.features, plan.train):
+        return plan, table
+    n_rows, table = len(plan.train.rows), expanded(table, spec.weight, plan.train.rows)
+    plan = make_plan(spec, table, test_table)
+    message = (
+        f"Each row is one outcome of a group, so {quoted(spec.weight)} was taken as its count. "
+        f"The {n_rows:,} rows were trained and validated as {len(plan.train.rows):,}."
+    )
+    plan.warnings.append(Notice(code="weights_are_counts", message=message))
+    return replace(plan, id_column=None, is_expanded=True), table
 
 
 def training_examples(spec: Spec, table: Table, warnings: list[Notice]) -> tuple[Target, Examples]:
@@ -148,8 +175,6 @@ def _check_class_keys(spec: Spec, target: Target) -> None:
     for key in ("positive_class", "threshold"):
         if getattr(spec, key) is not None and len(target.classes) != 2:
             raise _invalid(f"{key} is for a target with two classes. Remove it.")
-    if spec.positive_class is not None:
-        target.positive = target.class_index(spec.positive_class, "The positive_class")
 
 
 def _check_test_columns(spec: Spec, features: list[Column], test_table: Table) -> None:

@@ -10,6 +10,7 @@ from app.ml.arrays import Array, Ints, Rows
 from app.ml.seeds import Stream, generator
 
 N_PARTS = 5
+_WARM_UP_SHARE = 0.2
 
 
 class Split(NamedTuple):
@@ -17,6 +18,7 @@ class Split(NamedTuple):
 
     train: Rows
     parts: list[Rows]
+    is_warm_up: bool = False  # its rows tune and calibrate later parts, and are not scored
 
     @property
     def test(self) -> Rows:
@@ -52,6 +54,13 @@ class Splitter:
             # A class with a single unit is of more use in training.
             is_test &= np.bincount(stratum)[stratum] > 1
         return _checked(rows[~is_test[place]], self.parts(rows[is_test[place]]))
+
+    def warmed_up(self, splits: list[Split]) -> list[Split]:
+        """In time order a part learns only from earlier ones, so the first needs one before it."""
+        if not self.forward or not splits or np.ptp(self.units[splits[0].train]) == 0:
+            return splits
+        earlier = self.holdout(splits[0].train, _WARM_UP_SHARE)
+        return [Split(earlier.train, [earlier.test], is_warm_up=True), *splits]
 
     def parts(self, rows: Rows, n_parts: int = N_PARTS) -> list[Rows]:
         """Up to n_parts parts of like size and class mix, or consecutive in time."""

@@ -1,5 +1,6 @@
 """What is to be predicted: the task, the classes, and how a probability becomes a class."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +12,15 @@ from app.ml.arrays import Array, Floats
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.specs.fields import Task
 from app.ml.specs.jobs import DataKeys, ScoringKeys
-from app.reading.cells import Label, is_missing
+from app.ml.specs.learners import needs_amounts
+from app.reading.cells import ANSWERS, Label, folded, is_missing
 from app.reading.options import MAX_CLASSES
 from app.reading.table import Spelling
 
 _MOST_INTEGER_CLASSES = 20
+_MOST_CODES, _FEWEST_ROWS_PER_CODE = 1_000, 3
+_SAY_WHICH_IS_POSITIVE = ANSWERS | {"-1": False, "negative": False, "neg": False}
+_SAY_WHICH_IS_POSITIVE |= {"positive": True, "pos": True}
 _LARGEST_TARGET = 1e70  # the variance of its squared error still fits a float
 
 
@@ -56,15 +61,15 @@ class Target(BaseModel):
 
 def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> Target:
     """series holds the training rows' targets."""
+    task = keys.task or (
+        "regression" if series.dtype.is_numeric() and needs_amounts(keys) else None
+    )
     name = quoted(keys.target)
     if series.dtype.is_temporal():
         raise _invalid(f"The target {name} holds dates. Choose a column of numbers or labels.")
-    # Counting the distinct values of a long column of measurements is slow, and settles nothing.
-    is_varied = series.head(1_000).n_unique() > _MOST_INTEGER_CLASSES
-    n_distinct = _MOST_INTEGER_CLASSES + 1 if is_varied else series.n_unique()
-    if (keys.task or _guess_task(name, series, n_distinct, warnings)) == "regression":
+    if (task or _guess_task(name, series, warnings)) == "regression":
         return Target(name=keys.target)
-    n_distinct = series.n_unique() if is_varied else n_distinct
+    n_distinct = series.n_unique()
     if n_distinct == 1:
         raise InvalidInputError(
             "one_class",
@@ -94,12 +99,19 @@ def check_class_count(name: str, n_classes: int, most: int) -> None:
         )
 
 
-def _guess_task(name: str, series: pl.Series, n_distinct: int, warnings: list[Notice]) -> Task:
-    if not series.dtype.is_numeric() or n_distinct <= 2:
+def _guess_task(name: str, series: pl.Series, warnings: list[Notice]) -> Task:
+    if not series.dtype.is_numeric():
         return "classification"
-    if n_distinct > _MOST_INTEGER_CLASSES or (series != series.floor()).any():
+    # Counting the distinct values of a long column of measurements is slow, and settles nothing.
+    if series.head(2 * _MOST_CODES).n_unique() > _MOST_CODES:
         return "regression"
-    guess: Task = "classification" if len(series) >= 2 * n_distinct else "regression"
+    if (n_distinct := series.n_unique()) <= 2:
+        return "classification"
+    is_few = n_distinct <= _MOST_INTEGER_CLASSES
+    may_be_codes = n_distinct <= min(_MOST_CODES, len(series) / _FEWEST_ROWS_PER_CODE)
+    if not (is_few or may_be_codes) or (series != series.floor()).any():
+        return "regression"
+    guess: Task = "classification" if is_few and len(series) >= 2 * n_distinct else "regression"
     other = "regression" if guess == "classification" else "classification"
     message = (
         f"The target {name} has {n_distinct} different whole numbers, so the task was guessed to "
@@ -124,6 +136,17 @@ def _regression_values(name: str, series: pl.Series) -> Floats:
     return values.to_numpy().copy()
 
 
+def default_positive(classes: list[Label], labels: Floats, weight: Floats) -> int:
+    """Of two classes: the one that the labels call true, or else the rarer, or else the last."""
+    meanings = [
+        _SAY_WHICH_IS_POSITIVE.get(folded(str(each)).removesuffix(".0")) for each in classes
+    ]
+    if {*meanings} == {False, True}:
+        return meanings.index(True)
+    first, second = np.bincount(labels.astype(np.int64), weight, 2)
+    return int(first >= second or math.isclose(first, second))
+
+
 def class_costs(keys: ScoringKeys, target: Target, labels: Floats, weight: Floats) -> Floats:
     """Each class's multiplier, from `class_weight`."""
     if keys.class_weight == "balanced":
@@ -143,6 +166,15 @@ class Decision(BaseModel):
     costs: list[float] | None = None
     threshold: float | None = None
     positive: int = 1
+
+    @property
+    def cut(self) -> float:
+        """Of two classes, the least probability at which the positive one is chosen."""
+        if self.threshold is not None:
+            return self.threshold
+        costs = self.costs or [1.0, 1.0]
+        even = costs[1 - self.positive] / sum(costs)
+        return math.nextafter(even, 1) if self.positive else even  # a tie goes to the first
 
     def choose(self, probabilities: Floats) -> Array:
         if self.threshold is not None:

@@ -1,11 +1,11 @@
 """Turn predictions for unseen rows into the validation part of a model's report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from app.errors import Notice
+from app.errors import Notice, counted, listing
 from app.ml.arrays import Floats, Ints, Rows, all_rows
 from app.ml.inputs import Inputs
 from app.ml.learners.boosting.booster import Watched
@@ -37,19 +37,53 @@ class Unseen:
     n_splits: int
 
 
-def from_parts(study: Study, plan: Plan, parts: list[Part]) -> Unseen:
+def from_parts(
+    study: Study, plan: Plan, parts: list[Part], bounds: Floats | None, notices: list[Notice]
+) -> Unseen:
     data, scheme = study.data, plan.scheme
+    parts = [_bounded(part, bounds) for part in parts if not part.is_warm_up]
+    n_splits = len(parts) if scheme.shape == "folds" else 1
+    known = np.concatenate([part.known for part in parts])
+    # Such rows say nothing of the served model, which knows every class; unless they are the rule.
+    if scheme.splitter.forward and not known.all():
+        notices.append(_new_classes(plan, parts, is_left_out := known.mean() >= 0.5))
+        parts = [_known_rows(part) for part in parts if part.known.any()] if is_left_out else parts
     rows = np.concatenate([part.rows for part in parts])
     outputs = np.concatenate([part.outputs for part in parts])
     scored = Scored(outputs, data.target[rows], data.weight[rows])
-    n_splits = len(parts) if scheme.shape == "folds" else 1
     groups = scheme.splitter.units[rows]
     return Unseen(parts, data.inputs(rows), scored, groups, scheme.kind, scheme.column, n_splits)
 
 
+def _bounded(part: Part, bounds: Floats | None) -> Part:
+    if bounds is None:
+        return part
+    estimator = replace(part.estimator, bounds=bounds)
+    return replace(part, estimator=estimator, outputs=estimator.outputs(part.outputs))
+
+
+def _known_rows(part: Part) -> Part:
+    kept = part.known
+    return replace(part, rows=part.rows[kept], outputs=part.outputs[kept], known=kept[kept])
+
+
+def _new_classes(plan: Plan, parts: list[Part], is_left_out: bool) -> Notice:
+    rows = np.concatenate([part.rows[~part.known] for part in parts])
+    labels = [plan.target.classes[int(each)] for each in np.unique(plan.train.target[rows])]
+    share = len(rows) / sum(len(part.rows) for part in parts)
+    message = (
+        f"{listing(labels)} first came late, so validation could not foresee "
+        f"{counted(len(rows), 'row')} ({share:.0%} of those held out). They are "
+        f"{'left out of' if is_left_out else 'counted in'} the scores. The served model has "
+        "learnt from them, but it too will miss any class that is still to come."
+    )
+    return Notice(code="late_class", message=message)
+
+
 def from_test_set(study: Study, spec: Spec, estimator: Estimator, test: Watched) -> Unseen:
     outputs = estimator.predict(test.inputs)
-    part = Part(all_rows(len(outputs)), estimator, outputs, all_rows(len(study.data.target)))
+    train = all_rows(len(study.data.target))
+    part = Part(all_rows(len(outputs)), estimator, outputs, train, test.target >= 0)
     scored = Scored(outputs, test.target, test.weight)
     groups = np.arange(len(outputs))
     return Unseen(
@@ -70,7 +104,7 @@ def assess(
 ) -> dict[str, Any]:
     scored, classes = unseen.scored, plan.target.classes
     on_unseen = metrics.measure(scored, decision)
-    baseline = _baseline(study.data, unseen, decision)
+    baseline = _baseline(study.data, unseen)
     importance = permutation_importance(
         unseen.parts, unseen.inputs, scored, encoder, seed, study.compute, span
     )
@@ -100,11 +134,15 @@ def assess(
     }
 
 
-def _baseline(data: TrainingData, unseen: Unseen, decision: Decision) -> Scores:
+def _baseline(data: TrainingData, unseen: Unseen) -> Scores:
     outputs = np.concatenate(
         [np.tile(_trivial(data, part.train), (len(part.rows), 1)) for part in unseen.parts]
     )
-    scores = metrics.measure(Scored(outputs, unseen.scored.target, unseen.scored.weight), decision)
+    target, weight = unseen.scored.target, unseen.scored.weight
+    scores = metrics.measure(Scored(outputs, target, weight), Decision())
+    if data.n_classes:
+        by_class = np.bincount(target.astype(np.int64) + 1, weight, data.n_classes + 1)
+        scores["error"] = float(1 - by_class[1:].max() / by_class.sum())
     # A constant ranks nothing; only the small differences between folds would show here.
     return scores | {"auc": 0.5} if scores.get("auc") is not None else scores
 

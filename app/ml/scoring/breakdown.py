@@ -6,19 +6,22 @@ from app.ml.arrays import Floats
 from app.ml.preparation.target import Decision
 from app.ml.report import ClassScore, Confusion, Residuals, ThresholdScore
 from app.ml.scoring.metrics import Scored
+from app.ml.scoring.thresholds import Flagged, telling_thresholds
 from app.reading.cells import Label
 
-_THRESHOLDS = np.arange(1, 100) / 100
 _RESIDUAL_LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 
 
 def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confusion:
     n_classes = len(classes)
-    known = scored.target >= 0
-    predicted = decision.choose(scored.outputs)
-    cells = scored.target[known].astype(np.int64) * n_classes + predicted[known]
-    matrix = np.bincount(cells, scored.weight[known], n_classes**2).reshape(n_classes, n_classes)
-    n_predicted = np.bincount(predicted, scored.weight, n_classes)
+    cells = (scored.target.astype(np.int64) + 1) * n_classes + decision.choose(scored.outputs)
+    weights = np.bincount(cells, scored.weight, (n_classes + 1) * n_classes)
+    return summarise_confusion(weights.reshape(-1, n_classes).astype(np.float64), classes)
+
+
+def summarise_confusion(weights: Floats, classes: list[Label]) -> Confusion:
+    """weights are by truth and prediction. The first truth is any class that training never saw."""
+    matrix, n_predicted = weights[1:], weights.sum(axis=0)
     return Confusion(
         matrix=matrix.tolist(),
         classes=[
@@ -34,23 +37,18 @@ def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confu
 
 
 def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
-    n_passed = np.searchsorted(_THRESHOLDS, scored.outputs[:, positive], "right")
-
-    def flagged_weight(weight: Floats) -> Floats:
-        return np.bincount(n_passed, weight, len(_THRESHOLDS) + 1)[::-1].cumsum()[::-1]
-
-    is_positive = scored.target == positive
-    flagged, hits = flagged_weight(scored.weight), flagged_weight(scored.weight * is_positive)
-    total, positives = flagged[0], hits[0]
+    thresholds = telling_thresholds(scored, positive)
+    flagged = Flagged.of(scored, positive, thresholds)
+    total, positives = flagged.totals.sum(), flagged.totals[1 + positive]
     return [
         ThresholdScore(
             threshold=threshold,
-            precision=_ratio(hit, all_flagged),
-            recall=_ratio(hit, positives),
-            lift=_ratio(hit * total, all_flagged * positives),
-            share_flagged=all_flagged / total,
+            precision=_ratio(weights[1 + positive], weights.sum()),
+            recall=_ratio(weights[1 + positive], positives),
+            lift=_ratio(weights[1 + positive] * total, weights.sum() * positives),
+            share_flagged=weights.sum() / total,
         )
-        for threshold, all_flagged, hit in zip(_THRESHOLDS, flagged[1:], hits[1:], strict=True)
+        for threshold, weights in zip(thresholds, flagged.at(thresholds).T, strict=True)
     ]
 
 

@@ -31,7 +31,8 @@ class ResidualBand(BaseModel):
 class Curves(BaseModel):
     roc: list[RocPoint] | None = Field(None, description="Two classes: the validation ROC curve.")
     reliability: list[ReliabilityBin] | None = Field(
-        None, description="By tenth of probability, of the positive class or else the likeliest."
+        None,
+        description="In up to ten bins, for the positive class or else the likeliest.",
     )
     residual_bands: list[ResidualBand] | None = Field(
         None, description="Regression: validation errors in equal bands of the prediction."
@@ -64,7 +65,15 @@ def _roc(chances: Floats, is_positive: Mask, weight: Floats) -> list[RocPoint] |
 
 
 def _reliability(chances: Floats, came_true: Mask, weight: Floats) -> list[ReliabilityBin]:
-    tenth = np.minimum(chances * _RELIABILITY_BINS, _RELIABILITY_BINS - 1).astype(np.int64)
+    """Bins share out the rows and the rarer outcome alike, so a rare event has several."""
+    order = chances.argsort()
+    rarer = chances if np.average(chances, weights=weight) < 0.5 else 1 - chances
+    mass = weight / weight.sum() + weight * rarer / (weight @ rarer or 1.0)
+    reached = mass[order].cumsum()
+    cuts = np.searchsorted(
+        reached, reached[-1] * np.arange(1, _RELIABILITY_BINS) / _RELIABILITY_BINS
+    )
+    tenth = np.searchsorted(chances[order[cuts]], chances)
     totals, said, found = (np.bincount(tenth, weight * each) for each in (1, chances, came_true))
     return [
         ReliabilityBin(

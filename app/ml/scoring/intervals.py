@@ -25,6 +25,7 @@ class Intervals:
     band_edges: Floats
     band_rows: Ints
     quantiles: Floats  # (n_bands, len(LEVELS)), of residuals over their typical size
+    bounds: Floats | None = None  # the target's. Models of format 1 have none.
 
     def around(self, predictions: Floats, level: float) -> Floats:
         """Lower and upper ends, shape (n_rows, 2)."""
@@ -41,10 +42,14 @@ class Intervals:
         size = np.interp(predictions, self.knots, self.sizes)
         bands = np.searchsorted(self.band_edges, predictions)
         intervals: Floats = predictions[:, None] + size[:, None] * ends[bands]
-        return intervals
+        if self.bounds is None:
+            return intervals
+        lower, upper = intervals.T
+        ends = np.column_stack([np.minimum(lower, predictions), np.maximum(upper, predictions)])
+        return ends.clip(self.bounds[0], self.bounds[1])
 
 
-def fit_intervals(scored: Scored) -> Intervals:
+def fit_intervals(scored: Scored, bounds: Floats) -> Intervals:
     predictions, weight = scored.outputs[:, 0], scored.weight
     misses = scored.target - predictions
     knot = np.searchsorted(_edges(predictions, _ROWS_PER_KNOT, _MOST_KNOTS), predictions)
@@ -59,7 +64,7 @@ def fit_intervals(scored: Scored) -> Intervals:
     quantiles = [
         _quantiles(relative[band == at], weight[band == at]) for at in range(len(band_edges) + 1)
     ]
-    return Intervals(knots, sizes, band_edges, np.bincount(band), np.array(quantiles))
+    return Intervals(knots, sizes, band_edges, np.bincount(band), np.array(quantiles), bounds)
 
 
 def _edges(predictions: Floats, rows_each: int, most: int) -> Floats:

@@ -1,15 +1,14 @@
 """Warnings about data that would make a model look better than it is."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from app.errors import Notice, counted, listing, quoted
-from app.ml.arrays import Array, Floats, Mask, is_among
-from app.ml.learners.study import Part
+from app.errors import Notice, listing, quoted
+from app.ml.arrays import Array, Floats, Mask
 from app.ml.preparation.data import TrainingData
 from app.ml.preparation.encoding import Encoder, derive
+from app.ml.preparation.ids import is_row_id
 from app.ml.preparation.plan import Plan
 from app.ml.report import Importance
 from app.ml.seeds import Stream, generator
@@ -20,9 +19,6 @@ _SAMPLE_ROWS = 2_000
 _FEWEST_ROWS = 50
 _RARE_CLASS_ROWS = 10
 _MOST_COLUMNS_IN_A_FORMULA = 300
-_ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|index|uuid|key)$|^id[^a-z]|row.?n)|[a-z](Id|ID)$|^[A-Z]ID$"
-)
 _LEAK_REMEDY = "If that is not known when predictions are made, add it to ignore."
 
 
@@ -30,7 +26,7 @@ def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: TrainingData
     notices = list(_rare_classes(plan))
     n_rows = len(data.target)
     if n_rows >= _FEWEST_ROWS:
-        if ids := [column.name for column in plan.features if _is_id(column, table)]:
+        if ids := [column.name for column in plan.features if is_row_id(column, table)]:
             message = (
                 f"{listing(ids)} looks like an id, and is used as a feature. A model can memorise "
                 "rows by it, or read the file's order. Add it to ignore."
@@ -61,18 +57,6 @@ def _rare_classes(plan: Plan) -> Iterator[Notice]:
                 f"{listing(rare)}: too few to score reliably. Add rows, or merge classes."
             )
             yield Notice(code="rare_class", message=message)
-
-
-def _is_id(column: Column, table: Table) -> bool:
-    distinct_share = column.n_distinct / len(table.frame)
-    if column.type == "text":
-        return True
-    if distinct_share < 0.9 or not table.dtype(column.name).is_integer():
-        return False
-    series = table.series(column.name)
-    values = series.drop_nulls().to_numpy()
-    counts_up = distinct_share > 0.99 and int(values.max()) - int(values.min()) < 2 * len(values)
-    return counts_up or bool(_ID_NAME.search(column.name))
 
 
 def _leaks(plan: Plan, table: Table, encoder: Encoder, data: TrainingData) -> Iterator[Notice]:
@@ -194,34 +178,3 @@ def too_good(
         top = importance[0].importance
         if names := [item.feature for item in importance if item.importance > top / 10]:
             yield _leak_together(plan, names)
-
-
-def duplicates_across(
-    plan: Plan, table: Table, parts: list[Part], test_table: Table | None
-) -> Iterator[Notice]:
-    """Scored rows that equal a training row in every feature and the target."""
-    names = [plan.target.name, *(column.name for column in plan.features)]
-    train = _hashes(names, table, table)[plan.train.rows]
-    if plan.test is not None:
-        repeated = is_among(_hashes(names, test_table or table, table)[plan.test.rows], train)
-    elif plan.scheme.shape == "out_of_bag":
-        _, kind, copies = np.unique(train, return_inverse=True, return_counts=True)
-        repeated = copies[kind] > 1
-    else:
-        repeated = np.concatenate([is_among(train[part.rows], train[part.train]) for part in parts])
-    if repeated.mean() >= 0.01:
-        message = (
-            f"{counted(int(repeated.sum()), 'validation row')} ({repeated.mean():.0%}) equal a "
-            f"training row in {quoted(plan.target.name)} and every feature. If they are copies, "
-            "the validation score is too good: remove them, or keep them together with validation "
-            "kind 'group'."
-        )
-        yield Notice(code="duplicate_rows", message=message)
-
-
-def _hashes(names: list[str], table: Table, like: Table) -> Array:
-    hashes = np.zeros(len(table.frame), np.uint64)
-    for name in names:
-        hashes *= np.uint64(1_000_003)
-        hashes += table.series(name).cast(like.dtype(name), strict=False).hash().to_numpy()
-    return hashes

@@ -123,7 +123,9 @@ class ScoringKeys(Strict):
         None, description="The cost of missing each class, by label. Classes not named get 1."
     )
     positive_class: Label | None = Field(
-        None, description="Of two classes, the one that thresholds refer to. The last if omitted."
+        None,
+        description="Of two classes, the one that thresholds refer to. If omitted, 1, true or yes; "
+        "or else the rarer.",
     )
     threshold: float | None = Field(
         None, ge=0, le=1, description="Predict `positive_class` from this probability up."

@@ -279,6 +279,13 @@ def learners_in(learner: Learner | Auto) -> list[Learner | Auto]:
     return [learner, *(inner for member in members for inner in learners_in(member))]
 
 
+def needs_amounts(spec: Any) -> bool:
+    """Whether it or a member has a loss, criterion or metric that only suits regression."""
+    choices = {getattr(spec, key, None) for key in ("loss", "criterion", "metric")}
+    is_for_amounts = choices - {None, "log_loss", "gini", "entropy", "error", "auc"}
+    return bool(is_for_amounts) or any(map(needs_amounts, getattr(spec, "estimators", None) or ()))
+
+
 def planned_size(learner: Learner | Auto, validated: bool) -> int:
     """The rounds or members asked for, or the most that validation may choose."""
     if isinstance(learner, Boosting):

@@ -89,11 +89,37 @@ def bin_table(
             ordered = np.sort(values.take(sampled)) if len(sampled) else np.empty(0)
             if np.count_nonzero(ordered[1:] > ordered[:-1]) < _SAMPLED_ROWS // 8:
                 ordered = np.sort(values)  # a rare value may need a bin of its own
-            _place_edges(ordered[: np.searchsorted(ordered, np.nan)], edges[column])
+            ordered = ordered[: np.searchsorted(ordered, np.nan)]
+            tails = _tail_edges(ordered, values)
+            _place_edges(ordered, edges[column, : MAX_VALUE_BINS - 1 - len(tails)])
+            if len(tails):
+                placed = np.union1d(edges[column], tails)
+                edges[column, : len(placed)] = placed
         _assign_bins(values[None], column, 0, n_rows, Binned(codes, bins))
 
     map_threads(bin_column, range(len(n_categories)), n_rows * len(edges) > _CELLS_PER_THREAD)
     return Binned(codes, Bins.of(n_categories, edges))
+
+
+def _tail_edges(ordered: Floats, values: Floats) -> Floats:
+    """Edges that leave 1, 2, 4, ... rows beyond them, within the outermost bins of equal size.
+
+    A long tail would otherwise share one bin. ordered is a sorted sample of the values, or all.
+    """
+    size = len(ordered) // MAX_VALUE_BINS
+    if size < 2 or np.count_nonzero(ordered[1:] > ordered[:-1]) < MAX_VALUE_BINS:
+        return np.empty(0)
+    low, high = ordered[size], ordered[-size - 1]
+    lowest = np.append(np.sort(values[values < low]), low)
+    highest = np.append(np.sort(values[values > high])[::-1], high)
+    from_low, from_high = (
+        2 ** np.arange((len(each) - 1).bit_length()) for each in (lowest, highest)
+    )
+    below = np.r_[lowest[from_low - 1], highest[from_high]]
+    above = np.r_[lowest[from_low], highest[from_high - 1]]
+    middle = below / 2 + above / 2
+    edges: Floats = np.where((below <= middle) & (middle < above), middle, below)
+    return edges
 
 
 def apply_bins(bins: Bins, values: Floats) -> Binned:
@@ -127,7 +153,7 @@ def slots_of(bins: Bins, column: int) -> slice:
 
 @kernel
 def _place_edges(ordered: Floats, edges: Floats) -> None:
-    """Write the edges between bins of about equal size.
+    """Write up to len(edges) edges between bins of about equal size.
 
     ordered is sorted and has no NaN. With few distinct values, each gets a bin of its own.
     """
@@ -142,7 +168,7 @@ def _place_edges(ordered: Floats, edges: Floats) -> None:
         below, above = ordered[row - 1], ordered[row]
         if below == above:
             continue
-        edges_left = MAX_VALUE_BINS - 1 - n_edges
+        edges_left = len(edges) - n_edges
         if edges_left == 0:
             break
         next_value_fills_a_bin = ordered[min(row + bin_size, n_rows - 1)] == above

@@ -13,17 +13,22 @@ from app.ml.learners.stacking import stack_details, stacked_parts
 from app.ml.learners.study import Fit, Study
 from app.ml.learners.validation import Validated
 from app.ml.predictors import Estimator, Stack
-from app.ml.preparation.scheme import Scheme
+from app.ml.preparation.plan import Plan
 from app.ml.progress import Span
 from app.ml.report import Entry
 from app.ml.specs.jobs import AUTO_SECONDS, AutoSpec
 from app.ml.specs.learners import RandomForest
 
+_SHARE_BESIDE_UNSEEN_IDS = 0.65  # of the time: scoring on those fits the stack twice more
+
 
 def fit_auto(
-    study: Study, spec: AutoSpec, scheme: Scheme, span: Span, enter: Callable[[str], None]
+    study: Study, spec: AutoSpec, plan: Plan, span: Span, enter: Callable[[str], None]
 ) -> tuple[Fit, Validated | None]:
-    rows, splits = all_rows(len(study.data.target)), scheme.splits()
+    scheme, seconds = plan.scheme, spec.time_limit or AUTO_SECONDS
+    if plan.id_column and not scheme.splitter.forward:
+        seconds *= _SHARE_BESIDE_UNSEEN_IDS
+    rows, splits = all_rows(len(study.data.target)), study.splitter.warmed_up(scheme.splits())
     if not splits:  # with too few rows to compare by, a forest is the safest guess
         forest = study.fit(RandomForest(method="random_forest", seed=spec.seed), rows, span)
         return Fit(Stack([Estimator(forest.predictor)], np.ones(1)), spec), None
@@ -34,7 +39,7 @@ def fit_auto(
     if spec.estimators:
         search.try_all(spec.estimators)
     else:
-        search.try_until(study.compute.started + (spec.time_limit or AUTO_SECONDS))
+        search.try_until(study.compute.started + seconds)
     searching.advance()
 
     enter("fitting")
@@ -49,10 +54,9 @@ def fit_auto(
 
     members = study.compute.concurrently(refit, chosen, refitting.split([1] * len(chosen)))
     stack, kept = Stack(members, weights[weights > 0]), Mixture.of(study, chosen)
-    # Averaging leaves probabilities too timid. A lone member has been calibrated already.
-    calibrator = kept.calibrator(stack) if study.calibrate and len(chosen) > 1 else None
+    calibrator = kept.calibrator(stack)
     # Each part chooses afresh from every trial, or the score would be flattered by the choice.
-    parts = stacked_parts(mixture, partial(select, metric=metric), calibrator is not None)
+    parts = stacked_parts(mixture, partial(select, metric=metric), calibrated=True)
     details = stack_details(kept, stack.weights, [each.learner for each in chosen])
     details["leaderboard"] = _leaderboard(search.trials, mixture, weights, metric)
     estimators = [trial.learner for trial in search.scored]
@@ -65,7 +69,7 @@ def fit_auto(
         }
     )
     fit = Fit(stack, resolved, search.stop_reason, details=details)
-    return fit, Validated(chosen[0].learner, parts, calibrator, stack)
+    return fit, Validated(chosen[0].learner, mixture.folds, parts, calibrator, stack)
 
 
 def _leaderboard(

@@ -36,6 +36,11 @@ def rungs_for(learner: Boosting, stops_early: bool, n_rows: int, n_classes: int)
     return [_filled(learner, kind) for kind in kinds] if learner.tree_size_is_open else [learner]
 
 
+def leaves_of(learner: Boosting) -> int:
+    """The most that one of its trees can have."""
+    return min(learner.max_leaf_nodes or 2**31, 1 << min(learner.max_depth or 31, 31))
+
+
 def with_step(learner: Boosting, n_classes: int, is_slow: bool) -> Boosting:
     """Fill in how far gradient boosting's trees step."""
     if isinstance(learner, AdaBoost):

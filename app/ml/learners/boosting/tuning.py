@@ -1,21 +1,23 @@
 """Let validation pick boosting's trees and rounds.
 
 Every rung of the ladder runs for a while on every split; only the promising ones run further.
-That search is made once for the served model, and once for each part of the scored rows without
-looking at that part, so no row has a say in the model that scores it.
+That search is made once for the served model, and once for each part of the scored rows from its
+teachers alone, so no row has a say in the model that scores it.
 """
 
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from app.ml.arrays import Array, Floats, Rows
 from app.ml.checkpoints import resumable
 from app.ml.inputs import Inputs
 from app.ml.learners.boosting.booster import Round, Watched
-from app.ml.learners.boosting.fitting import start_booster, start_follower
-from app.ml.learners.boosting.ladder import rungs_for
+from app.ml.learners.boosting.fitting import settled, start_booster, start_follower
+from app.ml.learners.boosting.ladder import leaves_of, rungs_for
+from app.ml.learners.folds import Folds
 from app.ml.learners.study import Study
 from app.ml.predictors import Ensemble
 from app.ml.preparation.data import TrainingData
@@ -30,6 +32,7 @@ _CHECKPOINT_SPACING = 1.3
 # Both are measured by what the later half of a run's rounds gained.
 _FUTURE_GAIN = 2.0  # all further rounds are taken to gain at most this many times as much
 _SMALLEST_GAIN = 0.001  # as a share of the loss
+_CONFIDENCE = 0.95
 
 
 class Choice(NamedTuple):
@@ -47,8 +50,16 @@ class _Run(NamedTuple):
 
 
 class BoostingTrials:
-    def __init__(self, study: Study, learner: Boosting, splits: list[Split], span: Span) -> None:
-        self._study, self._splits, self._span = study, splits, span
+    def __init__(self, study: Study, learner: Boosting, folds: Folds, span: Span) -> None:
+        self._study, self._folds, self._span = study, folds, span
+        # No number of rounds helps with a class that a fit never saw, so such rows have no say.
+        known = [part.rows[part.known] for part in folds.parts]
+        self._split_of = np.array([part.split for part in folds.parts])
+        self._splits = [
+            split._replace(parts=[known[at] for at in np.flatnonzero(self._split_of == index)])
+            for index, split in enumerate(folds.splits)
+        ]
+        self._untuned = settled(learner, study.data.n_classes)
         self._stops_early = (
             learner.n_estimators is None
             if learner.early_stopping is None
@@ -58,31 +69,43 @@ class BoostingTrials:
         self._rungs = rungs_for(
             learner, self._stops_early, len(study.data.target), study.data.n_classes
         )
-        self._part_weights = np.array(
-            [study.data.weight[part].sum() for split in splits for part in split.parts]
-        )
+        self._part_weights = np.array([study.data.fit_weight[rows].sum() for rows in known])
         horizons = self._horizons()
         self._checkpoints = _checkpoints(horizons, self._stops_early)
         self._runs: dict[int, list[_Run]] = {}
 
         # For each search, how many rounds of each rung it has seen.
         searches = [None, *range(len(self._part_weights))]
-        self._seen = {without: [0] * len(self._rungs) for without in searches}
+        self._seen = {part: [0] * len(self._rungs) for part in searches}
         costs = np.diff([0, *horizons]) * np.r_[len(self._rungs), [1] * (len(horizons) - 1)]
         reached = 0
         for horizon, share in zip(horizons, span.split(costs.tolist()), strict=True):
-            wanted = {without: self._worth_more(without, reached) for without in searches}
+            wanted = {part: self._worth_more(part, reached) for part in searches}
             self._run(sorted({rung for rungs in wanted.values() for rung in rungs}), horizon, share)
-            for without, rungs in wanted.items():
+            for part, rungs in wanted.items():
                 for rung in rungs:
-                    self._seen[without][rung] = horizon
+                    self._seen[part][rung] = horizon
             reached = horizon
 
-    def choose(self, without: int | None) -> Choice:
-        seen = self._seen[without]
+    def choose(self, part: int | None) -> Choice:
+        """The lowest loss, unless that is simpler than the untuned model for a doubtful reason.
+
+        Folds that lack a class cannot tell what it takes to learn it. In time, a whole fold drifts
+        one way, and a model that has learnt nothing can win by luck.
+        """
+        seen, teachers = self._seen[part], self._folds.teachers(part)
         rungs = [rung for rung in range(len(seen)) if self._stops_early or seen[rung] == self._most]
-        rung = min(rungs, key=lambda rung: self._best(without, rung)[0])
-        return Choice(rung, self._best(without, rung)[1])
+        best, is_blind = self._lowest(part, rungs), self._folds.miss_classes(teachers)
+        if not is_blind and not self._folds.forward:
+            return best
+        sizes = {rung: leaves_of(self._rungs[rung]) for rung in rungs}
+        enough = min(leaves_of(self._untuned), max(sizes.values()))
+        cautious = self._lowest(
+            part, [rung for rung in rungs if sizes[rung] >= enough], _FIRST_HORIZON
+        )
+        return (
+            best if not is_blind and self._is_clearly_lower(teachers, best, cautious) else cautious
+        )
 
     def predictor(self, choice: Choice, split: int) -> Ensemble:
         return self._runs[choice.rung][split].ensemble.head(choice.n_rounds)
@@ -97,10 +120,14 @@ class BoostingTrials:
     def errors(self, choice: Choice) -> Floats:
         """The splits' mean error and loss by round."""
         learner, threads = self.learner(choice), self._study.threads_each(len(self._splits))
+        splits = self._splits if self._folds.forward else self._folds.splits
         tasks = [
             (learner, split.test, self.predictor(choice, index), threads, self._span)
-            for index, split in enumerate(self._splits)
+            for index, split in enumerate(splits)
+            if len(split.test) and not split.is_warm_up
         ]
+        if not tasks:
+            return np.full((choice.n_rounds, 2), np.nan)
         errors: Floats = np.mean(list(self._study.map(_follow, tasks)), axis=0)
         return errors
 
@@ -109,7 +136,8 @@ class BoostingTrials:
         if len(self._rungs) == 1 and not self._stops_early:
             return []
         best = [self._best(None, rung) for rung in range(len(self._rungs))]
-        chosen = self.choose(None).rung
+        chosen, n_chosen = self.choose(None)
+        best[chosen] = self._best(None, chosen, n_chosen, n_chosen)
         return [
             {
                 **learner.model_dump(include={"max_depth", "max_leaf_nodes", "splitter"}),
@@ -128,11 +156,11 @@ class BoostingTrials:
             horizons.append(min(horizons[-1] * _HORIZON_GROWTH[self._rungs[0].method], self._most))
         return horizons
 
-    def _worth_more(self, without: int | None, reached: int) -> list[int]:
-        rungs = [rung for rung, seen in enumerate(self._seen[without]) if seen == reached]
+    def _worth_more(self, part: int | None, reached: int) -> list[int]:
+        rungs = [rung for rung, seen in enumerate(self._seen[part]) if seen == reached]
         if not reached:
             return rungs
-        best = {rung: self._best(without, rung) for rung in range(len(self._rungs))}
+        best = {rung: self._best(part, rung) for rung in range(len(self._rungs))}
         leaders = sorted(best if self._stops_early else rungs, key=best.__getitem__)[
             :_RUNGS_CARRIED
         ]
@@ -143,23 +171,48 @@ class BoostingTrials:
             if not self._stops_early:
                 return True
             loss, n_rounds = best[rung]
-            gain = self._best(without, rung, reached // 2)[0] - loss
+            gain = self._best(part, rung, reached // 2)[0] - loss
             can_lead = loss - _FUTURE_GAIN * gain <= lowest and gain > _SMALLEST_GAIN * loss
             return n_rounds > late and can_lead
 
         return [rung for rung in leaders if rung in rungs and is_promising(rung)]
 
-    def _best(self, without: int | None, rung: int, by_round: int = 0) -> tuple[float, int]:
+    def _lowest(self, part: int | None, rungs: list[int], from_round: int = 0) -> Choice:
+        best = {rung: self._best(part, rung, from_round=from_round) for rung in rungs}
+        rung = min(rungs, key=lambda rung: best[rung][0])
+        return Choice(rung, best[rung][1])
+
+    def _best(
+        self, part: int | None, rung: int, by_round: int = 0, from_round: int = 0
+    ) -> tuple[float, int]:
         """A rung's lowest loss so far and its round; without early stopping, its latest."""
-        counted = np.arange(len(self._part_weights)) != without
-        last = by_round or self._seen[without][rung]
+        teachers, last = self._folds.teachers(part), by_round or self._seen[part][rung]
         n_seen = int(np.searchsorted(self._checkpoints, last, "right"))
-        if not counted.any():
+        if not (weight := self._part_weights[teachers].sum()):
             return 0.0, int(self._checkpoints[n_seen - 1])
-        losses = np.hstack([run.losses[:n_seen] for run in self._runs[rung]])
-        curve = losses[:, counted].sum(axis=1) / self._part_weights[counted].sum()
+        curve = self._losses(rung)[:n_seen, teachers].sum(axis=1) / weight
+        curve[:-1][self._checkpoints[: n_seen - 1] < from_round] = np.inf
         at = int(curve.argmin()) if self._stops_early else n_seen - 1
         return float(curve[at]), int(self._checkpoints[at])
+
+    def _losses(self, rung: int) -> Floats:
+        """By checkpoint and part."""
+        return np.hstack([run.losses for run in self._runs[rung]])
+
+    def _is_clearly_lower(self, parts: list[int], first: Choice, second: Choice) -> bool:
+        """By a paired t-test, in which a split counts once, since its rows err together."""
+        lower, higher = (
+            self._losses(rung)[np.searchsorted(self._checkpoints, n_rounds), parts]
+            for rung, n_rounds in (first, second)
+        )
+        weights = np.bincount(self._split_of[parts], self._part_weights[parts])
+        gains = (
+            np.bincount(self._split_of[parts], higher - lower)[weights > 0] / weights[weights > 0]
+        )
+        if len(gains) < 2:
+            return False
+        error = gains.std(ddof=1) / len(gains) ** 0.5
+        return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * error)
 
     def _run(self, rungs: list[int], horizon: int, span: Span) -> None:
         # Deepest first, so that the pool does not end on its longest tasks.
@@ -205,16 +258,18 @@ def _run_on_split(
         return before._replace(losses=_padded(losses, len(checkpoints)))
     booster = start_booster(data, learner, split.train, threads, before and before.ensemble)
     ensemble = booster.play(int(checkpoints[-1]), span)
-    followers = [
-        start_follower(data, learner, _watched(data, rows), threads) for rows in split.parts
-    ]
-    weights = np.array([data.weight[rows].sum() for rows in split.parts])
+    weights = np.array([data.fit_weight[rows].sum() for rows in split.parts])
+    followers = {
+        part: start_follower(data, learner, _watched(data, split.parts[part]), threads)
+        for part in np.flatnonzero(weights)
+    }
     for first, last in pairwise([0, *checkpoints[len(losses) :].clip(max=len(ensemble.weights))]):
         if first == last:
             break
-        for follower in followers:
+        losses.append(weights.copy())
+        for part, follower in followers.items():
             follower.add_stretch(ensemble.between(first, last))
-        losses.append(weights * [follower.tuning_loss() for follower in followers])
+            losses[-1][part] *= follower.tuning_loss()
     return _Run(ensemble, _padded(losses, len(checkpoints)), booster.stop_reason != "completed")
 
 
@@ -233,7 +288,7 @@ def _follow(
 
 
 def _watched(data: TrainingData, rows: Rows) -> Watched:
-    return Watched(Inputs(data.binned.take(rows)), data.target[rows], data.weight[rows])
+    return Watched(Inputs(data.binned.take(rows)), data.target[rows], data.fit_weight[rows])
 
 
 def _padded(rows: list[Floats], length: int) -> Floats:

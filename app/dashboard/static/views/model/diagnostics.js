@@ -34,13 +34,14 @@ export function rocCard({ roc, positive_class }, calls) {
 
 export function calibrationCard({ reliability, classes }, calls) {
   const predicted = (point) => point.predicted;
+  // A rare event's points would all sit in one corner of the whole range.
+  const highest = Math.max(...reliability.flatMap((point) => [point.predicted, point.observed]));
+  const range = [0, highest > 0 && highest < 0.5 ? 1.1 * highest : 1];
+  const label = classes.length > 2 ? "Probability of the top class" : "Predicted probability";
   const chart = lineChart({
-    items: [{ predicted: 0 }, ...reliability, { predicted: 1 }],
-    x: shareAxis(
-      classes.length > 2 ? "Probability of the top class" : "Predicted probability",
-      predicted,
-    ),
-    y: shareAxis("Observed share"),
+    items: [{ predicted: 0 }, ...reliability, { predicted: range[1] }],
+    x: { ...shareAxis(label, predicted), range },
+    y: { ...shareAxis("Observed share"), range },
     series: [
       { label: "Model", of: (point) => point.observed, tone: "series-2", hasPoints: true },
       { label: "Perfect", of: predicted, tone: "muted", isDashed: true },

@@ -28,7 +28,7 @@ export function scoresTab(model) {
 }
 
 function scoresCard(model, behind) {
-  const { train, validation, baseline, standard_error: errors } = model.metrics;
+  const { train, validation, baseline, unseen_ids, standard_error: errors } = model.metrics;
   const items = Object.entries(validation ?? train).map(([metric, value]) => {
     const of = (label, scores, tone) =>
       bar(label, scores[metric] ?? 0, tone, score(metric, scores[metric]));
@@ -37,6 +37,7 @@ function scoresCard(model, behind) {
       barChart({
         bars: [
           of("Unseen", validation, "accent"),
+          ...(unseen_ids ? [of("New ids", unseen_ids, "accent")] : []),
           of("Training", train, "edge"),
           of("Baseline", baseline, "edge"),
         ],
@@ -51,11 +52,12 @@ function scoresCard(model, behind) {
 function scoresNote({ validation, classes, metrics }) {
   if (!metrics.validation)
     return "It was not validated, so these flatter it: expect worse on new rows.";
-  const { kind, n_splits, n_rows } = validation;
+  const { kind, n_splits, n_rows, id_column } = validation;
   const how = n_splits > 1 ? `${n_splits} folds` : kind.replaceAll("_", " ");
   return (
     `${counted(n_rows, "row")} (${how}). ± is about a 95% range. ` +
-    `The baseline always gives ${classes ? "the classes' shares" : "the mean"}.`
+    `The baseline always gives ${classes ? "the commonest class, or the classes' shares" : "the mean"}.` +
+    (id_column ? ` New ids are rows whose ${id_column} the model has not seen.` : "")
   );
 }
 

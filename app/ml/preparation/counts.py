@@ -1,0 +1,69 @@
+"""Tables of counts: a row for each group and outcome, with its count as the weight.
+
+Holding out such a row hides a whole outcome from its group, so folds and bootstrap samples would
+teach the opposite of the truth. The table is trained on as the rows that it counts.
+"""
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtr
+
+from app.ml.arrays import Floats, Ints, Rows
+from app.ml.preparation.hashing import row_hashes
+from app.ml.preparation.selection import Examples
+from app.reading.table import Column, Table, Unread
+
+_LEAST_SHARED_WEIGHT = 0.25
+_CHANCE = 0.005
+# Past both, a copy stands for several of the rows counted.
+_MOST_COPIES, _MOST_COPIES_PER_ROW = 10_000, 5
+
+
+def holds_counts(table: Table, features: list[Column], examples: Examples) -> bool:
+    """Whether rows with equal features spread over the outcomes more evenly than chance allows."""
+    if any(
+        each.n_distinct > (1 - _LEAST_SHARED_WEIGHT / 2) * len(table.frame) for each in features
+    ):
+        return False
+    hashes = row_hashes([each.name for each in features], table, table)[examples.rows]
+    _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    is_shared = sizes[group] > 1
+    if examples.weight[is_shared].sum() < _LEAST_SHARED_WEIGHT * examples.weight.sum():
+        return False
+    group = group[is_shared]
+    _, outcome, totals = np.unique(
+        examples.target[is_shared], return_inverse=True, return_counts=True
+    )
+    cells, found = np.unique(group * len(totals) + outcome, return_counts=True)
+    expected = sizes[cells // len(totals)] * totals[cells % len(totals)] / len(group)
+    pearson = max((found**2 / expected).sum() - len(group), 0)
+    freedom = (np.count_nonzero(sizes > 1) - 1) * (len(totals) - 1)
+    is_exact = len(cells) == len(group) and np.ptp(totals) == 0 and pearson < 1e-6
+    return bool(freedom and (is_exact or chdtr(freedom, pearson) < _CHANCE))
+
+
+def n_copies(table: Table, weight: str, rows: Rows) -> Ints:
+    """For each of some rows."""
+    counts: Floats = table.series(weight).gather(rows).to_numpy().astype(np.float64)
+    most = max(_MOST_COPIES, _MOST_COPIES_PER_ROW * len(rows))
+    shares = counts / counts.max()
+    copies = np.ceil(shares * (most / shares.sum()))
+    if (counts == np.floor(counts)).all():
+        copies = np.minimum(copies, counts)
+    whole: Ints = np.maximum(copies, 1).astype(np.int64)
+    return whole
+
+
+def expanded(table: Table, weight: str, rows: Rows) -> Table:
+    """The table with copies of some rows, which share out their weights."""
+    copies = np.ones(len(table.frame), np.int64)
+    copies[rows] = n_copies(table, weight, rows)
+    origins = np.repeat(np.arange(len(copies)), copies)
+    key = str([column.name for column in table.columns].index(weight))
+    shared_out = table.series(weight).cast(pl.Float64) / copies
+    frame, unread = table.frame.with_columns(shared_out.alias(key))[origins], table.unread
+    if unread is None:
+        return Table(table.columns, frame)
+    return Table(
+        table.columns, frame, Unread(unread.dtypes, lambda each: unread.read(each).gather(origins))
+    )
