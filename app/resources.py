@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.ml.model import Model
 from app.settings import Settings
 from app.storage.cache import Cache
 from app.storage.checkpoint_store import CheckpointStore
@@ -18,6 +17,9 @@ from app.storage.files import Files, Folder
 from app.storage.keys import Keyring
 from app.storage.records import is_generated_id
 from app.storage.tables import AliasRow, DatasetRow, ModelRow, Record
+
+if TYPE_CHECKING:  # it loads numba, which most commands do not need
+    from app.ml.model import Model
 
 _REPLAY_CACHE_BYTES = 256 * 2**20
 _IDS_PER_QUERY = 10_000
@@ -55,7 +57,7 @@ class Resources:
             self.catch_up()
         return self._aliases.get(name, name)
 
-    def held_model(self, name: str) -> tuple[str, Model] | None:
+    def held_model(self, name: str) -> tuple[str, "Model"] | None:
         """A model and its id, by id or alias, from memory alone."""
         model_id = self._aliases.get(name, name)
         model = self.models.peek(model_id)
@@ -80,7 +82,7 @@ def _open_files(settings: Settings) -> Files:
     return Bucket(settings.store_url, settings.data_dir)
 
 
-def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
+def _changed_models(session: Session, held: dict[str, "Model"]) -> set[str]:
     ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
     rows = _having_ids(session, ModelRow, ready, [*held])
     return {*held} - {

@@ -209,7 +209,7 @@ async def _weak_learner_spec(request: Request, shared: Shared) -> WeakLearnerSpe
             raise TooLargeError("too_large", message)
         return parse_body(WeakLearnerSpec, text, shared.settings)
 
-    async with received_body(request, shared.settings.upload_dir) as body:
+    async with received_body(request, shared.settings) as body:
         return await in_lane(request, parse, body.size * SECONDS_PER_BYTE)
 
 

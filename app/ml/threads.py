@@ -25,10 +25,14 @@ def map_threads(
 
 def over_rows(function: Callable[[int, int], None], n_rows: int, fewest_rows: int) -> None:
     """Call function(start, end) on ranges that cover the rows."""
-    stop_if_abandoned()
-    fewest_rows = max(fewest_rows, 1)
-    if n_rows < 2 * fewest_rows:
+    if n_rows > 1:
+        stop_if_abandoned()
+    if n_rows < 2 or n_rows < 2 * fewest_rows:
         return function(0, n_rows)
+    return _in_parts(function, n_rows, max(fewest_rows, 1))
+
+
+def _in_parts(function: Callable[[int, int], None], n_rows: int, fewest_rows: int) -> None:
     n_parts = min(_N_THREADS, n_rows // fewest_rows)
     size = n_rows if current_budget.get() is None else _STRETCH * fewest_rows
 
@@ -47,4 +51,3 @@ def over_rows(function: Callable[[int, int], None], n_rows: int, fewest_rows: in
     for future in others.values():
         if not future.cancelled():
             future.result()
-    return None

@@ -100,7 +100,7 @@ def get_model(model_id: ModelId, shared: Shared) -> Model:
 
 @router.patch("/{model_id}")
 def change_model(model_id: ModelId, changes: ModelChange, shared: Shared) -> Model:
-    """Rename a model, or keep a threshold with it. Its scores stay as they were measured."""
+    """Rename a model, or keep a threshold with it, which restates its scores."""
     return service.change(shared, model_id, changes)
 
 

@@ -1,6 +1,6 @@
 """What a model says about encoded rows, as arrays. Every protocol and file format starts here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -142,7 +142,7 @@ def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
         if options.round < len(ensemble.weights):
             # The calibrator and any kept threshold were fitted to the last round's vote.
             estimator, decision = (
-                Estimator(ensemble.head(options.round)),
+                replace(estimator, predictor=ensemble.head(options.round), calibrator=None),
                 Decision(positive=decision.positive),
             )
     if options.threshold is not None:

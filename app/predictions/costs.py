@@ -1,9 +1,11 @@
 """About how long a model's answers take on one core, and how large they are."""
 
 import math
+from weakref import WeakKeyDictionary
 
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, KernelModel, LinearModel, Predictor, Stack
+from app.ml.preparation.encoding import Encoder
 from app.predictions.schemas import Options
 
 SECONDS_PER_BYTE = 6e-8  # of a request, to read it
@@ -15,12 +17,17 @@ SECONDS_PER_STEP = 1e-9  # such as adding a product
 _STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16
+# By a model's encoder, which lasts as long as the model does. One row cannot spare the time.
+_known: WeakKeyDictionary[Encoder, tuple[float, float]] = WeakKeyDictionary()
 
 
 def predicting_seconds(model: Model, n_rows: int) -> float:
-    per_row = _STEPS_PER_CELL * (len(model.encoder.layout) + len(model.target.classes))
-    steps = _steps(model.estimator.predictor) * (n_rows + _ROWS_TO_START) + per_row * n_rows
-    return steps * SECONDS_PER_STEP
+    if (known := _known.get(model.encoder)) is None:
+        steps = _steps(model.estimator.predictor)
+        around = _STEPS_PER_CELL * (len(model.encoder.layout) + len(model.target.classes))
+        known = _known[model.encoder] = steps * _ROWS_TO_START, steps + around
+    to_start, per_row = known
+    return (to_start + per_row * n_rows) * SECONDS_PER_STEP
 
 
 def values_per_row(model: Model, options: Options) -> int:

@@ -99,14 +99,14 @@ async def predict(model_id: IdOrAlias, request: Request) -> Response:
     file_format = negotiated(request, MEDIA_TYPES)
     model_id, model = await served_model(request, model_id)
     settings = (await resources_of(request)).settings
-    pairs = request.query_params.multi_items()
+    pairs = request.query_params.multi_items() if request.scope["query_string"] else []
     if not is_json(request.headers):
         async with stored_file(request, settings.upload_dir) as upload:
             call = _Call(model_id, model, file_format, settings, upload.path.stat().st_size)
             work = partial(call.for_file, upload.path, pairs + upload.fields)
             return await in_lane(request, work, call.n_bytes * costs.SECONDS_PER_BYTE)
 
-    async with received_body(request, settings.upload_dir) as body:
+    async with received_body(request, settings) as body:
         call = _Call(model_id, model, file_format, settings, body.size)
         seconds = body.size * costs.SECONDS_PER_BYTE
         if _RECORDS_FILE.match(body.start):

@@ -33,7 +33,7 @@ async def answer_to(
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, f"Content-Encoding {quoted(encoding)} is not gzip or deflate.")
-    async with received_body(request, settings.upload_dir) as body:
+    async with received_body(request, settings) as body:
 
         def work() -> Response:
             if encoding == "identity":

@@ -19,7 +19,7 @@ from app.protocols.tensors import Tensor
 from app.settings import Settings
 from app.web.dialects import error_responses
 from app.web.json_bodies import parse_body
-from app.web.parameters import IdOrAlias, Shared
+from app.web.parameters import IdOrAlias, resources_of
 
 router = APIRouter(prefix="/v2", responses=error_responses("error"))
 
@@ -68,10 +68,10 @@ Pinned = Annotated[Served, Depends(_pinned)]
 
 @router.post(_MODEL + "/infer", openapi_extra=json_body({"inputs": [_IRIS]}))
 @router.post(_VERSION + "/infer", include_in_schema=False)
-async def infer(model_id: IdOrAlias, request: Request, shared: Shared) -> Response:
+async def infer(model_id: IdOrAlias, request: Request) -> Response:
     """Predict by the Open Inference Protocol, with tensors in JSON or in its binary extension."""
     found = await _pinned(model_id, request)
-    settings = shared.settings
+    settings = (await resources_of(request)).settings
 
     def answer(body: bytes) -> Response:
         length = request.headers.get(JSON_LENGTH, str(len(body)))

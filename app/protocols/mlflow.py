@@ -29,7 +29,7 @@ from app.reading.options import ReadOptions
 from app.settings import Settings
 from app.web.dialects import error_responses
 from app.web.json_bodies import parse_body
-from app.web.parameters import IdOrAlias, Shared
+from app.web.parameters import IdOrAlias, resources_of
 from app.web.uploads import as_file
 
 router = APIRouter(
@@ -72,9 +72,9 @@ class Invocation(BaseModel):
 
 
 @router.post("/invocations", openapi_extra=json_body({"dataframe_split": _IRIS}))
-async def invoke(model_id: IdOrAlias, request: Request, shared: Shared) -> Response:
+async def invoke(model_id: IdOrAlias, request: Request) -> Response:
     """Predict as MLflow's scoring server does, for JSON in any of its four forms or for CSV."""
-    found, settings = await served(model_id, request), shared.settings
+    found, settings = await served(model_id, request), (await resources_of(request)).settings
     is_csv = _media_type(request) == b"text/csv"
 
     def answer(body: bytes) -> Response:

@@ -21,8 +21,10 @@ _MOST_WARNING_BYTES = 3_000  # proxies commonly allow 4 KB for all of an answer'
 
 def negotiated(request: Request, media_types: Mapping[Choice, str]) -> Choice:
     """Between equally wanted types, a named one comes before a wildcard, and then the first."""
+    if (accept := ",".join(request.headers.getlist("accept"))) in ("", "*/*"):
+        return next(iter(media_types))
     wanted = {}
-    for entry in (",".join(request.headers.getlist("accept")) or "*/*").lower().split(","):
+    for entry in accept.lower().split(","):
         media_range, *parameters = (part.strip() for part in entry.split(";"))
         wanted[media_range] = min(map(_quality, parameters), default=1.0)
 

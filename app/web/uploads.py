@@ -17,6 +17,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from app.errors import InvalidInputError, TooLargeError
+from app.settings import Settings
 from app.web.lanes import turn_to_write
 
 _BINARY = {"type": "string", "format": "binary", "description": "The file."}
@@ -84,7 +85,7 @@ async def stored_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
 
 
 @asynccontextmanager
-async def received_body(request: Request, folder: Path) -> AsyncIterator[Body]:
+async def received_body(request: Request, settings: Settings) -> AsyncIterator[Body]:
     start, stream = bytearray(), request.stream()
     async for chunk in stream:
         start += chunk
@@ -93,7 +94,7 @@ async def received_body(request: Request, folder: Path) -> AsyncIterator[Body]:
     else:
         yield Body(bytes(start), len(start))
         return
-    with _temporary_path(folder) as path:
+    with _temporary_path(settings.upload_dir) as path:
         with path.open("wb") as file:
             await run_in_threadpool(file.write, start)
             await _stream(stream, file.write)
