@@ -12,6 +12,7 @@ import stumpwork
 from stumpwork._files import saving
 from tests import tables
 from tests.clients.conftest import SPEC
+from tests.reading.test_workbooks import xlsx
 from tests.server import Server, free_port
 
 
@@ -118,6 +119,16 @@ def test_a_level_of_the_index_is_a_feature_and_can_be_kept(client, frame, model,
     answer = client.predict(model, indexed, keep=["colour"])
     assert answer["prediction"].to_list() == expected["predictions"]
     assert answer["colour"].array.equals(indexed.index.get_level_values(0).array)
+
+
+@pytest.mark.filterwarnings("ignore::stumpwork.StumpworkWarning")
+@pytest.mark.parametrize("spelt", ["{}%".format, lambda x: x / 100], ids=["signs", "fractions"])
+def test_a_workbook_of_percentages_suits_a_model_of_either_spelling(client, tmp_path, spelt):
+    rows = pl.DataFrame({"x": [*map(spelt, range(1, 61))], "y": [1.5] * 30 + [9.5] * 30})
+    model = client.train(rows, target="y", method="tree")
+    (book := tmp_path / "book").write_bytes(xlsx("0%", [0.1, 0.5]))
+    for answer in (client.predict(model, book), client.score(model, client.upload(book))):
+        assert answer["prediction"].to_list() == pytest.approx([1.5, 9.5])
 
 
 def test_rows_from_pandas_keep_their_gaps(client, frame, model):
