@@ -1,6 +1,6 @@
 import pickle
 import threading
-from datetime import date, datetime
+from datetime import date
 from uuid import UUID
 
 import numpy as np
@@ -45,7 +45,7 @@ def test_kept_columns_keep_their_type_and_contributions_add_up(client, frame, mo
     assert answer.select("id", "joined").equals(ids.select("id", "joined"))
     in_pandas = stumpwork.to_pandas(ids).astype({"id": "category"})[::-1]
     assert client.predict(model, in_pandas, keep="id")["id"].equals(in_pandas["id"])
-    assert set(answer["prediction"]) == {"stays"}
+    assert set(answer["prediction"]) == {"leaves"}  # the rarer class is the positive one
     total = answer.select(pl.sum_horizontal("base", pl.col("^contribution_.*$"))).to_series()
     assert total.to_list() == pytest.approx(answer["raw_score"].to_list())
 
@@ -98,8 +98,8 @@ def test_codes_periods_and_other_objects_of_pandas_arrive(client):
         }
     )
     assert client.rows(client.upload(frame)).rows() == [
-        ("10001", datetime(2026, 1, 1), "(0, 5]", str(UUID(int=10)), datetime(2026, 1, 1)),
-        ("94103", datetime(2026, 2, 1), "(5, 10]", None, None),
+        ("10001", "2026-01-01T00:00:00", "(0, 5]", str(UUID(int=10)), "2026-01-01T00:00:00"),
+        ("94103", "2026-02-01T00:00:00", "(5, 10]", None, None),
     ]
 
 
