@@ -64,9 +64,10 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.openapi_tags = [{"name": name} for name in ("Datasets", "Jobs", "Predictions", "Models")]
     describe = app.openapi
 
-    def describe_with_keys() -> dict[str, Any]:
+    def describe_fully() -> dict[str, Any]:
         document_access(document := describe())
+        document["components"]["schemas"] |= jobs.OWN_SCHEMAS
         return document
 
-    app.openapi = describe_with_keys  # type: ignore[method-assign]
+    app.openapi = describe_fully  # type: ignore[method-assign]
     return app

@@ -44,6 +44,8 @@ _SUBMITS: dict[str, Any] = {
     "response_description": "The job is queued or running.",
     "responses": {200: {"model": Job, "description": "The job ended within `wait`."}},
 }
+# Of bodies that FastAPI does not parse, and so does not describe.
+OWN_SCHEMAS = {"WeakLearnerSpec": WeakLearnerSpec.model_json_schema()}
 _WEAK_LEARNER = {
     "required": True,
     "content": {

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -22,6 +25,11 @@ def test_every_field_parameter_and_operation_is_described(document):
             described = [operation, *operation.get("parameters", [])]
             bare += [(path, each.get("name")) for each in described if not each.get("description")]
     assert bare == []
+
+
+def test_every_schema_that_is_referred_to_is_there(document):
+    named = {*re.findall(r'"\$ref": "([^"]*)"', json.dumps(document))}
+    assert named <= {f"#/components/schemas/{name}" for name in document["components"]["schemas"]}
 
 
 def test_every_method_has_an_example_and_every_example_works(plain_api, document):
