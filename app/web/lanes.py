@@ -31,7 +31,11 @@ class Lane:
         self.n_calls = 0  # running or waiting; only changed on the event loop
         self.turns = asyncio.Semaphore(n_threads)
         # Its threads are not counted among those that the other routes share.
-        self.threads = CapacityLimiter(n_threads)
+        self._threads = CapacityLimiter(n_threads)
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """The end of the drain time does not wait for the thread."""
+        return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
 
 
 class Lanes(NamedTuple):
@@ -78,7 +82,7 @@ async def in_lane(
         budget = Budget(lane.most_seconds, seconds)
         with suppress(OverBudgetError):
             async with _turn(request, lane, budget):
-                return await to_thread.run_sync(work, limiter=lane.threads)
+                return await lane.run(work)
 
 
 @asynccontextmanager
@@ -93,7 +97,7 @@ async def streamed(request: Request, chunks: Iterator[bytes]) -> AsyncIterator[b
     lane = lanes_of(request).batch
     while True:
         async with lane.turns:
-            chunk = await to_thread.run_sync(lambda: next(chunks, None), limiter=lane.threads)
+            chunk = await lane.run(lambda: next(chunks, None))
         if chunk is None:
             return
         yield chunk
