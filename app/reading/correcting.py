@@ -3,8 +3,9 @@
 from typing import Any
 
 from app.errors import InvalidInputError
+from app.reading.context import Context
 from app.reading.doubts import SETTLED_BY
-from app.reading.inference import Context, type_column
+from app.reading.inference import type_column
 from app.reading.options import CellOptions
 from app.reading.profile import Typed
 from app.reading.reader import assemble, check_names

@@ -3,7 +3,8 @@
 import polars as pl
 
 from app.errors import InvalidInputError, listing, quoted
-from app.reading.inference import Context, type_column
+from app.reading.context import Context
+from app.reading.inference import type_column
 from app.reading.options import CellOptions
 from app.reading.profile import Typed, as_text, describe
 from app.reading.reader import assemble, matched_names

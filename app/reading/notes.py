@@ -10,8 +10,8 @@ from app.reading.grid import MOST_NOTE_ROWS, Grid
 from app.reading.values import is_value, kind_of
 
 _COLUMNS_SEEN, _SAMPLE_ROWS, _LEAST_ROWS = 200, 100, 2
-# A comment or footnote mark, or a label such as "Source:".
-_NOTE = re.compile(r"[#*†‡©]|//|[\[(]\w{1,8}[\])]|[^\d:]{2,30}:( |$)")
+# A comment or footnote mark, a rule, or a label such as "Source:".
+_NOTE = re.compile(r"[#*†‡©]|//|[_=-]{3}|[\[(]\w{1,8}[\])]|[^\d:]{2,30}:( |$)")
 _SENTENCE_WORDS = 5
 
 
@@ -46,7 +46,7 @@ def find_notes(grid: Grid) -> Notes:
         is_parted = gaps[:1] == [row] and not any(map(is_value, cells))
         if is_prose or is_parted:
             return Notes(row, min(likely, row))
-        if " " in first and sum(map(bool, cells)) == 1 and len(cells) > 2:
+        if " " in cells[0] and sum(map(bool, cells)) == 1 and len(cells) > 2:
             likely = min(likely, row)
     return Notes(n_rows, likely)
 

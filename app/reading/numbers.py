@@ -18,7 +18,7 @@ MOST_EXACT = 2**53
 _LETTERS = "b?c?d?e?f?n?p?r?s?u?z?"
 FLAG = (
     rf"(^(:|\.\.+|…) ?[@A-Za-z]{{0,3}}| {_LETTERS}"
-    r"| ?(\*+|[†‡]|\[[A-Za-z0-9 ]{1,8}\]|\([A-Za-z]{1,2}\)))$"
+    r"| ?(\*+|[†‡]|\[([A-Za-z]{1,6}|([Nn]ote )?[0-9]{1,2})\]|\([A-Za-z]{1,2}\)))$"
 )
 
 _FLAG = re.compile(FLAG)

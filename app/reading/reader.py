@@ -11,9 +11,10 @@ import polars as pl
 
 from app.errors import Notice, listing, quoted
 from app.reading.cells import folded
+from app.reading.context import FEW_ROWS, Context
 from app.reading.files import read_grids
 from app.reading.grid import Grid, ambiguous, unreadable
-from app.reading.inference import FEW_ROWS, Context, cleaned, type_column
+from app.reading.inference import cleaned, type_column
 from app.reading.options import CellOptions, Limits, ReadOptions
 from app.reading.profile import Typed, as_text, describe
 from app.reading.table import Column, Table, source_name, unknown_column

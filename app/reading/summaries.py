@@ -21,11 +21,12 @@ from app.reading.table import Mark
 from app.reading.values import Kind, kind_of
 
 # The chance that data would look so: to leave rows out, to ask about them, and to point them out.
-SURE, LIKELY, POSSIBLE = 1e-6, 1e-4, 2e-2
+SURE, LIKELY, POSSIBLE = 1e-6, 1e-4, 5e-2
 _MOST_ROWS, _MOST_COLUMNS, _COLUMNS_SEEN, _SAMPLE_ROWS = 8, 12, 200, 40
 _MISMATCH = 4.0  # how much a cell that sums up nothing counts against its row
 _ONE_MEAN = 2e-5  # never sure on its own, since gaps in data are filled with means too
-_ROWS_CORRELATED, _ALIKE = 1_000, 0.98
+_MANY_ROWS = 1_000  # enough to tell a mean or a correlation roughly
+_ALIKE = 0.98
 _ODD_LABEL = 0.25
 
 
@@ -118,6 +119,8 @@ class _Table:
     def summary(self, decimal: Mark) -> Summary | None:
         # Columns that the last rows leave empty say nothing.
         judged = sorted(self._numeric, key=lambda at: self._tails[at].count(""))[:_MOST_COLUMNS]
+        if self._first > 5 * _MANY_ROWS and not self._passes_a_sample(judged, decimal):
+            return None
         self._amounts = [
             _Amounts(_parsed(self._columns[at], decimal), self._first) for at in judged
         ]
@@ -130,6 +133,17 @@ class _Table:
         if last in self._candidates:
             found += filter(None, [self._over_subtotals(last), self._rough_sums(last)])
         return min(found, key=lambda each: each.chance, default=None)
+
+    def _passes_a_sample(self, judged: list[int], decimal: Mark) -> bool:
+        """Whether a row could hold sums or means. If not, a long table need not be added up."""
+        sampled = np.random.default_rng(0).integers(self._first, size=_MANY_ROWS)
+        rows = np.append(sampled, self._candidates)
+        cells = np.array([_parsed(self._columns[at].gather(rows), decimal) for at in judged]).T
+        sample, last = np.ma.masked_invalid(cells[: len(sampled)]), cells[len(sampled) :]
+        are_far = np.abs(last) > 2 * np.abs(sample).max(axis=0)
+        are_central = np.abs(last - sample.mean(axis=0)) <= sample.std(axis=0) / 4
+        n_filled = np.isfinite(last).sum(axis=1)
+        return bool(are_far.any() or (2 * are_central.sum(axis=1) > n_filled).any())
 
     def _block(self, end: int) -> Summary | None:
         """The rows from `end` on, if they sum up those above."""
@@ -251,7 +265,7 @@ def _independent(columns: list[_Amounts], end: int) -> list[_Amounts]:
     """A column that follows another, as a price with tax does, is no further evidence."""
     if len(columns) < 2:
         return columns
-    rows = slice(0, end, end // _ROWS_CORRELATED + 1)
+    rows = slice(0, end, end // _MANY_ROWS + 1)
     differ = np.abs(np.corrcoef(np.nan_to_num([each.values[rows] for each in columns]))) < _ALIKE
     return [each for at, each in enumerate(columns) if differ[at, :at].all()]
 

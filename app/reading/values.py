@@ -1,5 +1,6 @@
 """What a cell looks like on its own, which is all there is to go by in finding a table's edges."""
 
+import re
 from typing import Literal
 
 from app.reading import dates, numbers
@@ -8,6 +9,7 @@ from app.reading.table import Spelling
 
 Kind = Literal["number", "date", "boolean", "word"]
 COMMENT_MARKS = ("#", "//", "```")
+_YEAR = re.compile(r"(19|20)[0-9][0-9]")
 _USUAL = Spelling()
 
 
@@ -15,10 +17,12 @@ def kind_of(text: str) -> Kind | None:
     """None for a missing value."""
     if numbers.is_float(text):
         return "number"
-    text = text if is_missing(text, _USUAL) else numbers.without_flag(text)
-    if is_missing(text, _USUAL):
+    bare = numbers.without_flag(text)
+    if is_missing(text, _USUAL) or not bare:
         return None
-    if written := numbers.take_apart(text):
+    if _YEAR.fullmatch(bare):
+        return "word"  # as in a header's "2026 (p)"
+    if written := numbers.take_apart(bare):
         return "word" if written.unit_is_word else "number"
     if text.casefold() in BOOLEANS:
         return "boolean"

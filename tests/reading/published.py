@@ -206,6 +206,24 @@ def layouts(seed=0):
         ],
     )
 
+    yield (
+        "one answer to each question",
+        quoted(
+            ["Respondent ID", "Happy?", "Age"],
+            ["", "Response", "Open-Ended Response"],
+            *([1100 + row, ["Yes", "No"][row % 2], 20 + row] for row in range(N_ROWS)),
+        ),
+        ["Respondent ID", "Happy? Response", "Age Open-Ended Response"],
+    )
+    for names in (["2020 [YR2020]", "2021 [YR2021]"], ["2020*", "2021 (p)"]):
+        yield f"years such as {names[0]}", quoted(["Area", *names], *places(2)), ["Area", *names]
+    yield (
+        "padded keys and values, and a rule below",
+        padded(3, ["Station", "Oslo"], ["Elevation", 94], ["place", "a", "b"], *places(2))
+        + "__________\nFrom 2011 on a new basis\n",
+        ["place", "a", "b"],
+    )
+
     frame = pd.DataFrame(
         {"shop": range(N_ROWS), "kind": "a", "x": amounts(N_ROWS), "y": amounts(N_ROWS)}
     )

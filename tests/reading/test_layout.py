@@ -166,6 +166,7 @@ def test_headers_and_separators_are_told_from_data(content, names, n_rows):
         (lines("Shop,Shop,Sale,Sale,Sale", HEADER, *ROWS), 2, {"skip_rows": 1}),
         (lines(HEADER, *ROWS, "Total,,9000,,"), 6, {"skip_footer": 1}),
         (lines(HEADER, *ROWS, "All tills,,,,", "Source: us,,,,"), 6, {"skip_footer": 2}),
+        (lines("Shop,A,B,C,D", "Size,large,7,new,old", HEADER, *ROWS), 1, {"skip_rows": 2}),
         (lines(HEADER, *ROWS, "9,Rome"), 6, {"skip_footer": 1}),
         (lines(HEADER, *ROWS[:2], "9,Rome", *ROWS[2:]), 4, {"ragged_rows": "drop"}),
         (lines(HEADER, "9,Rome,1,234.5,2026-01-01,true", *ROWS), 2, {"ragged_rows": "drop"}),

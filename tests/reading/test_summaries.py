@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 
 from app.errors import InvalidInputError
-from app.reading import bulk
 from app.reading.grid import Grid
 from app.reading.summaries import LIKELY, find_summary
 from tests.reading.files import Opened
@@ -56,9 +55,10 @@ def test_summary_rows_are_left_out_in_any_language(below, style):
     assert len(Opened(content, skip_footer=0).table.frame) == 60 + len(below)
 
 
-def test_the_bulk_reader_finds_them_too(monkeypatch):
-    monkeypatch.setattr(bulk, "MIN_BYTES", 0)
-    assert len(Opened(text_of([*ROWS, summed_up("Yhteensä", sum)])).table.frame) == 60
+@pytest.mark.parametrize("how", [sum, statistics.mean])
+def test_they_are_found_below_a_long_table(how):
+    rows = ROWS * 101
+    assert len(Opened(text_of([*rows, summed_up("Yhteensä", how, rows)])).table.frame) == len(rows)
 
 
 def test_subtotals_go_with_their_grand_total():

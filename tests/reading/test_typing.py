@@ -116,6 +116,7 @@ def test_other_far_values_are_kept_and_pointed_out():
     [
         (["12.5 p", ":", "7", ": c", "8 bep"], [12.5, None, 7, None, 8]),
         (["1,200.5 [r]", "[x]", "7", ".."], [1200.5, None, 7, None]),
+        (["1.5 p", "2.5 p", "3 e", "4"], [1.5, 2.5, 3, 4]),
         (["15*", "(X)", "7", "9 (p)"], [15, None, 7, 9]),
     ],
 )
@@ -156,6 +157,7 @@ def test_an_option_that_the_cells_contradict_is_refused(content, options):
 def test_an_option_may_be_meant_for_some_columns_only():
     opened = Opened("a;b;c\n1,5;2.5;1,234\n", decimal=",")
     assert opened.columns == {"a": [1.5], "b": [2.5], "c": [1.234]}
+    assert Opened("b;c\n2.5;1,234\n", decimal=",").columns == {"b": [2.5], "c": [1.234]}
     days = Opened("a,b,c\n13/01/2026,01/13/2026,02/01/2026\n", date_order="dmy").columns
     assert [cells[0].day for cells in days.values()] == [13, 13, 2]
 
