@@ -7,6 +7,7 @@ from fastapi import APIRouter, Body, Path, Request
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
+from app.datasets.costs import on_datasets
 from app.datasets.distributions import distributions
 from app.datasets.samples import SAMPLES
 from app.datasets.schemas import (
@@ -50,23 +51,27 @@ async def upload_dataset(request: Request, shared: Shared, once: Once) -> Datase
 
 
 @router.post("/datasets/join", status_code=201)
-def join_datasets(request: Join, shared: Shared, once: Once) -> Dataset:
+async def join_datasets(request: Request, join: Join, shared: Shared, once: Once) -> Dataset:
     """Make a new dataset from the rows of several, end to end. Columns are matched by name."""
-    return once.create(
-        request.model_dump,
-        partial(service.join_datasets, shared, request),
+    work = partial(
+        once.create,
+        join.model_dump,
+        partial(service.join_datasets, shared, join),
         partial(service.get, shared),
     )
+    return await on_datasets(request, join.dataset_ids, work)
 
 
 @router.patch("/datasets/{dataset_id}")
-def correct_dataset(
+async def correct_dataset(
+    request: Request,
     dataset_id: DatasetId,
     change: Annotated[Correction, Body(examples=[{"types": {"zip": "category"}}])],
     shared: Shared,
 ) -> Dataset:
     """Rename a dataset, or correct its types or how cells are read. Models keep their own."""
-    return service.correct(shared, dataset_id, change)
+    read = [dataset_id] if change.model_fields_set - {"name"} else []
+    return await on_datasets(request, read, partial(service.correct, shared, dataset_id, change))
 
 
 @router.get("/datasets")
@@ -88,9 +93,12 @@ def get_rows(dataset_id: DatasetId, shared: Shared, paging: Paged) -> Rows:
 
 
 @router.get("/datasets/{dataset_id}/distributions")
-def get_distributions(dataset_id: DatasetId, shared: Shared, paging: Paged) -> Page[Distribution]:
+async def get_distributions(
+    request: Request, dataset_id: DatasetId, shared: Shared, paging: Paged
+) -> Page[Distribution]:
     """How each column's values are spread, over all the rows."""
-    return distributions(shared, dataset_id, paging)
+    work = partial(distributions, shared, dataset_id, paging)
+    return await on_datasets(request, [dataset_id], work, paging.limit)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)

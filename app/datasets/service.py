@@ -27,6 +27,7 @@ from app.storage.receipts import Receipt
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, new_id
 
+_CELLS_PER_PAGE = 2**18
 _LAYOUT = ReadOptions.model_fields.keys() - {*CellOptions.model_fields, "format"}
 
 
@@ -152,7 +153,7 @@ def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
 
 def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
     dataset = record(resources, dataset_id)
-    positions = paging.of(dataset.n_rows)
+    positions = paging.of(dataset.n_rows)[: max(_CELLS_PER_PAGE // len(dataset.columns), 1)]
     table = resources.datasets.load(dataset, rows=slice(positions.start, positions.stop))
     return Rows.at(positions, dataset.n_rows, table.records())
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from app.budget import stop_if_abandoned
 from app.errors import InvalidInputError, Notice, counted, listing
 from app.reading.cells import STRAY, clean
 from app.reading.options import Limits, ReadOptions
@@ -120,6 +121,7 @@ def collect(
     n_rows = n_given = first_blank_line = 0
     records = iter(records)
     while batch := list(islice(records, _CELLS_PER_BATCH // width + 1)):
+        stop_if_abandoned()
         kept: list[Record] = []
         for record in batch:
             # In a file of one column, an empty line is how a missing value is written.

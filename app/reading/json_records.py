@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from app.budget import stop_if_abandoned
 from app.errors import listing, quoted
 from app.reading.cells import clean, unambiguous
 from app.reading.grid import Grid, check_density, unreadable
@@ -33,6 +34,7 @@ def read_json(path: Path, encoding: str, limits: Limits) -> Grid:
     batch: list[dict[str, str | None]] = []
 
     def flush() -> None:
+        stop_if_abandoned()
         columns = {str(at): [row.get(name) for row in batch] for name, at in positions.items()}
         batches.append(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
         batch.clear()

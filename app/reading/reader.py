@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from app.budget import stop_if_abandoned
 from app.errors import Notice, listing, quoted
 from app.reading.cells import folded
 from app.reading.context import FEW_ROWS, Context
@@ -69,17 +70,18 @@ def _read(
     as_written: Collection[str],
     in_parts: bool,
 ) -> Iterator[Read]:
-    known, n_rows = [column.name for column in like], 0
+    known, n_rows = {column.name: column for column in like}, 0
     asked = {column.name: column.type for column in like} | options.types
     as_words = [*as_written, *(name for name, kind in asked.items() if kind != "number")]
     with closing(read_grids(path, options, limits, known, as_words, in_parts)) as grids:
         for grid in grids:
+            stop_if_abandoned()
             if not grid.columns or not len(grid.columns[0]):
                 continue
             limits.check_shape(n_rows + len(grid.columns[0]), len(grid.columns))
             _check_lengths(grid, limits)
             if like:
-                _adopt_names(grid, known, only)
+                _adopt_names(grid, list(known), only)
             with _threads(grid.columns) as threads:
                 sources = list(threads.map(cleaned, grid.columns))
             like = like_for(like, grid.reading)

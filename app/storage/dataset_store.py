@@ -19,7 +19,7 @@ from app.reading.table import Column, Table, Unread, source_name
 from app.storage.database import Database
 from app.storage.files import Files
 from app.storage.parquet import write_plainly
-from app.storage.records import find
+from app.storage.records import find_or_none
 from app.storage.tables import DatasetRow, LooseFileRow, new_id
 
 _SECONDS_TO_WRITE = 6 * 3_600
@@ -90,7 +90,10 @@ class DatasetStore:
             except (OSError, pl.exceptions.PolarsError) as error:
                 # A file that goes while it is being read fails in more ways than one.
                 with self._database.transaction() as session:
-                    current = find(session, DatasetRow, dataset.id)
+                    current = find_or_none(session, DatasetRow, dataset.id)
+                if current is None:
+                    message = f"The dataset {quoted(dataset.id)} was deleted meanwhile."
+                    raise ConflictError("dataset_changed", message) from None
                 if current.key != dataset.key:
                     dataset = current
                 elif isinstance(error, FileNotFoundError):

@@ -88,6 +88,14 @@ def test_a_dataset_can_be_read_while_it_is_corrected(plain_api):
     correcting.result()
 
 
+def test_a_page_of_wide_rows_ends_early(plain_api):
+    table = {f"x{at}": [at % 7 + row % 3 for row in range(300)] for at in range(1_000)}
+    path = f"/v1/datasets/{plain_api.upload(table)['id']}/rows"
+    page = plain_api.read(path, limit=300)
+    rest = plain_api.read(path, limit=300, cursor=page["next_cursor"])
+    assert (len(page["items"]), len(rest["items"]), rest["next_cursor"]) == (262, 38, None)
+
+
 def test_a_form_without_the_file_field_says_what_to_send(api):
     assert "-F file=@" in problem(api.post("/v1/datasets", files={"table": ("a.csv", CSV)}), 422)
     broken = {"content-type": "multipart/form-data; boundary=x"}
