@@ -132,7 +132,9 @@ async def _turn(request: Request, lane: Lane, budget: Budget) -> AsyncIterator[N
 
 
 async def _watch(request: Request, budget: Budget, turn: asyncio.Task[Any]) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-    budget.is_abandoned = True
-    turn.cancel()
+    try:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+    finally:  # also as the event loop closes, which would otherwise wait for the thread
+        budget.is_abandoned = True
+        turn.cancel()
