@@ -1,9 +1,11 @@
 """Run the API and the worker until a signal comes, and then drain them."""
 
 import ipaddress
+import os
 import signal
 import socket
 import threading
+import time
 from types import FrameType
 
 import uvicorn
@@ -17,6 +19,7 @@ from app.web.proxies import ProxySafeAddresses
 from app.worker.supervisor import Supervisor
 
 _SHORTEST_EXPOSED_KEY = 16
+_SECONDS_TO_CLOSE = 2
 
 
 class _Server(uvicorn.Server):
@@ -52,12 +55,21 @@ def serve(resources: Resources) -> None:
     _stop_on_signals(resources)
     worker = threading.Thread(target=supervisor.run if settings.workers else None)
     worker.start()
+    threading.Thread(target=_exit_after_draining, args=(resources, worker), daemon=True).start()
     try:
         if not resources.stopping.is_set():
             _Server(config, resources.stopping).run()
     finally:
         resources.stopping.set()
         worker.join()
+
+
+def _exit_after_draining(resources: Resources, worker: threading.Thread) -> None:
+    """Python would wait for threads that cannot be interrupted, such as one reading an upload."""
+    resources.stopping.wait()
+    time.sleep(resources.settings.drain_seconds + _SECONDS_TO_CLOSE)
+    worker.join()
+    os._exit(0)
 
 
 def _require_key_beyond_loopback(resources: Resources) -> None:

@@ -3,6 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 import polars as pl
 import psycopg
 import pytest
@@ -57,6 +58,18 @@ def test_a_sqlite_file_that_is_locked_for_longer_than_a_lease_is_ridden_out(tmp_
             assert server.read(f"/v1/jobs/{job_id}")["status"] == "running"
         assert len(server.outcome(job_id)[1]) == BOOSTING["n_estimators"]
         assert server.read(f"/v1/jobs/{job_id}")["attempt"] == 1
+
+
+def test_a_call_that_cannot_be_interrupted_does_not_hold_up_a_stop(tmp_path):
+    with (
+        Server(tmp_path, workers=0, drain_seconds=0) as server,
+        closing(sqlite3.connect(tmp_path / "data/stumpwork.db", timeout=60)) as other,
+    ):
+        server.upload("a,b\n1,2\n")
+        other.execute("BEGIN EXCLUSIVE")  # the next upload's thread waits a minute for this
+        with pytest.raises(httpx.ReadTimeout):
+            server.post("/v1/datasets", content="a,b\n1,2\n", timeout=1)
+        assert server.stop() == 0
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
