@@ -30,9 +30,7 @@ def find_sentinels(values: pl.Series) -> Sentinels:
     while len(others) and (low := others.min()) < 0 and _NINES.fullmatch(_spelt(low)):
         others = others[others != low]
         lowest.append(low)
-        if len(others) >= _LEAST_OTHERS and (
-            others.min() >= 0 or others.min() - low > float(others.max()) - float(others.min())
-        ):
+        if len(others) >= _LEAST_OTHERS and _is_out_of_place(float(low), others):
             sure, numbers = [*map(_spelt, lowest)], others
     for extreme in (numbers.min(), numbers.max()):
         # The sample spares most columns a pass over all their rows.
@@ -40,6 +38,12 @@ def find_sentinels(values: pl.Series) -> Sentinels:
         if _stands_apart(extreme, sample, 0) and _stands_apart(extreme, numbers, 2):
             return Sentinels(sure, _spelt(extreme))
     return Sentinels(sure, None)
+
+
+def _is_out_of_place(negative: float, others: np.ndarray) -> bool:
+    low, high = float(others.min()), float(others.max())
+    is_refund = not negative.is_integer() and (others == -negative).any()
+    return not is_refund and (low >= 0 or low - negative > high - low)
 
 
 def _stands_apart(extreme: float, numbers: np.ndarray, least_repeats: int) -> bool:

@@ -266,8 +266,10 @@ def _independent(columns: list[_Amounts], end: int) -> list[_Amounts]:
     if len(columns) < 2:
         return columns
     rows = slice(0, end, end // _MANY_ROWS + 1)
-    differ = np.abs(np.corrcoef(np.nan_to_num([each.values[rows] for each in columns]))) < _ALIKE
-    return [each for at, each in enumerate(columns) if differ[at, :at].all()]
+    cells = np.nan_to_num([each.values[rows] for each in columns])
+    is_constant = np.ptp(cells, axis=1) == 0
+    alike = (np.abs(np.corrcoef(cells)) > _ALIKE) | np.outer(is_constant, is_constant)
+    return [each for at, each in enumerate(columns) if not alike[at, :at].any()]
 
 
 def _cells(column: pl.Series) -> list[str]:

@@ -61,6 +61,11 @@ def test_they_are_found_below_a_long_table(how):
     assert len(Opened(text_of([*rows, summed_up("Yhteensä", how, rows)])).table.frame) == len(rows)
 
 
+def test_a_column_of_zeros_does_not_hide_the_totals():
+    rows = [(label, 0, sales) for label, _, sales in ROWS]
+    assert len(Opened(text_of([*rows, summed_up("Razem", sum, rows)])).table.frame) == 60
+
+
 def test_subtotals_go_with_their_grand_total():
     groups = [ROWS[:25], ROWS[25:26], ROWS[26:]]
     rows = [row for group in groups for row in (*group, summed_up("Somme", sum, group))]

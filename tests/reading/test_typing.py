@@ -106,7 +106,13 @@ def test_other_far_values_are_kept_and_pointed_out():
         opened = column(*READINGS, code, code)
         assert opened.columns["x"][-1] == code
         assert f"missing_values={code}." in opened.warnings["sentinel_suspected"]
-    for cells in ([*range(-99, 50)], [-99, -70, -20, 15, 60], [*READINGS, 0, 0], [*READINGS, 1e6]):
+    for cells in (
+        [*range(-99, 50)],
+        [-99, -70, -20, 15, 60],
+        [-9.99, 9.99, 4.5, 30, 12],
+        [*READINGS, 0, 0],
+        [*READINGS, 1e6],
+    ):
         opened = column(*cells)
         assert (opened.columns["x"], opened.warnings) == (cells, {})
 
