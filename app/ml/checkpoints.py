@@ -27,6 +27,7 @@ from app.ml.tree.trees import Trees
 
 Record = TypeVar("Record", bound=type)
 
+_LARGE_BYTES = 2**20
 _RECORDS: dict[str, type] = {"Trees": Trees}
 _LEARNER: TypeAdapter[Learner] = TypeAdapter(Learner)
 
@@ -104,7 +105,10 @@ def _digest(name: object) -> str:
 def _flatten(item: Any, arrays: dict[str, Array]) -> Any:
     """JSON in which every container is a pair of its kind and its content."""
     if isinstance(item, np.ndarray):
-        arrays[name := str(len(arrays))] = item
+        # Trees may share a large table, which is written once.
+        twins = (name for name, each in arrays.items() if each is item)
+        name = next(twins, None) if item.nbytes > _LARGE_BYTES and item.ndim > 1 else None
+        arrays[name := name or str(len(arrays))] = item
         return ["array", name]
     if isinstance(item, BaseModel):
         return ["learner", item.model_dump_json()]

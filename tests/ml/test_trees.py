@@ -304,3 +304,22 @@ def test_bins_halve_towards_both_ends_of_a_column(n_rows):
     sizes = np.bincount(bin_table(lambda _: values, [0], n_rows).codes[0])[1:]
     assert list(sizes[:5]) == list(sizes[::-1][:5]) == [1, 1, 2, 4, 8]
     assert len(sizes) > 250 and sizes.max() < 1.6 * n_rows / 255
+
+
+@pytest.mark.parametrize("keys", [{"method": "adaboost", "max_depth": 6}, {"method": "bagging"}])
+@pytest.mark.parametrize("rounding", [0, 3])
+def test_trees_of_many_classes_share_their_leaves_and_answer_the_same(keys, rounding, monkeypatch):
+    table = tables.classes(600, n_classes=60)
+    table = {name: cells.round(rounding) for name, cells in table.items()}
+    keys = keys | {"n_estimators": 12, "task": "classification", "validation": {"kind": "holdout"}}
+    shared = Trained(table, **keys)
+    for module in ("tree.trees", "tree.leaves", "learners.bagging"):
+        monkeypatch.setattr(f"app.ml.{module}.MOST_UNSHARED_CLASSES", 100)
+    apart = Trained(table, **keys)
+    values = shared.predictor.trees.values
+    assert len(np.unique(values, axis=0)) == len(values) < len(apart.predictor.trees.values)
+    assert np.array_equal(shared.outputs(), apart.outputs())
+    assert shared.report.metrics == apart.report.metrics
+    assert shared.report.out_of_bag == apart.report.out_of_bag
+    heads = (each.predictor.between(3, 7).scores(shared.inputs()) for each in (shared, apart))
+    assert np.array_equal(*heads)

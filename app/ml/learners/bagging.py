@@ -21,7 +21,7 @@ from app.ml.tree import leaves
 from app.ml.tree.grower import Grower
 from app.ml.tree.predictor import find_leaves
 from app.ml.tree.sample import Targets, in_units
-from app.ml.tree.trees import Trees, concatenate, with_values
+from app.ml.tree.trees import MOST_UNSHARED_CLASSES, Trees, concatenate, with_values
 
 _FEWEST_ROWS_PER_TASK, _MOST_ROWS_PER_TASK = 30_000, 400_000
 
@@ -103,6 +103,16 @@ def fit_members(
             member = member._replace(leaves=found, out_bits=np.packbits(~in_bag, bitorder="little"))
         members.append(member)
         span.advance(done / len(numbers))
+    return _sharing_values(members, data) if data.n_classes > MOST_UNSHARED_CLASSES else members
+
+
+def _sharing_values(members: list[_Member], data: TrainingData) -> list[_Member]:
+    """So that they leave the process with one table of leaves between them."""
+    trees = concatenate([member.tree for member in members])
+    for index, member in enumerate(members):
+        tree = trees.tree(index)._replace(values=trees.values)
+        found = None if member.leaves is None else find_leaves(tree, data.binned)[0]
+        members[index] = member._replace(tree=tree, leaves=found)
     return members
 
 

@@ -50,7 +50,7 @@ def fit_calibrator(
     n_free = len(point) if fixed_biases is None else n_terms
     loss = objective.value(point)
     for _ in range(_MAX_STEPS):
-        step = _newton_step(point, *objective.derivatives(point), n_terms, n_free)
+        step = _newton_step(point, *objective.derivatives(point, n_free), n_terms)
         for size in 0.5 ** np.arange(30):
             trial = point - size * step
             trial[:n_terms] = np.maximum(trial[:n_terms], 0)
@@ -96,21 +96,25 @@ class _LogLoss:
             loss -= (of_truth + self._doubt * (of_rival - of_truth)) @ share
         return float(loss)
 
-    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
-        gradient, hessian, n_terms = self._penalty * point, np.diag(self._penalty), self._n_terms
+    def derivatives(self, point: Floats, n_free: int) -> tuple[Floats, Floats]:
+        """With respect to the first n_free numbers: the slopes, or all."""
+        n_terms, penalty = self._n_terms, self._penalty[:n_free]
+        gradient, hessian = penalty * point[:n_free], np.diag(penalty)
         for probabilities, (evidence, truth, rival, share) in self._at(point):
             mass = probabilities * share
             residual = mass.ravel().copy()
             residual[truth] -= (1 - self._doubt) * share
             residual[rival] -= self._doubt * share
             gradient[:n_terms] += evidence.reshape(n_terms, -1) @ residual
-            gradient[n_terms:] += residual.reshape(mass.shape).sum(axis=1)
             centred = evidence - (evidence * probabilities).sum(axis=1, keepdims=True)
             weighted = centred * mass
-            mixed = weighted.sum(axis=2)
             hessian[:n_terms, :n_terms] += (
                 weighted.reshape(n_terms, -1) @ centred.reshape(n_terms, -1).T
             )
+            if n_free == n_terms:
+                continue
+            mixed = weighted.sum(axis=2)
+            gradient[n_terms:] += residual.reshape(mass.shape).sum(axis=1)
             hessian[:n_terms, n_terms:] += mixed
             hessian[n_terms:, :n_terms] += mixed.T
             hessian[n_terms:, n_terms:] += np.diag(mass.sum(axis=1)) - mass @ probabilities.T
@@ -124,14 +128,12 @@ class _LogLoss:
         return zip(self._latest[1], self._blocks, strict=True)
 
 
-def _newton_step(
-    point: Floats, gradient: Floats, hessian: Floats, n_terms: int, n_free: int
-) -> Floats:
-    """Only the first n_free numbers move. A slope at zero that would go below it is held there."""
-    free = np.arange(len(point)) < n_free
+def _newton_step(point: Floats, gradient: Floats, hessian: Floats, n_terms: int) -> Floats:
+    """A slope at zero that would go below it is held there."""
+    free = np.ones(len(gradient), bool)
     while True:
         step = np.zeros(len(point))
-        step[free] = np.linalg.solve(hessian[free][:, free], gradient[free])
+        step[: len(free)][free] = np.linalg.solve(hessian[free][:, free], gradient[free])
         blocked = (point[:n_terms] == 0) & (step[:n_terms] > 0)
         if not blocked.any():
             return step

@@ -1,12 +1,14 @@
 """Work out what a grown tree's leaves predict, from the rows that reached them."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from app.ml.arrays import Array, Floats, Ints, Rows
 from app.ml.tree.arithmetic import weighted_quantile
 from app.ml.tree.compiling import kernel
 from app.ml.tree.sample import Targets
-from app.ml.tree.trees import Trees, with_values
+from app.ml.tree.trees import MOST_UNSHARED_CLASSES, Trees, with_values
 
 
 def class_weights(
@@ -54,12 +56,21 @@ def with_shares(tree: Trees, shares: Floats) -> tuple[Trees, Rows]:
     n_leaves, n_classes = shares.shape
     heaviest = shares.argmax(axis=1)
     mixed = np.flatnonzero(shares[np.arange(n_leaves), heaviest] != 1)
+    if n_classes > MOST_UNSHARED_CLASSES and not len(mixed):
+        classes = heaviest.astype(np.uint32)
+        return with_values(tree, _pure_leaves(n_classes), classes), classes
     is_used = np.bincount(heaviest, minlength=n_classes) > 0
     value_of_leaf = (is_used.cumsum() - 1).astype(np.uint32)[heaviest]
     pure = np.zeros((is_used.sum(), n_classes))
     pure[np.arange(len(pure)), is_used] = 1
     value_of_leaf[mixed] = len(pure) + np.arange(len(mixed))
     return with_values(tree, np.vstack([pure, shares[mixed]]), value_of_leaf), value_of_leaf
+
+
+@lru_cache(maxsize=1)
+def _pure_leaves(n_classes: int) -> Floats:
+    """One table for all the trees of a run, and never written to."""
+    return np.eye(n_classes)
 
 
 @kernel

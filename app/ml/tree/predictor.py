@@ -128,7 +128,7 @@ def _route(
         trees.flags[nodes],
         trees.categories[trees.starts[tree, 2] : trees.starts[tree + 1, 2]],
     )
-    n_values = trees.starts[tree + 1, 1] - trees.starts[tree, 1]
+    n_values = trees.starts[tree + 1, 1] - trees.starts[tree, 1] or len(trees.values)
     can_walk = len(one.column) <= _MOST_STEPS and len(binned.codes) < 2**16
     if len(found) < _FEWEST_ROWS or len(one.column) > _NODES_PER_ROW * len(found) or not can_walk:
         for i in range(len(found)):

@@ -9,6 +9,7 @@ from app.ml.arrays import Array, Floats, Ints
 from app.ml.tree.binning import Bins
 
 LEAF = -1
+MOST_UNSHARED_CLASSES = 32
 MISSING_RIGHT, CATEGORICAL = 1, 2
 _DTYPES = ("int64", "int32", "uint32", "uint32", "uint8", "float32", "float64", "uint16")
 
@@ -19,7 +20,8 @@ class Trees(NamedTuple):
     At a split, `child` is the left child and the right one follows it. A number goes left when
     its bin is at most `cut`. At a categorical split, `cut` is an index into `categories`,
     where a count is followed by the ascending codes that go the other way than missing values.
-    At a leaf, `child` is a row of `values`.
+    At a leaf, `child` is a row of `values`. With many classes, all trees share their values, and so
+    every tree's begin at zero.
     """
 
     starts: Ints  # (n_trees + 1, 3): where each tree's nodes, values and categories begin
@@ -35,10 +37,18 @@ class Trees(NamedTuple):
     def n_trees(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def share_values(self) -> bool:
+        return bool(self.starts[1, 1] == 0) if self.n_trees else False
+
     def between(self, first: int, last: int) -> "Trees":
-        nodes, values, categories = map(slice, self.starts[first], self.starts[last])
+        starts = self.starts[first : last + 1]
+        if self.share_values:
+            starts = starts.copy()
+            starts[-1, 1] = len(self.values)
+        nodes, values, categories = map(slice, starts[0], starts[-1])
         return Trees(
-            self.starts[first : last + 1] - self.starts[first],
+            starts - starts[0],
             self.column[nodes],
             self.child[nodes],
             self.cut[nodes],
@@ -57,6 +67,34 @@ def count_leaves(tree: Trees) -> int:
 
 
 def concatenate(parts: Sequence[Trees]) -> Trees:
+    values = parts[0].values
+    if values.shape[1] > MOST_UNSHARED_CLASSES and values.min() >= 0:  # class shares or votes
+        return _sharing_values(parts)
+    return _end_to_end(parts)
+
+
+def _sharing_values(parts: Sequence[Trees]) -> Trees:
+    """Leaves with many classes are large, and mostly alike. Keep each once, in order of use."""
+    places: dict[bytes, int] = {}
+    renumbered = []
+    for part in parts:
+        leaves = np.flatnonzero(part.column == LEAF)
+        rows = (
+            np.repeat(part.starts[:-1, 1], np.diff(part.starts[:, 0]))[leaves] + part.child[leaves]
+        )
+        place = np.zeros(len(part.values), np.uint32)
+        for row in dict.fromkeys(rows.tolist()):
+            place[row] = places.setdefault(part.values[row].tobytes(), len(places))
+        child = part.child.copy()
+        child[leaves] = place[rows]
+        starts = part.starts * [1, 0, 1]
+        renumbered.append(part._replace(starts=starts, child=child, values=part.values[:0]))
+    trees = _end_to_end(renumbered)
+    trees.starts[-1, 1] = len(places)
+    return trees._replace(values=np.frombuffer(bytearray().join(places)).reshape(len(places), -1))
+
+
+def _end_to_end(parts: Sequence[Trees]) -> Trees:
     starts, *arrays = zip(*parts, strict=True)
     # Each part's starts begin at zero, and are the only ones that do.
     ends = np.concatenate(starts)
@@ -97,6 +135,9 @@ def check(trees: Trees, bins: Bins) -> None:
     sizes = np.diff(trees.starts, axis=0)
     ends = [n_nodes, len(trees.values), len(trees.categories)]
     require(not trees.starts[0].any() and trees.starts[-1].tolist() == ends, "tree starts")
+    if trees.share_values:
+        require(not trees.starts[:-1, 1].any(), "tree starts")
+        sizes[:, 1] = len(trees.values)
     require(trees.starts.min() >= 0 and (sizes >= [1, 1, 0]).all(), "tree sizes")
 
     tree = np.repeat(np.arange(trees.n_trees), sizes[:, 0])

@@ -16,6 +16,8 @@ from app.ml.tree.predictor import find_leaves
 
 # A running median costs some forty times as much as a vote, so it follows evenly spaced rows.
 _MOST_MEDIAN_ROWS = 5_000
+# In tuning, which calibrates hundreds of times. A bias for each class costs their number cubed.
+_MOST_CLASSES_WITH_BIASES = 100
 
 
 class AdaFollower(Follower):
@@ -56,7 +58,11 @@ class AdaFollower(Follower):
         if self._median is not None:
             return self._squared_misses() / self._total_weight
         terms = evidence(self._votes, self.total_vote)
-        self._calibrator, loss = fit_calibrator(terms, self.target, self.weight, self._calibrator)
+        n_classes = self._votes.shape[1]
+        biases = np.zeros(n_classes) if n_classes > _MOST_CLASSES_WITH_BIASES else None
+        self._calibrator, loss = fit_calibrator(
+            terms, self.target, self.weight, self._calibrator, biases
+        )
         return loss
 
     def add_leaves(self, leaves: Rows, values: Floats, alpha: float) -> None:

@@ -30,6 +30,7 @@ _STALLED_ALPHA, _LEAST_ALPHA = 5e-3, 1e-6
 _LARGEST_LOG = math.log(1e300)
 # Above this, a tree's leaves share a row of values for each class.
 _MOST_UNSHARED_VALUES = 128
+_MOST_VALUES_PER_ROW = 16  # past this, it is quicker to renumber the rows than to use every leaf
 
 # A tree, each training row's row of the values, and the values.
 Hypothesis: TypeAlias = tuple[Trees, Rows, Floats]
@@ -121,7 +122,10 @@ class AdaBooster(Booster):
         else:
             values = leaf_values.votes(sums)
             if values.size > _MOST_UNSHARED_VALUES:
-                return leaf_values.with_shares(tree, values)[0], leaves, values
+                tree, value_of_leaf = leaf_values.with_shares(tree, values)
+                if values.size > _MOST_VALUES_PER_ROW * len(leaves):
+                    return tree, value_of_leaf[leaves], tree.values
+                return tree, leaves, values
         return with_values(tree, values), leaves, values
 
     def _confidences(self, mass: Floats) -> Floats:
