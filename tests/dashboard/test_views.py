@@ -105,9 +105,9 @@ def test_5000_rounds_are_all_drawn_and_a_fast_slider_skips_requests(visitor, pla
 def test_importance_leads_to_partial_dependence(visitor, plain_api, boosted):
     def means(column):
         path = f"/v1/models/{boosted['id']}/partial-dependence"
-        return {
-            each["value"]: each["mean"][1] for each in plain_api.read(path, column=column)["points"]
-        }
+        positive = boosted["classes"].index(boosted["positive_class"])
+        points = plain_api.read(path, column=column)["points"]
+        return {each["value"]: each["mean"][positive] for each in points}
 
     visitor.open(f"/models/{boosted['id']}/columns?column=joined")
     assert list(visitor.bars("Importance")) == [each["feature"] for each in boosted["importance"]]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, FailFast, Field, model_validator
 
 from app.errors import Notice
 from app.ml.specs.fields import Name, Seed
@@ -10,6 +10,8 @@ from app.ml.specs.jobs import MAX_NAMED, AdaBoostSpec, DataKeys, JobKeys
 from app.ml.specs.learners import Learner
 
 MAX_MISTAKE_CELLS = 4_000_000
+# Only the first bad cell is reported, since there may be millions.
+_Mistakes = Annotated[list[Annotated[int, Field(ge=0, le=1)]], FailFast()]
 
 
 class WeakLearnerSpec(JobKeys):
@@ -24,7 +26,7 @@ class WeakLearnerSpec(JobKeys):
     ignore: list[str] | None = Field(
         None, max_length=MAX_NAMED, description="Columns that they may not."
     )
-    mistakes: list[list[Annotated[int, Field(ge=0, le=1)]]] | None = Field(
+    mistakes: Annotated[list[_Mistakes], FailFast()] | None = Field(
         None,
         min_length=1,
         description="A row per hypothesis and a column per example: 1 where it is wrong.",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field
 
+from app.budget import stop_if_abandoned
 from app.ml.arrays import Floats, Rows
 from app.ml.inputs import Inputs
 from app.ml.learners.adaboost.distribution import Distribution
@@ -85,6 +86,7 @@ class Replay:
         distribution = Distribution(self._targets, self.start)
         yield distribution
         for index, alpha in enumerate(self._ensemble.weights.tolist()):
+            stop_if_abandoned()
             tree = self._ensemble.trees.tree(index)
             [leaves] = find_leaves(tree, self._inputs.binned)
             distribution.update(leaves, tree.values, alpha, self._real)
