@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import BaseModel, FailFast, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from app.errors import Notice
 from app.ml.specs.fields import Name, Seed
@@ -11,7 +11,7 @@ from app.ml.specs.learners import Learner
 
 MAX_MISTAKE_CELLS = 4_000_000
 # Only the first bad cell is reported, since there may be millions.
-_Mistakes = Annotated[list[Annotated[int, Field(ge=0, le=1)]], FailFast()]
+_Mistakes = Annotated[list[Annotated[int, Field(ge=0, le=1)]], Field(fail_fast=True)]
 
 
 class WeakLearnerSpec(JobKeys):
@@ -26,8 +26,9 @@ class WeakLearnerSpec(JobKeys):
     ignore: list[str] | None = Field(
         None, max_length=MAX_NAMED, description="Columns that they may not."
     )
-    mistakes: Annotated[list[_Mistakes], FailFast()] | None = Field(
+    mistakes: list[_Mistakes] | None = Field(
         None,
+        fail_fast=True,
         min_length=1,
         description="A row per hypothesis and a column per example: 1 where it is wrong.",
     )

@@ -87,7 +87,7 @@ def _sharing_values(parts: Sequence[Trees]) -> Trees:
             place[row] = places.setdefault(part.values[row].tobytes(), len(places))
         child = part.child.copy()
         child[leaves] = place[rows]
-        starts = part.starts * [1, 0, 1]
+        starts = part.starts * np.array([1, 0, 1], np.int64)
         renumbered.append(part._replace(starts=starts, child=child, values=part.values[:0]))
     trees = _end_to_end(renumbered)
     trees.starts[-1, 1] = len(places)
