@@ -4,7 +4,7 @@ import gzip
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
 from pathlib import Path
@@ -17,6 +17,7 @@ from app.reading.options import Limits, ReadOptions
 from app.reading.signatures import ZIP, binary_format, text_format
 from app.reading.spreadsheet import read_workbook
 from app.reading.statistical import read_statistical
+from app.reading.table import Column
 from app.reading.text import detect_encoding, encoding_warnings, open_text
 
 _BLOCK_BYTES = 2**22
@@ -29,13 +30,14 @@ def read_grids(
     path: Path,
     options: ReadOptions,
     limits: Limits,
-    expected: Collection[str],
+    expected: Mapping[str, Column],
     as_text: Collection[str],
     in_parts: bool,
 ) -> Generator[Grid]:
     """One grid, or with `in_parts` several of a large Parquet or delimited file.
 
-    A grid can name lines until the next is asked for.
+    expected has the columns of a model or an earlier dataset. A grid can name lines until the next
+    is asked for.
     """
     with _unpacked(path, limits) as (plain, compression):
         file_format, encoding = options.format or binary_format(plain), None
@@ -54,7 +56,7 @@ def read_grids(
 
             grids = read_parquet(plain, options, limits, expected, in_parts)
         elif file_format in ("spss", "stata", "sas"):
-            grids = [read_statistical(plain, file_format, options, limits, expected, as_text)]
+            grids = [read_statistical(plain, file_format, options, limits, expected)]
         else:
             grids = [read_workbook(plain, str(file_format), options, limits, expected)]
 

@@ -47,6 +47,11 @@ class Section:
     is_code: bool  # such as 00000 or 000-00-0000
     is_clock: bool
 
+    @property
+    def is_duration(self) -> bool:
+        """As [h]:mm and mm:ss are, where h:mm is a time of day."""
+        return self.is_clock and ("[" in self.symbols or "h" not in self.symbols)
+
 
 def shown(value: object, code: str = "") -> str:
     """The text for a cell's value under its format code. A duration is its seconds."""
@@ -57,7 +62,7 @@ def shown(value: object, code: str = "") -> str:
     if code and isinstance(value, float | int) and math.isfinite(value):
         return _number(value, sections(code))
     if code and isinstance(value, time | datetime) and sections(code)[0].is_clock:
-        return _clock(value, sections(code)[0].symbols)
+        return _clock(value, sections(code)[0])
     return to_text(value)
 
 
@@ -171,17 +176,26 @@ def _code(value: int, section: Section) -> str:
     return "".join(reversed(written))
 
 
-def _clock(value: time | datetime, symbols: str) -> str:
+def _clock(value: time | datetime, section: Section) -> str:
     moment = value if isinstance(value, datetime) else datetime.combine(_MIDNIGHT, value)
     if moment.year > 1900:  # a date that the format hides
         return to_text(value)
     elapsed = moment - _MIDNIGHT
-    if "h" not in symbols or "[" in symbols:
-        return shown(elapsed)
-    hour, half = elapsed // timedelta(hours=1), ""
-    if "am/pm" in symbols and hour < 24:
-        hour, half = (hour - 1) % 12 + 1, " PM" if hour >= 12 else " AM"
-    text = f"{hour:0{1 + ('hh' in symbols)}}:{moment.minute:02}"
-    if "s" in symbols or moment.second or moment.microsecond:
-        text += f":{moment.second:02}" + f".{moment.microsecond:06}".rstrip("0").rstrip(".")
+    return shown(elapsed) if section.is_duration else _clock_face(elapsed, section.symbols)
+
+
+def duration_as_shown(seconds: float, code: str) -> str:
+    return _clock_face(timedelta(seconds=seconds), sections(code)[0].symbols)
+
+
+def _clock_face(elapsed: timedelta, symbols: str) -> str:
+    minutes, rest = divmod(elapsed, timedelta(minutes=1))
+    text, half = f"{minutes:02}", ""
+    if "h" in symbols:
+        hour = minutes // 60
+        if "am/pm" in symbols and hour < 24:
+            hour, half = (hour - 1) % 12 + 1, " PM" if hour >= 12 else " AM"
+        text = f"{hour:0{1 + ('hh' in symbols)}}:{minutes % 60:02}"
+    if "s" in symbols or rest:
+        text += f":{rest.seconds:02}" + f".{rest.microseconds:06}".rstrip("0").rstrip(".")
     return text + half

@@ -1,7 +1,7 @@
 """The sheets of an OpenDocument spreadsheet.
 
-A cell holds its value, the kind of value and the text that was shown, so its format is told from
-that text. No library gives all three.
+A cell holds its value, the kind of value and the text that was shown, so a number's format is told
+from that text. calamine gives only the value.
 """
 
 import re
@@ -16,7 +16,7 @@ from xml.etree.ElementTree import Element, iterparse
 from pydantic import TypeAdapter
 
 from app.reading.grid import check_density
-from app.reading.number_formats import matters
+from app.reading.number_formats import matters, sections
 from app.reading.options import Limits
 from app.reading.sheets import NO_CELLS, Cells, Row, Sheet
 
@@ -59,7 +59,7 @@ class _Table:
         count = min(_count(column, "columns"), _MOST_COLUMNS - len(self.column_styles))
         self.column_styles += [column.get(_TABLE + "default-cell-style-name", "")] * count
 
-    def add_row(self, element: Element, elapsed: set[str]) -> None:
+    def add_row(self, element: Element, clocks: dict[str, str]) -> None:
         values: list[object] = []
         formats: dict[int, str] = {}
         uncalculated: list[int] = []
@@ -71,7 +71,7 @@ class _Table:
                 style = cell.get(_TABLE + "style-name") or "".join(
                     self.column_styles[start : start + 1]
                 )
-                value, code = _value(cell, style in elapsed)
+                value, code = _value(cell, clocks.get(style, ""))
                 positions = range(start, min(end, _MOST_COLUMNS))
                 if value != "" or not has_result:
                     values += [""] * (start - len(values)) + [value] * len(positions)
@@ -91,7 +91,7 @@ class _Table:
 
 def open_ods(path: Path, limits: Limits) -> list[Sheet]:
     sheets: list[Sheet] = []
-    hidden, elapsed = set[str](), set[str]()  # the names of styles
+    hidden, clocks = set[str](), dict[str, str]()  # by the names of styles
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         limits.check_unpacked(size, path.stat().st_size)
@@ -100,7 +100,7 @@ def open_ods(path: Path, limits: Limits) -> list[Sheet]:
             with archive.open(member) as file:
                 for _, element in iterparse(file):
                     if element.tag == _TABLE + "table-row":
-                        table.add_row(element, elapsed)
+                        table.add_row(element, clocks)
                         element.clear()
                     elif element.tag == _TABLE + "table-column":
                         table.add_column(element)
@@ -113,24 +113,31 @@ def open_ods(path: Path, limits: Limits) -> list[Sheet]:
                     elif name := element.get(_STYLE + "name"):
                         if any(each.get(_TABLE + "display") == "false" for each in element):
                             hidden.add(name)
-                        if _is_elapsed(element, elapsed):
-                            elapsed.add(name)
+                        if clock := _clock_format(element, clocks):
+                            clocks[name] = clock
     return sheets
 
 
-def _is_elapsed(style: Element, elapsed: set[str]) -> bool:
-    """Whether a style shows a length of time, as [h]:mm and mm:ss do, and not a time of day."""
-    if style.tag == _NUMBER + "time-style":
-        wraps = style.get(_NUMBER + "truncate-on-overflow") != "false"
-        return not wraps or style.find(_NUMBER + "hours") is None
-    return style.get(_STYLE + "data-style-name", style.get(_STYLE + "parent-style-name")) in elapsed
+def _clock_format(style: Element, clocks: dict[str, str]) -> str:
+    """The format code of a style that shows a time, or that of the style that it refers to."""
+    if style.tag != _NUMBER + "time-style":
+        other = style.get(_STYLE + "data-style-name") or style.get(_STYLE + "parent-style-name", "")
+        return clocks.get(other, "")
+    parts = [
+        symbol * (1 + (part.get(_NUMBER + "style") == "long"))
+        for symbol, name in (("h", "hours"), ("m", "minutes"), ("s", "seconds"))
+        for part in style.findall(_NUMBER + name)
+    ]
+    if parts and style.get(_NUMBER + "truncate-on-overflow") == "false":
+        parts[0] = f"[{parts[0]}]"
+    return ":".join(parts) + " AM/PM" * (style.find(_NUMBER + "am-pm") is not None)
 
 
 def _count(element: Element, what: str) -> int:
     return max(int(element.get(f"{_TABLE}number-{what}-repeated", 1)), 1)
 
 
-def _value(cell: Element, is_elapsed: bool) -> tuple[object, str]:
+def _value(cell: Element, clock: str) -> tuple[object, str]:
     """A cell's value, and a format code that would show it as it was shown."""
     kind = cell.get(_KIND)
     text = "\n".join(_text(each) for each in cell if each.tag == _TEXT + "p")
@@ -151,12 +158,10 @@ def _value(cell: Element, is_elapsed: bool) -> tuple[object, str]:
     if kind == "time":
         seconds = _duration(cell.attrib[_OFFICE + "time-value"]).total_seconds()
         length = timedelta(seconds=round(seconds, 3))
-        if is_elapsed or length.days < 0:
-            return length, ""
-        code = "hh:mm" if re.match(r"\d\d", text) else "h:mm"
-        code += ":ss" * (text.count(":") > 1) + " AM/PM" * text.upper().endswith(("AM", "PM"))
+        if sections(clock)[0].is_duration or length.days < 0:
+            return length, clock
         start = datetime(1899, 12, 31 if length.days < 60 else 30)  # as Excel counts days
-        return start + length, code
+        return start + length, clock or "hh:mm:ss"
     return text or cell.get(_OFFICE + "string-value", ""), ""
 
 

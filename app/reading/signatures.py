@@ -100,7 +100,7 @@ _BY_TEXT: dict[str, FileFormat | _Other] = {
     r"(<(\?xml|!--).{0,2000})?<(!doctype html|html|head|meta|body|div|style|table)[\s>]": _Other(
         "a web page (HTML)", f"If it holds a table: {_AS_XLSX}"
     ),
-    r"<(\?xml|!doctype)|<([\w:-]+)[^<>]*>\s*<.*</": _in_pandas("XML", "read_xml(path)"),
+    r"<(\?xml|!doctype)|<\w[^<>]*>\s*<.*</": _in_pandas("XML", "read_xml(path)"),
     r"ID;P[^;\n]*(;[NE])*\r?\n[BCFOP];": _Other("a SYLK spreadsheet", _AS_XLSX),
     r"[+-]?[\d.]+( qid:\d+)?( \d+:[\d.e+-]+){2,} ?\r?\n[+-]?[\d.]+( qid:\d+)? \d+:\d*\.": _Other(
         "in the LIBSVM format", f"{_AS_CSV}, with a column for each feature."

@@ -1,35 +1,30 @@
 """Read the table in a sheet of a workbook."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 
 from app.errors import StumpworkError, listing, quoted
+from app.reading.column_formats import ColumnFormats
 from app.reading.footer import trim, without_footer
 from app.reading.grid import Grid, Record, collect, name_columns, unreadable
 from app.reading.header import find_header
-from app.reading.number_formats import sections, shown
+from app.reading.number_formats import shown
 from app.reading.ods import open_ods
 from app.reading.options import Limits, ReadOptions
 from app.reading.sheets import Cells, Sheet
+from app.reading.table import Column
 from app.reading.xlsx import open_xlsx
 
 _HEAD_ROWS = 300
-_CALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it and save it."
-
-
-@dataclass
-class _Seen:
-    """What is worth telling about a sheet's columns: by position, the last line where it was."""
-
-    percentages: dict[int, int] = field(default_factory=dict)
-    scaled: dict[int, int] = field(default_factory=dict)
-    uncalculated: dict[int, int] = field(default_factory=dict)
 
 
 def read_workbook(
-    path: Path, file_format: str, options: ReadOptions, limits: Limits, expected: Collection[str]
+    path: Path,
+    file_format: str,
+    options: ReadOptions,
+    limits: Limits,
+    expected: Mapping[str, Column],
 ) -> Grid:
     try:
         sheets = _open(path, file_format, limits)
@@ -45,8 +40,8 @@ def read_workbook(
         )
     limits.check_shape(cells.height - _HEAD_ROWS, cells.width)
 
-    seen = _Seen()
-    records = _records(cells, seen, file_format)
+    formats = ColumnFormats()
+    records = _records(cells, formats, file_format)
     head = [*islice(records, (options.skip_rows or 0) + cells.top + _HEAD_ROWS)]
     header = find_header(head, options, expected)
     below = (record for record in chain(head, records) if record.line >= header.first_line)
@@ -58,10 +53,10 @@ def read_workbook(
             "sheet_chosen", f"Read the sheet {quoted(name)}. Set sheet for {listing(others)}."
         )
     # Trimming drops columns, so each carries its position in the sheet.
-    grid.columns = [column.alias(str(at)) for at, column in enumerate(grid.columns)]
+    grid.columns = [each.alias(str(at)) for at, each in enumerate(grid.columns, cells.left)]
     trim(grid, header.present, options)
     name_columns(grid)
-    _tell(grid, seen, header.first_line, cells.left)
+    formats.apply(grid, header.first_line, options, expected)
     return grid
 
 
@@ -104,51 +99,16 @@ def _choose_sheet(sheets: list[Sheet], wanted: str | None) -> tuple[str, Cells]:
     return fallback
 
 
-def _records(cells: Cells, seen: _Seen, file_format: str) -> Iterator[Record]:
+def _records(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Record]:
     """Every line from the first, as text, and as wide as the sheet."""
     n_lines = 0
     try:
-        for line, values, formats, uncalculated in cells.rows:
-            for skipped in range(n_lines + 1, line):
+        for row in cells.rows:
+            for skipped in range(n_lines + 1, row.line):
                 yield Record(skipped, [""] * cells.width)
-            n_lines = line
-            texts = [shown(value, formats.get(at, "")) for at, value in enumerate(values)]
-            for at, code in formats.items():
-                if at < len(values) and type(values[at]) in (float, int):
-                    if any(each.is_percent for each in sections(code)):
-                        seen.percentages[at] = line
-                    elif sections(code)[0].is_scaled:
-                        seen.scaled[at] = line
-            for at in uncalculated:
-                seen.uncalculated[at] = line
-            del texts[: cells.left]
-            yield Record(line, (texts + [""] * cells.width)[: cells.width])
+            n_lines = row.line
+            formats.add(row)
+            texts = [shown(value, row.formats.get(at, "")) for at, value in enumerate(row.values)]
+            yield Record(row.line, (texts[cells.left :] + [""] * cells.width)[: cells.width])
     except Exception as error:
         raise _damaged(file_format) from error
-
-
-def _tell(grid: Grid, seen: _Seen, first_line: int, left: int) -> None:
-    names = {
-        left + int(each.name): name for name, each in zip(grid.names, grid.columns, strict=True)
-    }
-
-    def among(lines: dict[int, int]) -> list[str]:
-        return [name for at, name in names.items() if lines.get(at, 0) >= first_line]
-
-    if percentages := among(seen.percentages):
-        grid.reading["percentages"] = percentages
-    if scaled := among(seen.scaled):
-        grid.warn(
-            "scaled_numbers",
-            f"The sheet shows {listing(scaled)} in thousands or millions. The whole amounts were "
-            "read, where a CSV export has the shortened ones.",
-        )
-    if seen.uncalculated:
-        lacking = among(seen.uncalculated)
-        where = (
-            f"in {listing(lacking)}" if lacking else f"on line {min(seen.uncalculated.values())}"
-        )
-        cause = f"The formulas {where} have no stored results"
-        if not len(grid.columns[0]):
-            raise unreadable(f"{cause}. {_CALCULATE}")
-        grid.warn("uncalculated_formulas", f"{cause}, and were read as missing. {_CALCULATE}")

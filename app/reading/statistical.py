@@ -3,7 +3,7 @@
 import multiprocessing
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from app.reading.columnar import month_starts, typed_grid
 from app.reading.grid import Grid, unreadable
 from app.reading.options import Limits, ReadOptions
 from app.reading.profile import as_text
+from app.reading.table import Column
 
 _NAMES = {"spss": "SPSS", "stata": "Stata", "sas": "SAS"}
 _DAY, _1960, _1582 = 86_400, -315_619_200, -12_219_379_200  # in seconds, from 1970
@@ -43,21 +44,20 @@ def read_statistical(
     file_format: str,
     options: ReadOptions,
     limits: Limits,
-    expected: Collection[str],
-    as_words: Collection[str],
+    expected: Mapping[str, Column],
 ) -> Grid:
     frame, about = _read_apart(path, file_format, options.encoding, limits)
-    words = set(map(folded, as_words))
-    numbers = set(map(folded, (*expected, *options.types))) - words
+    asked = {name: column.type for name, column in expected.items()} | options.types
+    kinds = {folded(name): kind for name, kind in asked.items()}
     columns, partly_labelled = [], []
     for column in frame:
         name = column.name
         display = about.original_variable_types.get(name) or ""
         values = _values(column, file_format, display, about.readstat_variable_types[name])
         labels = about.variable_value_labels.get(name)
-        if labels and column.count() and folded(name) not in numbers:
+        if labels and column.count() and kinds.get(folded(name)) != "number":
             codes, texts = as_text(column), _distinct_labels(labels)
-            if folded(name) in words or codes.drop_nulls().is_in(list(texts)).all():
+            if folded(name) in kinds or codes.drop_nulls().is_in(list(texts)).all():
                 values = codes.replace(texts)
             elif codes.is_in(list(texts)).any():
                 partly_labelled.append(name)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,8 +68,8 @@ def _value(cell: Any, code: str, datemode: int) -> object:
         return bool(cell.value)
     if cell.ctype == xlrd.XL_CELL_ERROR:
         return xlrd.error_text_from_code[cell.value]
-    if isinstance(cell.value, float) and "[" in sections(code)[0].symbols:
-        return round(cell.value * 86_400, 3)
+    if isinstance(cell.value, float) and sections(code)[0].is_duration:
+        return timedelta(seconds=round(cell.value * 86_400, 3))
     if cell.ctype == xlrd.XL_CELL_DATE and 0 <= cell.value < 2_957_000:  # up to the year 9999
         moment = xlrd.xldate_as_datetime(cell.value, datemode)
         return moment.time() if cell.value < 1 else moment if cell.value % 1 else moment.date()

@@ -138,7 +138,7 @@ def test_amounts_shown_in_thousands_stay_whole_and_are_named():
         ("float", 0, "#DIV/0!", None),
         ("boolean", "true", "WAHR", True),
         ("date", "2026-01-31T08:30:00", "31.01.26", datetime(2026, 1, 31, 8, 30)),
-        ("time", "PT08H30M00S", "8:30", "8:30"),
+        ("time", "PT08H30M00S", "08:30:00", "08:30:00"),
         ("string", "", 'a<text:s text:c="2"/><text:span>b</text:span>c', "a  bc"),
     ],
 )
@@ -151,7 +151,8 @@ def test_a_cell_of_ods(kind, stored, shown, expected):
 def test_ods_durations_hidden_sheets_and_repeats():
     styles = (
         '<datastyle:time-style style:name="N1" datastyle:truncate-on-overflow="false">'
-        '<datastyle:hours/></datastyle:time-style><style:style style:name="ce1" '
+        '<datastyle:hours datastyle:style="long"/><datastyle:minutes/>'
+        '</datastyle:time-style><style:style style:name="ce1" '
         'style:data-style-name="N1"/><style:style style:name="ta2">'
         '<style:table-properties table:display="false"/></style:style>'
     )
@@ -166,7 +167,8 @@ def test_ods_durations_hidden_sheets_and_repeats():
         + ods_row(twice, empty, repeated=2)
         + ods_row(empty, repeated=1_048_573)
     )
-    assert Opened(ods(rows, styles, hidden)).columns == {"a": [9_000] * 2, "b": [9_000] * 2}
+    opened = Opened(ods(rows, styles, hidden), types={"b": "category"})
+    assert opened.columns == {"a": [9_000] * 2, "b": ["02:30"] * 2}
 
 
 def test_a_small_ods_that_repeats_a_cell_without_end_is_refused():
@@ -188,6 +190,28 @@ def test_percentages_are_fractions_only_to_a_column_that_had_no_signs():
     assert Opened(book, like=column(0.05, 0.6)).columns["x"] == [0.1, 0.07]
     assert Opened(book, like=column(5, 60), percent="number").columns["x"] == [10, 7]
     assert Opened(xlsx('0"%"', [10, 7]), like=column(5, 60)).columns["x"] == [10, 7]
+
+
+def test_a_percent_format_that_came_or_went_is_told():
+    signed, bare = column("5%", "60%"), column(0.05, 0.6)
+    for code, like, said in [("0%", bare, "10% was read as 0.1"), ("0.00", signed, "as 0.1%")]:
+        assert said in Opened(xlsx(code, [0.1, 0.07]), like=like).warnings["percent_format"]
+    for code, like in [("0%", signed), ("0.00", bare)]:
+        assert Opened(xlsx(code, [0.1, 0.07]), like=like).warnings == {}
+
+
+@pytest.mark.parametrize("write", [xlsx, xls])
+@pytest.mark.parametrize(
+    ("code", "export"),
+    [
+        ("[h]:mm", ["0:01:30", "0:30"]),
+        ("[hh]:mm:ss", ["00:01:30", "00:30:00"]),
+        ("mm:ss", ["01:30", "30:00"]),
+    ],
+)
+def test_a_duration_is_its_text_to_a_column_of_words(write, code, export):
+    book = write(code, [90 / 86_400, 1 / 48])
+    assert Opened(book, like=column(*export, types={"x": "category"})).columns["x"] == export
 
 
 def test_formats_are_found_whatever_program_wrote_the_xml():
