@@ -1,9 +1,6 @@
 """Train a spec from start to finish: validate, fit the served model, and report on it."""
 
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from app.ml.compute import Compute
 from app.ml.inputs import Inputs
@@ -11,27 +8,25 @@ from app.ml.learners.boosting.booster import Watched
 from app.ml.learners.methods import fit_learner
 from app.ml.learners.served import Observer, develop, fit_warnings
 from app.ml.learners.study import Fit, Study
+from app.ml.learners.validation import Validated
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, LinearModel, Predictor, Stack
 from app.ml.preparation.bounds import possible_range
 from app.ml.preparation.data import TrainingData, encode_rows, fit_encoder, training_data
 from app.ml.preparation.encoding import Encoder
-from app.ml.preparation.ids import id_numbers
 from app.ml.preparation.plan import Plan, plan_training
 from app.ml.preparation.target import Decision
 from app.ml.progress import Span
-from app.ml.report import Metrics, Report, ThresholdScore
-from app.ml.scoring import metrics, pitfalls
-from app.ml.scoring.assessment import Unseen, assess, from_parts, from_test_set
+from app.ml.report import Report
+from app.ml.scoring import pitfalls
+from app.ml.scoring.assessment import from_parts, from_test_set
 from app.ml.scoring.duplicates import duplicates_across
+from app.ml.scoring.findings import cost_of_scoring, score_model
 from app.ml.scoring.intervals import fit_intervals
-from app.ml.scoring.metrics import Scored
-from app.ml.scoring.thresholds import Flagged
-from app.ml.scoring.unseen_ids import flattery, score_unseen_ids
 from app.ml.specs.jobs import Spec
 from app.reading.table import Table, typing_of
 
-_ASSESSMENT_SHARE, _UNSEEN_IDS_SHARE = 0.05, 0.3
+_SCORING_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,16 +54,9 @@ def train(
             Inputs.from_values(values, data.binned.bins), plan.test.target, plan.test.weight
         )
 
-    is_scored = plan.scheme.shape != "none" or test is not None
-    costs = [1, _ASSESSMENT_SHARE * is_scored, _UNSEEN_IDS_SHARE * bool(plan.id_column)]
-    fitting, assessing, refitting = span.split(costs)
+    fitting, scoring = span.split([1, _SCORING_SHARE * cost_of_scoring(plan)])
     fit, validated = develop(study, spec, plan, test, sources.earlier, fitting, observer)
-    bounds = None
-    if not classes:
-        bounds = possible_range(
-            data.target, plan.scheme.splitter.forward or _is_line(fit.predictor)
-        )
-    estimator = Estimator(fit.predictor, validated.calibrator if validated else None, bounds)
+    estimator = _estimator(fit, validated, plan)
     weighs_classes = spec.class_weight is not None and estimator.is_calibrated
     decision = Decision(
         costs=plan.class_costs.tolist() if weighs_classes else None,
@@ -77,46 +65,22 @@ def train(
     )
 
     observer.entered("scoring")
-    scores = fit.train_scores
-    if scores is None:
-        scores = fit.predictor.scores(Inputs(data.binned, data.values))
-    scored = {"train": Scored(estimator.outputs(scores), data.target, data.weight)}
     notices = [
         *plan.warnings,
         *fit_warnings(spec, fit, validated),
         *pitfalls.data_warnings(plan, table, encoder, data),
     ]
-    on_train = metrics.measure(scored["train"], decision)
-    findings: dict[str, Any] = {"metrics": Metrics(train=on_train)}
-    inner = None
+    unseen, intervals, bounds = None, None, estimator.bounds
     if validated:
-        inner = from_parts(study, plan, validated.parts, bounds, [] if test else notices)
-    unseen: Unseen | None = from_test_set(study, spec, estimator, test) if test else inner
-    if unseen is not None:
-        scored["validation"] = unseen.scored
-        findings = assess(
-            study, plan, encoder, unseen, decision, on_train, spec.seed, assessing, notices
-        )
-        if not plan.is_expanded:
-            notices += duplicates_across(plan, table, unseen.parts, sources.test_table)
-    if unseen is not None and plan.id_column:
-        ids = id_numbers(table, plan.id_column, plan.train.rows)
-        if new := score_unseen_ids(study, ids, fit, estimator, unseen, refitting):
-            scored["unseen_ids"] = new
-            findings["metrics"].unseen_ids = metrics.measure(new, decision)
-            findings["validation"].id_column = plan.id_column
-            notices += flattery(plan.id_column, findings["metrics"])
-
-    model = Model(
-        encoder,
-        data.binned.bins,
-        typing_of(table.columns),
-        plan.target,
-        estimator,
-        decision,
-        fit_intervals(inner.scored, bounds) if inner and bounds is not None else None,
-        _flagged(scored, decision, findings.get("thresholds") or []) if len(classes) == 2 else {},
-    )
+        unseen = from_parts(study, plan, validated.parts, bounds, [] if test else notices)
+        intervals = None if bounds is None else fit_intervals(unseen.scored, bounds)
+    if test:
+        unseen = from_test_set(study, spec, estimator, test)
+    columns = typing_of(table.columns)
+    model = Model(encoder, data.binned.bins, columns, plan.target, estimator, decision, intervals)
+    findings = score_model(study, plan, table, fit, model, unseen, scoring, notices)
+    if unseen and not plan.is_expanded:
+        notices += duplicates_across(plan, table, unseen.parts, sources.test_table)
     outcome = {
         "spec": fit.learner,
         "warnings": notices,
@@ -124,7 +88,10 @@ def train(
         "stop_reason": fit.stop_reason,
         "calibrated": estimator.is_calibrated,
     }
-    return model, Report.model_validate(dict(report) | outcome | fit.details | findings)
+    return (
+        replace(model, flagged=findings.flagged),
+        Report.model_validate(dict(report) | outcome | fit.details | findings.fields),
+    )
 
 
 def _prepare(
@@ -138,18 +105,17 @@ def _prepare(
     return encoder, training_data(encoder, table, plan.train, plan.class_costs, [spec], bins)
 
 
+def _estimator(fit: Fit, validated: Validated | None, plan: Plan) -> Estimator:
+    if plan.target.classes:
+        return Estimator(fit.predictor, validated.calibrator if validated else None)
+    extrapolates = plan.scheme.splitter.forward or _is_line(fit.predictor)
+    return Estimator(fit.predictor, bounds=possible_range(plan.train.target, extrapolates))
+
+
 def _is_line(predictor: Predictor) -> bool:
     if isinstance(predictor, Stack):
         return _is_line(predictor.members[int(predictor.weights.argmax())].predictor)
     return isinstance(predictor, LinearModel)
-
-
-def _flagged(
-    scored: dict[str, Scored], decision: Decision, table: list[ThresholdScore]
-) -> dict[str, Flagged]:
-    undecided = decision.model_copy(update={"threshold": None})
-    wanted = np.array([decision.cut, undecided.cut, *(row.threshold for row in table)])
-    return {name: Flagged.of(each, decision.positive, wanted) for name, each in scored.items()}
 
 
 def _outline(spec: Spec, plan: Plan) -> Report:
