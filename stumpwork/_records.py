@@ -35,7 +35,7 @@ class Dataset(Record):
     id: str
     name: str | None
     n_rows: int
-    columns: list[Column]
+    columns: list[Column] | None  # None in a list, for a wide table
     warnings: list[Notice]
     created_at: datetime
 

@@ -11,6 +11,8 @@ from app.paging import Page
 from app.reading.options import CellOptions, ReadOptions
 from app.reading.table import Profile
 
+MOST_LISTED_COLUMNS = 100
+
 
 class Reading(BaseModel):
     """How the file was read. Each guess has an option of the same name that overrides it."""
@@ -55,7 +57,11 @@ class Dataset(BaseModel):
     id: str = Field(description="Give this as a spec's `dataset_id`.")
     name: str | None = Field(description="The name given, or the file's.")
     n_rows: int = Field(description="Rows, the header aside.")
-    columns: list[Profile] = Field(description="Its columns, in order.")
+    n_columns: int = Field(description="How many columns it has.")
+    columns: list[Profile] | None = Field(
+        description=f"Its columns, in order. In a list, null if it has over {MOST_LISTED_COLUMNS}, "
+        "and then `reading` and `warnings` say nothing of single columns."
+    )
     reading: Reading = Field(description="How the file was read.")
     warnings: list[Notice] = Field(description="What to check before training on it.")
     created_at: datetime = Field(description="When it was uploaded.")

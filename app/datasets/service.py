@@ -8,10 +8,17 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer, undefer
 
 from app.datasets.samples import SAMPLES, sample_table
-from app.datasets.schemas import Correction, Dataset, Join, Rows, UploadOptions
+from app.datasets.schemas import (
+    MOST_LISTED_COLUMNS,
+    Correction,
+    Dataset,
+    Join,
+    Rows,
+    UploadOptions,
+)
 from app.errors import ConflictError, InvalidInputError, NotFoundError, Notice, listing, quoted
 from app.paging import Page, Paging
 from app.reading.correcting import corrected, options_after
@@ -144,11 +151,11 @@ def get(resources: Resources, dataset_id: str) -> Dataset:
 
 
 def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
+    query = select(DatasetRow).options(defer(DatasetRow.columns), undefer(DatasetRow.n_columns))
     with resources.database.transaction() as session:
-        rows, cursor = newest_first(
-            session, DatasetRow, select(DatasetRow), paging.limit, paging.cursor
-        )
-    return Page[Dataset].before(cursor, [_dataset(row) for row in rows])
+        rows, cursor = newest_first(session, DatasetRow, query, paging.limit, paging.cursor)
+        listed = [_dataset(row, row.n_columns <= MOST_LISTED_COLUMNS) for row in rows]
+    return Page[Dataset].before(cursor, listed)
 
 
 def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
@@ -232,15 +239,16 @@ def _spelling(column: dict[str, Any]) -> dict[str, Any]:
     return spelling
 
 
-def _dataset(row: DatasetRow) -> Dataset:
-    spellings = {column["name"]: shown for column in row.columns if (shown := _spelling(column))}
+def _dataset(row: DatasetRow, with_columns: bool = True) -> Dataset:
+    columns = row.columns if with_columns else []
+    spellings = {column["name"]: shown for column in columns if (shown := _spelling(column))}
     return Dataset(
         id=row.id,
         name=row.name,
         n_rows=row.n_rows,
-        columns=row.columns,
+        n_columns=len(columns) or row.n_columns,
+        columns=columns or None,
         reading=row.reading | {"columns": spellings},
-        warnings=row.warnings
-        + [each for column in row.columns for each in column.get("warnings", [])],
+        warnings=row.warnings + [each for column in columns for each in column.get("warnings", [])],
         created_at=row.created_at,
     )

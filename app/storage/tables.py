@@ -15,8 +15,9 @@ from sqlalchemy import (
     MetaData,
     Text,
     TypeDecorator,
+    func,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Mapped, column_property, mapped_column
 
 
 def now() -> datetime:
@@ -71,7 +72,9 @@ class DatasetRow(Record):
 
     key: Mapped[str]
     n_rows: Mapped[int]
-    columns: Mapped[list[Any]]
+    columns: Mapped[list[Any]] = mapped_column()
+    # The database counts them, so that a list need not fetch them.
+    n_columns: Mapped[int] = column_property(func.json_array_length(columns), deferred=True)
     reading: Mapped[dict[str, Any]]
     warnings: Mapped[list[Any]]
 

@@ -44,6 +44,13 @@ def test_datasets_are_listed_newest_first_and_deleted_with_their_files(api):
     problem(api.get(f"/v1/datasets/{first['id']}"), 404, "dataset_not_found")
 
 
+def test_a_list_leaves_out_the_columns_of_a_wide_dataset(api):
+    narrow, wide = (api.upload({f"x{at}": [1.5, 2.5] for at in range(n)}) for n in (100, 101))
+    light = {"columns": None, "reading": wide["reading"] | {"columns": {}}}
+    assert api.read("/v1/datasets", limit=2)["items"] == [wide | light, narrow]
+    assert len(api.read(f"/v1/datasets/{wide['id']}")["columns"]) == wide["n_columns"] == 101
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

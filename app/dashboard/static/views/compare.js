@@ -87,6 +87,7 @@ function testCard(models, datasets) {
   const heading = "Test them on one dataset";
   const needed = models.flatMap(({ features, target }) => [...features, target]);
   const suitable = datasets.filter(({ columns }) => {
+    if (!columns) return true; // too wide for the list to name them; the API checks it when chosen
     const names = new Set(columns.map(({ name }) => name));
     return needed.every((name) => names.has(name));
   });

@@ -12,7 +12,7 @@ import { datasetName, link } from "./names.js";
 const COLUMNS = [
   { heading: "Name", cell: (it) => link(`/datasets/${it.id}`, datasetName(it)) },
   { heading: "Rows", cell: (it) => number(it.n_rows), isNumber: true },
-  { heading: "Columns", cell: (it) => number(it.columns.length), isNumber: true },
+  { heading: "Columns", cell: (it) => number(it.n_columns), isNumber: true },
   {
     heading: "Warnings",
     cell: ({ warnings }) =>
