@@ -36,7 +36,6 @@ from app.web.uploads import FILE_CONTENT, received_file
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
-
 _BYTES = "application/octet-stream"
 _FILE_CONTENT = {"multipart/form-data": FILE_CONTENT["multipart/form-data"], _BYTES: BINARY}
 _SIZE = Query(ge=1, le=5_000, description="Use a fixed sample of this many training rows.")
@@ -86,7 +85,7 @@ async def download_model(request: Request, model_id: ModelId, shared: Shared) ->
     def answer() -> Response:
         costs.charge_download(shared, model_id)
         with answer_file(shared.settings.upload_dir, may_be_small=False) as file:
-            file.write(transfer.download(shared, model_id))
+            transfer.download(shared, model_id, file)
         return whole_file(file, _BYTES, named(model_id + SUFFIX))
 
     return await in_lane(request, answer)

@@ -1,28 +1,45 @@
 """Download a model as one file, and upload such a file."""
 
+import shutil
+import tempfile
 from pathlib import Path
+from typing import IO
 
+import numpy as np
 from sqlalchemy import insert
 
 from app.ml import model_file, portable
 from app.ml.explaining.contributions import is_a_sum
 from app.ml.preparation.target import check_class_count
 from app.ml.report import Report
+from app.ml.sealing import seal_into, unseal
 from app.ml.specs.learners import MAX_ESTIMATORS
 from app.models import service
 from app.models.schemas import Model
 from app.resources import Resources
-from app.storage.model_store import report_columns, write_model
+from app.storage.model_store import model_chunks, report_columns, write_model
 from app.storage.receipts import Receipt
+from app.storage.records import find
 from app.storage.tables import ModelRow, RoundRow, new_id
 
 
-def download(resources: Resources, model_id: str) -> bytes:
+def download(resources: Resources, model_id: str, file: IO[bytes]) -> None:
+    """By way of the disk, so that the model is in memory only once."""
     rounds = service.rounds_after(resources, model_id, 0, MAX_ESTIMATORS)
-    row, content = service.stored(resources, model_id)
-    report = Report.model_validate(row.report)
-    papers = portable.Papers(name=row.name, threshold=row.threshold, report=report, rounds=rounds)
-    return portable.pack(content, papers)
+    service.get_ready(resources, model_id)
+    with tempfile.TemporaryDirectory(dir=resources.settings.upload_dir) as folder:
+        path = Path(folder, "model")
+        with resources.database.transaction() as session, path.open("wb") as stored:
+            stored.writelines(model_chunks(session, model_id))
+            row = find(session, ModelRow, model_id)  # last, in case it was deleted meanwhile
+        report = Report.model_validate(row.report)
+        papers = portable.Papers(
+            name=row.name, threshold=row.threshold, report=report, rounds=rounds
+        )
+        text = np.frombuffer(papers.model_dump_json().encode(), np.uint8)
+        seal_into(path, unseal(path) | {"papers": text})
+        with path.open("rb") as packed:
+            shutil.copyfileobj(packed, file)
 
 
 def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt) -> Model:

@@ -1,5 +1,6 @@
 """Model files in the database, in chunks that stay well under its limit on one value."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import insert, select
@@ -28,5 +29,10 @@ def write_model(session: Session, model_id: str, content: bytes) -> None:
 
 def read_model(session: Session, model_id: str) -> bytes:
     """Empty if there is no such model."""
+    return b"".join(model_chunks(session, model_id))
+
+
+def model_chunks(session: Session, model_id: str) -> Iterable[bytes]:
+    """Fetched one at a time, by one query, so that a deletion cannot cut them short."""
     query = select(ModelChunkRow.content).where(ModelChunkRow.model_id == model_id)
-    return b"".join(session.scalars(query.order_by(ModelChunkRow.position)))
+    return session.scalars(query.order_by(ModelChunkRow.position).execution_options(yield_per=1))
