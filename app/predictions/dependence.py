@@ -49,7 +49,6 @@ def of_column(
     charge(n_points * (costs.predicting_seconds(model, n_sampled) + sorting))
 
     def sample() -> tuple[tuple[Floats, list[Notice]], int]:
-        charge(len(names) * (dataset.n_rows * _SECONDS_PER_CELL + costs.SECONDS_PER_COLUMN_READ))
         rows, start, taken = sampled_rows(dataset.n_rows, n_rows), 0, []
         warnings: list[Notice] = []
         for batch in ModelView(resources.datasets, dataset, model).batches([], warnings):
@@ -61,7 +60,10 @@ def of_column(
         return (encoded, warnings), encoded.nbytes
 
     # People go through the columns one by one. A retyped dataset has a new key.
-    encoded, warnings = resources.replays.get((model_id, dataset.id, dataset.key, n_rows), sample)
+    key = model_id, dataset.id, dataset.key, n_rows
+    if resources.replays.peek(key) is None:  # waiting for another call's sample takes as long
+        charge(len(names) * (dataset.n_rows * _SECONDS_PER_CELL + costs.SECONDS_PER_COLUMN_READ))
+    encoded, warnings = resources.replays.get(key, sample)
     return Dependence(
         model_id=model_id,
         column=column,

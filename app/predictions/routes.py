@@ -104,7 +104,7 @@ async def predict(model_id: IdOrAlias, request: Request) -> Response:
         async with stored_file(request, settings.upload_dir) as upload:
             call = _Call(model_id, model, file_format, settings, upload.path.stat().st_size)
             work = partial(call.for_file, upload.path, pairs + upload.fields)
-            return await in_lane(request, work, call.n_bytes * costs.SECONDS_PER_BYTE)
+            return await in_lane(request, work, upload.seconds_to_read())
 
     async with received_body(request, settings) as body:
         call = _Call(model_id, model, file_format, settings, body.size)
@@ -135,9 +135,8 @@ class _Call:
         is_plain = self.file_format == "json" and _is_plain(options)
         if is_plain and answering_seconds(model, n_rows, options) <= INLINE_SECONDS:
             return _json(service.predict_records(self.model_id, model, records, options))
-        charge(
-            INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE
-        )  # which takes it off the event loop
+        # This much takes it off the event loop.
+        charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
         warnings: list[Notice] = []
         rows = [of_records(self.model, records, options.keep, warnings)]
         return self._answer(rows, options, warnings)

@@ -30,7 +30,9 @@ FILE_CONTENT: dict[str, Any] = {
 _BYTES_PER_WRITE = 2**22
 _MOST_FIELD_BYTES = 2**20
 _TINY_BYTES, _MOST_HELD_BYTES = 4_096, 2**19
-_SECONDS_PER_BYTE = 6e-8  # to read a file and store it
+# To read a file. A workbook is a zip or an OLE file, and is read a cell at a time.
+_SECONDS_PER_BYTE, _SECONDS_PER_WORKBOOK_BYTE = 6e-8, 6e-7
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass
@@ -42,6 +44,12 @@ class Upload:
     def digest(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def seconds_to_read(self) -> float:
+        with self.path.open("rb") as file:
+            is_workbook = file.read(4) in _WORKBOOK_STARTS
+        per_byte = _SECONDS_PER_WORKBOOK_BYTE if is_workbook else _SECONDS_PER_BYTE
+        return self.path.stat().st_size * per_byte
 
 
 class Body(NamedTuple):
@@ -60,10 +68,10 @@ class Body(NamedTuple):
 
 @asynccontextmanager
 async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
-    """As `stored_file`, and the block waits for its turn in the lane that suits the file's size."""
+    """As `stored_file`, and the block waits for its turn in the lane that suits the file."""
     async with (
         stored_file(request, folder) as upload,
-        turn_to_write(request, upload.path.stat().st_size * _SECONDS_PER_BYTE),
+        turn_to_write(request, upload.seconds_to_read()),
     ):
         yield upload
 

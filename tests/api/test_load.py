@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
@@ -12,11 +13,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from app.budget import AbandonedError, Budget, current_budget
+from app.budget import AbandonedError, Budget, OverBudgetError, current_budget
 from app.ml import threads
+from app.predictions.dependence import of_column
+from app.resources import Resources
+from app.settings import Settings
 from app.storage.cache import Cache
 from stumpwork import Client
 from tests import tables
+from tests.reading.files import workbook
 from tests.server import Server, eventually, problem
 
 NONE = {"kind": "none"}
@@ -36,7 +41,7 @@ def server(tmp_path_factory):
 def slow(server):
     """A model whose partial dependence takes many seconds."""
     dataset_id = server.upload(tables.classes(10_000, 2))["id"]
-    spec = {"n_estimators": 1_500, "max_samples": 0.01, "validation": NONE}
+    spec = {"n_estimators": 1_500, "max_samples": 0.1, "validation": NONE}
     return server.train(dataset_id=dataset_id, target="y", method="bagging", **spec)
 
 
@@ -64,6 +69,7 @@ def dependence(model):
 @contextmanager
 def full_lane(server, model):
     """One call runs and eight wait. Their clients hang up when the block ends."""
+    eventually(lambda: heavy_calls(server) == 0)
     with ExitStack() as closing:
         address = "127.0.0.1", server.port
         callers = [closing.enter_context(socket.create_connection(address)) for _ in range(9)]
@@ -94,6 +100,16 @@ def test_a_full_lane_refuses_heavy_calls_and_holds_up_no_others(server, slow):
     logged = server.logged("Request answered.")[n_logged:]
     statuses = [each["status"] for each in logged if each["route"].endswith("dependence")]
     assert statuses.count(200) == 1  # the small one: none of the nine was finished
+
+
+def test_a_workbook_is_heavy_at_a_size_where_text_is_not(server, slow):
+    padding = np.random.default_rng(0).bytes(2 * 10**6)
+    with zipfile.ZipFile(book := io.BytesIO(workbook(rows=[[*ROW], [1, 2]])), "a") as members:
+        members.writestr("padding", padding)
+    with full_lane(server, slow):
+        for path in ("/v1/datasets", f"/v1/models/{slow['id']}/predict"):
+            problem(server.post(path, files={"file": book.getvalue()}), 429, "busy")
+        assert server.upload("x0,x1\n" + "0.25,1.75\n" * 200_000)["n_rows"] == 200_000
 
 
 def test_the_client_sends_its_file_again_when_there_is_room(server, slow):
@@ -169,6 +185,18 @@ def test_a_long_json_body_gives_what_its_file_does(server, many_classes):
     rows = wide_rows(4_000)
     from_file = server.post(f"/v1/models/{model['id']}/predict", content=rows.write_csv())
     assert server.predict(model, rows.to_dicts()) == from_file.json()
+
+
+def test_dependence_leaves_a_short_lane_before_it_waits_for_a_sample(server, many_classes):
+    resources = Resources(Settings(data_dir=server.settings["data_dir"]))
+    resources.replays.get = lambda *_: pytest.fail("Another call may hold this for long.")
+    token = current_budget.set(Budget(most_seconds=0.003))  # enough to predict, but not to read
+    try:
+        with pytest.raises(OverBudgetError):
+            of_column(resources, many_classes["id"], "x0", None, n_rows=1, n_points=2)
+    finally:
+        current_budget.reset(token)
+        resources.database.engine.dispose()
 
 
 def test_calls_that_outlast_the_drain_time_get_a_503(server, slow):
