@@ -234,6 +234,7 @@ def _dumped(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
 def _spelling(column: dict[str, Any]) -> dict[str, Any]:
     """Every column of dates has a century for two-digit years. It shows where it was in doubt."""
     spelling: dict[str, Any] = dict(column.get("spelling", {}))
+    spelling.pop("as_shown", None)
     if all(each["code"] != "century_guessed" for each in column.get("warnings", [])):
         spelling.pop("two_digit_year_max", None)
     return spelling

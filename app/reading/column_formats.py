@@ -6,6 +6,7 @@ from datetime import time, timedelta
 import polars as pl
 
 from app.errors import listing, quoted
+from app.reading import durations
 from app.reading.cells import folded
 from app.reading.grid import Grid, unreadable
 from app.reading.number_formats import duration_as_shown, sections
@@ -25,6 +26,7 @@ class ColumnFormats:
         self._scaled: dict[int, int] = {}
         self._uncalculated: dict[int, int] = {}
         self._durations: dict[int, str] = {}  # the format's code
+        self._units: dict[int, str] = {}
 
     def add(self, row: Row) -> None:
         for at, code in row.formats.items():
@@ -34,8 +36,12 @@ class ColumnFormats:
                     self._percentages[at] = row.line
                 elif sections(code)[0].is_scaled:
                     self._scaled[at] = row.line
-            elif isinstance(value, timedelta | time) and sections(code)[0].is_duration:
-                self._durations[at] = code
+                elif unit := sections(code)[0].unit:
+                    self._units[at] = unit
+            elif isinstance(value, timedelta | time) and (section := sections(code)[0]).is_clock:
+                self._units[at] = section.unit or ""
+                if section.is_duration:
+                    self._durations[at] = code
         for at in row.uncalculated:
             self._uncalculated[at] = row.line
 
@@ -63,10 +69,19 @@ class ColumnFormats:
         for index, (at, name) in enumerate(zip(positions, grid.names, strict=True)):
             like, cells = known.get(folded(name)), grid.columns[index]
             kind = options.types.get(name, like and like.type)
-            if at in self._durations and kind in ("category", "text"):
-                grid.columns[index] = _as_clock(cells, self._durations[at])
-            elif like and kind == "number" and options.percent is None:
-                _warn_of_percentages(grid, name, cells, like, name in percentages)
+            code = self._durations.get(at)
+            if unit := self._units.get(at):
+                grid.units[name] = unit
+            # A CSV's 26:30 may have been learned as hours, where the sheet means minutes.
+            units = {unit, like and like.spelling.unit}
+            is_misread = code and units == {durations.HOURS, durations.MINUTES}
+            if is_misread:
+                doubt = f"is in {unit} here, and was read in the unit that it had before"
+                grid.warn("duration_format", f"Column {quoted(name)} {doubt}.")
+            if code and (is_misread or kind in ("category", "text")):
+                grid.columns[index] = _as_clock(cells, code)
+            elif like and kind == "number" and name in percentages and options.percent is None:
+                _warn_of_percentages(grid, name, like)
 
 
 def _as_clock(cells: pl.Series, code: str) -> pl.Series:
@@ -83,15 +98,8 @@ def _warn_of_formulas(grid: Grid, names: list[str], line: int) -> None:
     grid.warn("uncalculated_formulas", f"{cause}, and were read as missing. {_CALCULATE}")
 
 
-def _warn_of_percentages(
-    grid: Grid, name: str, cells: pl.Series, like: Column, is_formatted: bool
-) -> None:
-    """0.1 and 10% are one number in a sheet, so a format that came or went may be a slip."""
-    if like.spelling.percent_as_fraction:
-        return
-    if is_formatted and like.spelling.unit != "%":
+def _warn_of_percentages(grid: Grid, name: str, like: Column) -> None:
+    """0.1 and 10% are one number in a sheet, so a format that is new may be a slip."""
+    if like.spelling.unit != "%" and not like.spelling.percent_as_fraction:
         doubt = "shows percentages and had none before, so 10% was read as 0.1. For 10, set"
         grid.warn("percent_format", f"Column {quoted(name)} {doubt} percent=number.")
-    elif like.spelling.unit == "%" and cells.str.contains(r"^-?0[.,]0*[1-9][0-9]*$").any():
-        doubt = "had percent signs before, so 0.1 was read as 0.1%. If it means 10%, format"
-        grid.warn("percent_format", f"Column {quoted(name)} {doubt} the cells as percentages.")

@@ -1,8 +1,8 @@
 """What a sample of each column suggests, and what that settles for the other columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -30,6 +30,7 @@ class Context:
     same_cells: bool = False
     first_row: int = 0  # of a part, in the whole table
     to_predict: bool = False  # then a model has fixed the types, and nobody reads the counts
+    units: Mapping[str, str] = field(default_factory=dict)  # that the file gives its columns
 
     @cached_property
     def decimals(self) -> set[Mark]:

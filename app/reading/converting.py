@@ -46,7 +46,7 @@ def _dates(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
 
 def _numbers(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Attempt:
     if spelling.flags:
-        text = text.str.replace(numbers.FLAG, "").replace("", None)
+        text = text.str.replace(numbers.FLAG, "${fraction}").replace("", None)
     decimal = given = context.options.decimal
     if given and (against := typed.against_decimal(text, given)):
         # Unless a cell such as 22.705 is at stake, the option may be meant for other columns.

@@ -11,6 +11,7 @@ from app.reading.cells import UnreadableError
 from app.reading.dates import AmbiguousDateError, OtherOrderError
 from app.reading.numbers import FLAG, AmbiguousNumberError
 from app.reading.sentinels import Sentinels
+from app.reading.table import Table
 from app.reading.typed import Attempt, has_short_year
 
 _LONGEST_MARK = 80
@@ -79,6 +80,23 @@ def about_numbers(
     return notices
 
 
+def about_fractions(table: Table) -> list[Notice]:
+    """For a table with its sources, that was typed like one with percent signs."""
+    notices = []
+    for column in table.columns:
+        if column.spelling.unit != "%" or column.spelling.percent_as_fraction:
+            continue
+        sizes, source = table.series(column.name).abs(), table.source(column.name)
+        are_fractions = (sizes <= 1).all() and sizes.is_between(0, 1, "none").any()
+        if are_fractions and not source.cast(pl.String).str.contains("%").any():
+            message = (
+                f"Column {quoted(column.name)} had percent signs before, so 0.1 was read as 0.1%. "
+                "If it means 10%, send a file that shows it as 10%."
+            )
+            notices.append(Notice(code="percent_format", message=message))
+    return notices
+
+
 def about_century(name: str, text: pl.Series, attempt: Attempt, place: Place) -> list[Notice]:
     """For two-digit years that fall in the future, or earlier than most programs put them."""
     years = attempt.values.dt.year()
@@ -110,6 +128,14 @@ def about_twins(name: str, twins: list[str]) -> Notice:
     return Notice(code="spellings_merged", message=message)
 
 
+def about_durations(name: str, unit: str) -> Notice:
+    message = (
+        f"Column {quoted(name)} was read as durations in {unit}, and holds their seconds. "
+        f"If they are codes, set types={name}:category."
+    )
+    return Notice(code="durations_read", message=message)
+
+
 def about_flags(name: str, text: pl.Series) -> Notice:
     examples = text.filter(text.str.contains(FLAG)).unique(maintain_order=True).head(3)
     message = (
@@ -122,11 +148,11 @@ def about_flags(name: str, text: pl.Series) -> Notice:
 def about_sentinels(name: str, found: Sentinels) -> list[Notice]:
     messages = {
         "sentinel_missing": found.sure
-        and f"In column {quoted(name)}, {' and '.join(found.sure)} lay far from all else, and was "
-        f"read as missing. If it is a real value, set types={name}:number.",
+        and f"In column {quoted(name)}, {' and '.join(found.sure)} stood apart from all else, and "
+        f"was read as missing. If it is a real value, set types={name}:number.",
         "sentinel_suspected": found.suspect
-        and f"In column {quoted(name)}, {found.suspect} lies far from all else. If it stands for "
-        f"a missing value, set missing_values={found.suspect}.",
+        and f"In column {quoted(name)}, {found.suspect} stands apart from all else. If it "
+        f"stands for a missing value, set missing_values={found.suspect}.",
     }
     return [Notice(code=code, message=message) for code, message in messages.items() if message]
 

@@ -50,6 +50,7 @@ class Grid:
     # By name, a typed file's own columns, where any format can carry them on as they are.
     originals: dict[str, pl.Series] = field(default_factory=dict)
     types: dict[str, ColumnType] = field(default_factory=dict)  # that the file itself gives
+    units: dict[str, str] = field(default_factory=dict)  # likewise
     ragged: list[Ragged] = field(default_factory=list)
     gaps: list[int] = field(default_factory=list)  # rows that come after an empty one
 

@@ -72,7 +72,7 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
     lines = f"line {first}" if first == last else f"lines {first} to {last}"
     if how is None:
         raise ambiguous(
-            f"Line {top.line} and {lines} hold words where the rows below hold values "
+            f"Line {top.line} and {lines} hold words unlike the cells below them "
             f"({listing(filter(None, more[0].cells), 4)}). Set second_row=units to skip {lines}, "
             f"second_row=names to join them all, skip_rows={last - 1} to use only the lowest, or "
             "second_row=data.",

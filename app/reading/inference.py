@@ -1,12 +1,13 @@
 """Decide each column's type."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
 
-from app.reading import codes, doubts, numbers, typed
+from app.reading import codes, doubts, durations, numbers, typed
 from app.reading.categories import merge_spellings
-from app.reading.cells import STRAY, UnreadableError, clean
+from app.reading.cells import STRAY, UnreadableError, clean, is_missing
 from app.reading.context import FEW_ROWS, FEW_WORDS, Context, likely_type, sample_of
 from app.reading.converting import convert, without_flags, without_stand_ins
 from app.reading.options import CellOptions
@@ -15,7 +16,8 @@ from app.reading.sentinels import find_sentinels
 from app.reading.table import Column, ColumnType, Spelling
 
 _MOST_CODES = 20  # whole numbers with more distinct values than this are taken for amounts
-_UNIT_LETTERS = "bcdfns"  # the flags that could be units, or parts of a code
+# Flags that could be units or parts of a code: 30 s, 401(k), 4111****.
+_MAY_BELONG = re.compile(r".*[bcdfns]|[0-9]+(\*+|\([^epr]+\))")
 _USUAL = Spelling()
 
 
@@ -46,6 +48,8 @@ def type_column(
     ):
         like = None
     result = _typed(name, source, context, like)
+    if result.column.type in ("category", "text"):
+        result.column.spelling.as_shown = not like or like.spelling.as_shown
     is_settled = name in options.types or context.to_predict or (like and context.same_cells)
     if is_settled or result.column.type != "number":
         return result
@@ -62,7 +66,7 @@ def type_column(
 def _typed(name: str, source: pl.Series, context: Context, like: Column | None) -> Typed:
     options = context.options
     wanted = options.types.get(name) or (like.type if like else None)
-    spelling = _under(options, like.spelling if like else Spelling())
+    spelling = _under(options, like.spelling if like else Spelling(unit=context.units.get(name)))
     if source.dtype != pl.String:
         if wanted in (None, type_of(source)):
             values = without_stand_ins(source, spelling)
@@ -77,6 +81,8 @@ def _typed(name: str, source: pl.Series, context: Context, like: Column | None) 
         return describe(name, source.cast(empty.get(wanted or "", pl.String)), spelling)  # type: ignore[arg-type]
     if wanted is None:
         return _infer(name, source, spelling, context)
+    if wanted == "number" and not like:
+        spelling.unit = spelling.unit or _duration_unit(source)
     attempt = convert(name, wanted, source, spelling, context, is_new=not like)
     if wanted == "number" and attempt.failures and not like:
         attempt = without_flags(name, source, spelling, context) or attempt
@@ -97,15 +103,22 @@ def _under(options: CellOptions, spelling: Spelling) -> Spelling:
     return spelling.model_copy(update=update)
 
 
+def _duration_unit(text: pl.Series) -> str | None:
+    if not any(map(durations.is_duration, sample_of(text))):
+        return None
+    cells = [cell for cell in text.drop_nulls().unique() if not is_missing(cell, _USUAL)]
+    return durations.unit_of(pl.Series(cells))
+
+
 def _has_flags(sample: list[str], unread: Iterable[str]) -> bool:
-    """Letters after most numbers, and no gaps, are units: 30 s, 2 d."""
+    """What follows most numbers may belong to them, except beside Eurostat's colon."""
     if all(numbers.without_flag(cell) == cell for cell in unread):
         return False
-    bare = [*map(numbers.without_flag, sample)]
-    n_lettered = sum(cell[-1] in _UNIT_LETTERS for cell in sample)
-    rest = [cell for cell in bare if cell]
+    filled = [cell for cell in sample if numbers.without_flag(cell)]
+    rest = [*map(numbers.without_flag, filled)]
+    n_doubtful = sum(bool(_MAY_BELONG.fullmatch(cell)) for cell in filled)
     return (
-        (len(rest) < len(bare) or n_lettered <= len(sample) / 2)
+        (n_doubtful <= len(filled) / 2 or any(cell[0] == ":" for cell in sample))
         and likely_type(rest) == "number"
         and not any(cell[:1] == "0" and cell[1:2].isdigit() for cell in rest)
     )
@@ -117,6 +130,12 @@ def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
         return describe(name, plain.values, plain.spelling)
     sample = sample_of(text)
     kind = likely_type(sample) or likely_type(sample_of(text.unique(maintain_order=True)))
+    if kind == "category" and (unit := _duration_unit(text)):
+        spelling.unit = unit = spelling.unit or unit
+        seconds = convert(name, "number", text, spelling, context)
+        result = describe(name, seconds.values, seconds.spelling)
+        result.column.warnings.append(doubts.about_durations(name, unit))
+        return result
     if kind == "number" and codes.would_lose_digits(text):
         return _words(name, text, spelling, context)
     attempt = None if kind in (None, "category") else convert(name, kind, text, spelling, context)
@@ -140,7 +159,7 @@ def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
     n_read = result.column.n_distinct
     are_amounts = kind == "datetime" or values.dtype.is_float() or n_read > _MOST_CODES
     unit = attempt.spelling.unit or ""
-    if not failures and (are_amounts or not unit.isalpha() or unit.isupper()):
+    if not failures and (are_amounts or spelling.unit or not unit.isalpha() or unit.isupper()):
         warnings = result.column.warnings
         warnings += doubts.about_numbers(name, text, attempt, context.delimiter, context.place)
         if twins:

@@ -74,6 +74,7 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
     )
     typed = type_column(name, text, Context([], options, lambda row: f"row {row}"))
     typed.column.spelling.missing_values = sorted(marks)
+    typed.column.spelling.as_shown = filled[0].spelling.as_shown
     for column in filled:
         if column.unsettled:
             typed.column.unsettled, typed.column.warnings = True, column.warnings

@@ -32,23 +32,54 @@ def find_notes(grid: Grid) -> Notes:
     if not tail:
         return Notes(n_rows, n_rows)
 
-    end, likely = min(tail), n_rows
+    end = min(tail)
+    sampled = range(0, end, end // _SAMPLE_ROWS + 1)
+    used = {at for cells in tail.values() for at, cell in enumerate(cells) if cell}
+    above = {at: [_cell(columns[at], row) for row in sampled] for at in used}
+    rows: list[int] = []
+    for row, cells in tail.items():
+        is_full = row not in ragged and not _lacks_a_constant(cells, columns, end)
+        if is_full or _is_like_data(cells, above):
+            break
+        rows.insert(0, row)
+
+    likely = n_rows
     gaps = [row for row in grid.gaps if row > 0]
-    for row, cells in sorted(tail.items()):
-        at, first = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
-        above = [_cell(columns[at], each) for each in range(0, end, end // _SAMPLE_ROWS + 1)]
-        if first in above or not (row in ragged or _lacks_a_constant(cells, columns, end)):
-            likely = n_rows
-            continue
-        is_prose = (_NOTE.match(first) and not any(map(_NOTE.match, above))) or (
-            len(first.split()) >= _SENTENCE_WORDS and len(first) > 2 * max(map(len, above))
-        )
+    is_prose = {row: _is_prose(tail[row], above) for row in rows}
+    for row in rows:
+        cells, rest = tail[row], range(row, n_rows)
         is_parted = gaps[:1] == [row] and not any(map(is_value, cells))
-        if is_prose or is_parted:
+        # Short lines with no label may be rows whose target is not known yet.
+        if is_parted and any(is_prose[each] or each in ragged for each in rest):
             return Notes(row, min(likely, row))
-        if " " in cells[0] and sum(map(bool, cells)) == 1 and len(cells) > 2:
+        if is_prose[row] and all(
+            is_prose[each] or each in ragged or " " in "".join(tail[each]) for each in rest
+        ):
+            return Notes(row, min(likely, row))
+        is_phrase = " " in cells[0] and sum(map(bool, cells)) == 1 and len(cells) > 2
+        if is_parted or is_prose[row] or is_phrase:
             likely = min(likely, row)
     return Notes(n_rows, likely)
+
+
+def _is_like_data(cells: list[str], above: dict[int, list[str]]) -> bool:
+    """It has a word that its column has had, or a value where it has had values, and no prose."""
+    filled = [(cell, above[at]) for at, cell in enumerate(cells) if cell]
+    if any(kind_of(cell) == "word" and cell in others for cell, others in filled):
+        return True
+    has_value = any(is_value(cell) and any(map(is_value, others)) for cell, others in filled[1:])
+    return has_value and not _is_prose(cells, above)
+
+
+def _is_prose(cells: list[str], above: dict[int, list[str]]) -> bool:
+    """A mark that its column never has, a long sentence, or words in a column of values."""
+    return any(
+        (_NOTE.match(cell) and not any(map(_NOTE.match, above[at])))
+        or (len(cell.split()) >= _SENTENCE_WORDS and len(cell) > 2 * max(map(len, above[at])))
+        or (at and " " in cell and not is_value(cell) and all(map(is_value, above[at])))
+        for at, cell in enumerate(cells)
+        if cell
+    )
 
 
 def _cell(column: pl.Series, row: int) -> str:

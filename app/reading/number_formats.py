@@ -13,8 +13,10 @@ from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
+from app.reading import durations
 from app.reading.cells import to_text, unambiguous
 from app.reading.numbers import take_apart
+from app.reading.table import Column
 
 _LONGEST_CODE = 255  # as in Excel
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|.', re.IGNORECASE)
@@ -52,11 +54,26 @@ class Section:
         """As [h]:mm and mm:ss are, where h:mm is a time of day."""
         return self.is_clock and ("[" in self.symbols or "h" not in self.symbols)
 
+    @property
+    def unit(self) -> str | None:
+        """That of its column, where the text of a cell would not show it beyond doubt."""
+        if not self.is_clock:
+            written = take_apart(f"1{self.after}")
+            return written.unit if written and written.unit_is_word and not self.is_code else None
+        if "h" not in self.symbols:
+            return durations.MINUTES
+        return durations.BOTH if "s" in self.symbols else durations.HOURS
 
-def shown(value: object, code: str = "") -> str:
-    """The text for a cell's value under its format code. A duration is its seconds."""
+
+def shown(value: object, code: str = "", like: Column | None = None) -> str:
+    """The text for a cell's value under its format code. A duration is its seconds.
+
+    A cell of a column that is known is written in the way that the column was learned.
+    """
     if isinstance(value, bool):
         return str(value).upper()
+    if like and code and _wants_stored(value, sections(code), like):
+        return to_text(value)
     if isinstance(value, timedelta):
         return to_text(value.total_seconds())
     if code and isinstance(value, float | int) and math.isfinite(value):
@@ -64,6 +81,13 @@ def shown(value: object, code: str = "") -> str:
     if code and isinstance(value, time | datetime) and sections(code)[0].is_clock:
         return _clock(value, sections(code)[0])
     return to_text(value)
+
+
+def _wants_stored(value: object, parts: tuple[Section, ...], like: Column) -> bool:
+    if like.type != "number":
+        return like.type in ("category", "text") and not like.spelling.as_shown
+    has_words = _is_switch(parts) or any(each.is_code or each.unit for each in parts)
+    return has_words and not like.spelling.unit and isinstance(value, float | int)
 
 
 def matters(code: str) -> bool:
@@ -99,11 +123,15 @@ def _section(tokens: list[str]) -> Section:
         "".join(text for text, is_digit in part if not is_digit)
         for part in (pieces[:first], pieces[first:last], pieces[last:])
     )
+    # As Q1 and ID-7 are, where a currency is marked as one or stands apart.
+    is_prefixed = (
+        bool(re.search(r"^\w.*(?<! )$", before)) and not after and "[$" not in "".join(tokens)
+    )
     before, after = before.strip(" +-(."), after.rstrip(" )-.").lstrip(".)")
     is_percent, is_scaled = "%" in symbols, bool(re.search(r"[0#?],+(?![,0#?])", symbols))
     is_unit = bool(digits) and not is_scaled and take_apart(f"{before}1{after}") is not None
     is_code = bool(re.fullmatch(r"[^.,/%a-z]*[0#][^.,/%a-z]*", symbols)) and (
-        symbols.count("0") > 1 or bool(inside.strip()) or not is_unit
+        symbols.count("0") > 1 or bool(inside.strip(" '\u2019")) or (is_prefixed and not is_unit)
     )
     if not is_unit:
         before, after = "", "%" * is_percent

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from app.reading import durations
 from app.reading.cells import Cell, UnreadableError, clean, is_missing
 from app.reading.table import Mark, Spelling
 
@@ -14,10 +15,11 @@ EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 AT_STAKE = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}([^0-9.,]|$)"  # the same, with any unit
 MOST_EXACT = 2**53
 # What statistical agencies put after a number, or in place of one: Eurostat's letters, which come
-# in this order, a colon or dots for a gap, and marks that point to a footnote.
+# in this order, a colon or dots for a gap, and marks that point to a footnote. With no space, a
+# letter must follow a fraction, since 1080p is a code.
 _LETTERS = "b?c?d?e?f?n?p?r?s?u?z?"
 FLAG = (
-    rf"(^(:|\.\.+|…) ?[@A-Za-z]{{0,3}}| {_LETTERS}"
+    rf"(^(:|\.\.+|…) ?[@A-Za-z]{{0,3}}| {_LETTERS}|(?P<fraction>[.,][0-9]+)[eprEPR]"
     r"| ?(\*+|[†‡]|\[([A-Za-z]{1,6}|([Nn]ote )?[0-9]{1,2})\]|\([A-Za-z]{1,2}\)))$"
 )
 
@@ -34,6 +36,8 @@ _DECORATED = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][+-]?[0-9]+)?(?P<last_sign>-)?"
     rf"(?: ?(?P<after>%|{_CURRENCY}|°[CF]?)| (?P<word>[^\W\d_][\w/.]{{0,9}}))?"
 )
+# Accountants write zero as a dash. With no currency, it could as well be a gap.
+_NOTHING = re.compile(rf"(?:{_CURRENCY}) *-|- *(?:{_CURRENCY})")
 # Groups of three; or of two and then three, as in India.
 _GROUPED = re.compile(
     r"[1-9]\d{0,2}(?P<by>[.,' ])(?:(?:\d{3}(?P=by))*|(?:\d\d,)+)\d{3}(?:(?P<mark>[.,])\d+)?"
@@ -64,6 +68,8 @@ def take_apart(text: str) -> Written | None:
     if len(text) > _LONGEST:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    if _NOTHING.fullmatch(text):
+        text = re.sub(" *- *", "0", text)
     # Accountants put negative amounts in brackets.
     unbracketed = re.sub(r"^([^\d(]*)\((.*)\)$", r"\1\2", text)
     parts = _DECORATED.fullmatch(unbracketed)
@@ -91,7 +97,7 @@ def take_apart(text: str) -> Written | None:
 
 
 def without_flag(text: str) -> str:
-    return _FLAG.sub("", text) if len(text) <= _LONGEST else text
+    return _FLAG.sub(r"\g<fraction>", text) if len(text) <= _LONGEST else text
 
 
 def value_of(written: Written, spelling: Spelling) -> float:
@@ -142,13 +148,21 @@ def _to_number(cell: Cell, spelling: Spelling) -> float | None:
             return float(text)
         if written := take_apart(text):
             return value_of(written, spelling)
-    elif cell is None or cell != cell:
+        return to_seconds(text, spelling)
+    if cell is None or cell != cell:
         return None
-    elif not isinstance(cell, bool):
+    if not isinstance(cell, bool):
         try:
             return float(cell)
         except OverflowError:
             return math.inf if cell > 0 else -math.inf
+    raise UnreadableError("is not a number")
+
+
+def to_seconds(text: str, spelling: Spelling) -> float:
+    """The last way to read a number, and only in a column of durations."""
+    if spelling.unit in durations.UNITS and durations.is_duration(text):
+        return durations.to_seconds(text, spelling.unit)
     raise UnreadableError("is not a number")
 
 

@@ -13,6 +13,7 @@ from app.budget import stop_if_abandoned
 from app.errors import Notice, listing, quoted
 from app.reading.cells import folded
 from app.reading.context import FEW_ROWS, Context
+from app.reading.doubts import about_fractions
 from app.reading.files import read_grids
 from app.reading.grid import Grid, ambiguous, unreadable
 from app.reading.inference import cleaned, type_column
@@ -89,9 +90,17 @@ def _read(
             asked_for = options.model_copy(update={"types": own_types | options.types})
             delimiter = grid.reading.get("delimiter")
             context = Context(
-                sources, asked_for, grid.place, delimiter, first_row=n_rows, to_predict=in_parts
+                sources,
+                asked_for,
+                grid.place,
+                delimiter,
+                first_row=n_rows,
+                to_predict=in_parts,
+                units=grid.units,
             )
             table = _type_all(grid.names, context, like, only)
+            if like and options.percent is None:
+                grid.warnings += about_fractions(table)
             if in_parts:
                 like = _carried_on(like, table, only, grid.place if n_rows else None)
             yield Read(table, grid.reading, grid.warnings, grid.absent, n_rows, grid.originals)

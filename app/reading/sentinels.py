@@ -13,6 +13,7 @@ _SAMPLE_ROWS = 1_000
 _LEAST_OTHERS = 4
 # A number that is not all nines must repeat, and lie this many times the others' range from them.
 _FAR, _LEAST_DISTINCT = 20, 10
+_FAR_AMONG_NEGATIVES = 3  # such as longitudes, or signal strengths
 
 
 class Sentinels(NamedTuple):
@@ -28,9 +29,9 @@ def find_sentinels(values: pl.Series) -> Sentinels:
     # A file may have several codes, as -9999 for no reading and -999 for a bad one.
     others, lowest = numbers, []
     while len(others) and (low := others.min()) < 0 and _NINES.fullmatch(_spelt(low)):
-        others = others[others != low]
+        n_repeats, others = int((others == low).sum()), others[others != low]
         lowest.append(low)
-        if len(others) >= _LEAST_OTHERS and _is_out_of_place(float(low), others):
+        if len(others) >= _LEAST_OTHERS and _is_out_of_place(float(low), others, n_repeats):
             sure, numbers = [*map(_spelt, lowest)], others
     for extreme in (numbers.min(), numbers.max()):
         # The sample spares most columns a pass over all their rows.
@@ -40,10 +41,15 @@ def find_sentinels(values: pl.Series) -> Sentinels:
     return Sentinels(sure, None)
 
 
-def _is_out_of_place(negative: float, others: np.ndarray) -> bool:
+def _is_out_of_place(negative: float, others: np.ndarray, n_repeats: int) -> bool:
+    """It lies far below the rest, or it repeats where nothing else is negative."""
     low, high = float(others.min()), float(others.max())
-    is_refund = not negative.is_integer() and (others == -negative).any()
-    return not is_refund and (low >= 0 or low - negative > high - low)
+    is_far = low - negative > (high - low) * (_FAR_AMONG_NEGATIVES if high < 0 else 1)
+    return not _is_refund(negative, others) and (is_far or (low >= 0 and n_repeats > 1))
+
+
+def _is_refund(number: float, others: np.ndarray) -> bool:
+    return not number.is_integer() and bool((others == -number).any())
 
 
 def _stands_apart(extreme: float, numbers: np.ndarray, least_repeats: int) -> bool:
@@ -53,7 +59,7 @@ def _stands_apart(extreme: float, numbers: np.ndarray, least_repeats: int) -> bo
     low, high = float(others.min()), float(others.max())
     gap = max(low - float(extreme), float(extreme) - high)
     if _NINES.fullmatch(_spelt(extreme)):
-        return gap > high - low
+        return gap > high - low or (extreme < 0 <= low and not _is_refund(float(extreme), others))
     return (
         gap > _FAR * (high - low)
         and len(numbers) - len(others) >= least_repeats

@@ -1,10 +1,11 @@
 """Read the table in a sheet of a workbook."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
 
 from app.errors import StumpworkError, listing, quoted
+from app.reading.cells import folded
 from app.reading.column_formats import ColumnFormats
 from app.reading.footer import trim, without_footer
 from app.reading.grid import Grid, Record, collect, name_columns, unreadable
@@ -12,7 +13,7 @@ from app.reading.header import find_header
 from app.reading.number_formats import shown
 from app.reading.ods import open_ods
 from app.reading.options import Limits, ReadOptions
-from app.reading.sheets import Cells, Sheet
+from app.reading.sheets import Cells, Row, Sheet
 from app.reading.table import Column
 from app.reading.xlsx import open_xlsx
 
@@ -41,10 +42,13 @@ def read_workbook(
     limits.check_shape(cells.height - _HEAD_ROWS, cells.width)
 
     formats = ColumnFormats()
-    records = _records(cells, formats, file_format)
-    head = [*islice(records, (options.skip_rows or 0) + cells.top + _HEAD_ROWS)]
-    header = find_header(head, options, expected)
-    below = (record for record in chain(head, records) if record.line >= header.first_line)
+    rows = _rows(cells, formats, file_format)
+    head = [*islice(rows, (options.skip_rows or 0) + cells.top + _HEAD_ROWS)]
+    header = find_header([*_records(head, cells, {})], options, expected)
+    known = {folded(name): column for name, column in expected.items()}
+    names = (folded(name or f"column_{at}") for at, name in enumerate(header.names, 1))
+    likes = {at: known[name] for at, name in enumerate(names, cells.left) if name in known}
+    below = _records(islice(chain(head, rows), header.first_line - 1, None), cells, likes)
     grid = collect(without_footer(below, options.skip_footer or 0), header.names, options, limits)
     grid.reading = {"sheet": name, "skip_rows": header.skip_rows, "header": header.present}
     grid.warnings[:0] = header.warnings
@@ -99,16 +103,24 @@ def _choose_sheet(sheets: list[Sheet], wanted: str | None) -> tuple[str, Cells]:
     return fallback
 
 
-def _records(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Record]:
-    """Every line from the first, as text, and as wide as the sheet."""
+def _rows(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Row]:
+    """Every line from the first."""
     n_lines = 0
     try:
         for row in cells.rows:
-            for skipped in range(n_lines + 1, row.line):
-                yield Record(skipped, [""] * cells.width)
+            yield from (Row(skipped, (), {}) for skipped in range(n_lines + 1, row.line))
             n_lines = row.line
             formats.add(row)
-            texts = [shown(value, row.formats.get(at, "")) for at, value in enumerate(row.values)]
-            yield Record(row.line, (texts[cells.left :] + [""] * cells.width)[: cells.width])
+            yield row
     except Exception as error:
         raise _damaged(file_format) from error
+
+
+def _records(rows: Iterable[Row], cells: Cells, likes: Mapping[int, Column]) -> Iterator[Record]:
+    """As text, and as wide as the sheet."""
+    for row in rows:
+        texts = [
+            shown(value, row.formats.get(at, ""), likes.get(at))
+            for at, value in enumerate(row.values)
+        ]
+        yield Record(row.line, (texts[cells.left :] + [""] * cells.width)[: cells.width])

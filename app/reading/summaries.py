@@ -28,6 +28,7 @@ _ONE_MEAN = 2e-5  # never sure on its own, since gaps in data are filled with me
 _MANY_ROWS = 1_000  # enough to tell a mean or a correlation roughly
 _ALIKE = 0.98
 _ODD_LABEL = 0.25
+_NEAR = 0.15  # to a mean, in standard deviations
 
 
 class Summary(NamedTuple):
@@ -90,13 +91,14 @@ def find_summary(grid: Grid) -> Summary | None:
     if n_rows < 3 or len(grid.columns) < 2:
         return None
     with np.errstate(all="ignore"):
-        table = _Table(grid.columns[:_COLUMNS_SEEN], max(n_rows - _MOST_ROWS, 2))
+        table = _Table(grid.names, grid.columns[:_COLUMNS_SEEN], max(n_rows - _MOST_ROWS, 2))
         found = (each for mark in table.decimals() if (each := table.summary(mark)))
         return min(found, key=lambda each: each.chance, default=None)
 
 
 class _Table:
-    def __init__(self, columns: list[pl.Series], first_candidate: int) -> None:
+    def __init__(self, names: list[str], columns: list[pl.Series], first_candidate: int) -> None:
+        self._names = names
         self._columns, self._first, self._n_rows = columns, first_candidate, len(columns[0])
         sampled = np.arange(0, first_candidate, first_candidate // _SAMPLE_ROWS + 1)
         self._samples = [_cells(each.gather(sampled)) for each in columns]
@@ -131,7 +133,8 @@ class _Table:
                     return each
         last = self._n_rows - 1
         if last in self._candidates:
-            found += filter(None, [self._over_subtotals(last), self._rough_sums(last)])
+            others = (self._over_subtotals, self._rough_sums, self._rough_means)
+            found += filter(None, (find(last) for find in others))
         return min(found, key=lambda each: each.chance, default=None)
 
     def _passes_a_sample(self, judged: list[int], decimal: Mark) -> bool:
@@ -149,7 +152,15 @@ class _Table:
         """The rows from `end` on, if they sum up those above."""
         rows = range(end, self._n_rows)
         chances = {row: self._chance(row, end) for row in rows if row in self._candidates}
-        distinct = {tuple(each.values[row] for each in self._filled(row)): row for row in chances}
+        # Rows that match in the same way, as an experiment's centre points do, count once.
+        distinct = {
+            tuple(
+                each.values[row]
+                for each in self._filled(row)
+                if each.equals(row, *each.sum_and_mean(end))
+            ): row
+            for row in chances
+        }
         chance = math.prod(chances[row] for row in distinct.values() if chances[row] < POSSIBLE)
         if chance >= POSSIBLE or not self._is_explained(end, end):
             return None
@@ -179,9 +190,16 @@ class _Table:
         )
         if chance >= 1:
             return 1.0
-        chance *= self._label_chance(row, end)
-        # Much data lies near the mean, so a weak likeness is not worth a word.
-        return chance if sums or chance < LIKELY else 1.0
+        label_chance = self._label_chance(row, end)
+        chance *= label_chance
+        if sums:
+            return chance
+        # Much data lies near the mean, and some is put there: by design, or to fill its gaps.
+        if chance >= LIKELY:
+            return 1.0
+        if label_chance < _ODD_LABEL:
+            return chance
+        return max(chance, LIKELY if n_others else 0 if self._label(row) else SURE)
 
     def _is_explained(self, row: int, end: int) -> bool:
         if row not in self._candidates:
@@ -228,6 +246,26 @@ class _Table:
         is_sorted = any((np.diff(each.body(last)) >= 0).all() for each in filled)
         is_likely = self._label_chance(last, last) < _ODD_LABEL or (is_close and not is_sorted)
         return Summary(last, SURE if is_likely else LIKELY)
+
+    def _rough_means(self, last: int) -> Summary | None:
+        """The mean of groups of unlike sizes is only near the mean of their rows."""
+        filled = _independent(self._filled(last), last)
+        bodies = [(each.values[last], each.body(last)) for each in filled]
+        label = self._label(last)
+        if not label or not all(
+            len(rest) and rest.min() < cell < rest.max() for cell, rest in bodies
+        ):
+            return None
+        # A pivot table's margins share a name. In a square table, so do the other rows and columns.
+        if bodies and label == self._names[-1] and self._label(last - 1) not in self._names:
+            return Summary(last, 0)
+        chance = math.prod(abs(cell - rest.mean()) / rest.std() for cell, rest in bodies)
+        is_central = len(bodies) > 2 and chance < min(10 * LIKELY, _NEAR ** len(bodies))
+        return Summary(last, LIKELY) if is_central else None
+
+    def _label(self, row: int) -> str:
+        cells = (tail[row - self._first] for tail in self._tails if row >= self._first)
+        return next((cell for cell in cells if kind_of(cell) == "word"), "")
 
     def _filled(self, row: int) -> list[_Amounts]:
         return [each for each in self._amounts if math.isfinite(each.values[row])]

@@ -31,6 +31,8 @@ class Spelling(BaseModel):
     missing_values: list[str] = Field(
         default_factory=list, description="Spellings that were read as missing."
     )
+    # Older datasets and models lack this, and know a sheet's 6:00 as 06:00:00.
+    as_shown: bool = Field(False, description="Whether categories are spelt as a sheet shows them.")
     letter_case: Literal["merge", "keep"] | None = Field(
         None, description="What became of categories that differ only by case."
     )

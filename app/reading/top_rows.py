@@ -12,6 +12,7 @@ from app.reading.values import COMMENT_MARKS, Kind, is_value, kind_of
 
 _COLUMNS_JUDGED = 200
 _MOST_HEADER_ROWS, _MOST_ROWS_ABOVE = 12, 100
+_SELDOM = 0.07  # the chance of a new word, in a column of categories
 
 
 def _n_filled(record: Record) -> int:
@@ -127,8 +128,9 @@ class TopRows:
         are_described = (
             self._used > 2
             and all(_n_filled(row) >= self._used for row in more)
-            and all(map(self._is_wordy, range(start + 1, end)))
+            and (not self._valued or all(map(self._is_wordy, range(start + 1, end))))
             and _length(more[-1]) > 1.5 * _length(top)
+            and self._evidence(start + 1)[0] + self._count_new_words(start + 1) > 1
         )
         is_metadata = len(more) > 2 and _n_filled(more[-1]) < self._used
         if not has_groups and (are_described or is_metadata):
@@ -147,16 +149,8 @@ class TopRows:
             not any(second[: first + 1])
             and all(any(row.cells[first : first + 1]) for row in self._body)
             and (not self._evidence(start + 1)[1] or _counts_up(self._rows[start + 1]))
-            and (has_spans or (first in self._valued and self._names_a_category(start + 1)))
+            and (has_spans or (first in self._valued and self._count_new_words(start + 1) > 0))
         )
-
-    def _names_a_category(self, index: int) -> bool:
-        """Whether a row's words are all new, and one stands above words that repeat."""
-        for at, cell in enumerate(self._rows[index].cells[:_COLUMNS_JUDGED]):
-            below = [word for row in self._body for word in row.cells[at : at + 1] if word]
-            if cell and at not in self._valued and len(below) > 2 * len({*below}):
-                return self._recurring(index) == 0
-        return False
 
     def _index_row(self, start: int, last: int) -> int | None:
         """Below its levels of column names, pandas gives the index's names a row of their own."""
@@ -187,6 +181,8 @@ class TopRows:
         )
 
     def _is_more_header(self, index: int) -> bool:
+        if not self._valued:
+            return self._count_new_words(index) > 1
         n_words, n_values = self._evidence(index)
         if n_values or not n_words:
             return False
@@ -199,6 +195,18 @@ class TopRows:
             for at in words
         )
         return not again and self._recurring(index) == 0
+
+    def _count_new_words(self, index: int) -> int:
+        """Those above words that nearly all repeat. 0 unless all of the row's words are new."""
+        below, n_new = self._rows[index + 1 :], 0
+        for at, cell in enumerate(self._rows[index].cells[:_COLUMNS_JUDGED]):
+            if kind_of(cell) == "word" and at not in self._valued:
+                counts = Counter(word for row in below for word in row.cells[at : at + 1] if word)
+                if cell in counts:
+                    return 0
+                n_single = [*counts.values()].count(1)
+                n_new += (n_single + 1) / (counts.total() + 1) < _SELDOM
+        return n_new
 
     def _hold_data(self, start: int, end: int) -> bool:
         """Whether some rows are the top of a table, and not notes such as "Date:, 2027-01-31"."""

@@ -185,9 +185,8 @@ def read_numbers(text: pl.Series, spelling: Spelling, given: Mark | None) -> Att
     spelling = spelling.model_copy(update=update)
 
     def read(cell: str) -> float:
-        if (parts := written[cell]) is None:
-            raise UnreadableError("is not a number")
-        return numbers.value_of(parts, spelling)
+        parts = written[cell]
+        return numbers.value_of(parts, spelling) if parts else numbers.to_seconds(cell, spelling)
 
     attempt = _convert(text, written, pl.Float64, spelling, read)
     values = plain.fill_nan(None).fill_null(attempt.values) if written else plain.fill_nan(None)

@@ -4,6 +4,7 @@ import random
 import statistics
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -101,11 +102,31 @@ def test_totals_above_the_end_that_was_given_are_pointed_out():
         "name,size\n" + "".join(f"item {n},{2**n}\n" for n in range(20)),
         "name,x,y\nAda,1,2\nBo,,\nCy,3,4\nDee,5,7\nNew Zealand,,\n",
         "text,a,b\n" + "Re: hello,1,2\nbye,3,4\n" * 3 + "Fwd: this,,2\n",
+        "title,year,score\nUp,2009,8.2\nHeat,1995,8.3\nJaws,1975,8.1\nTron: Legacy,,\nBig,1988,\n",
+        "colour,size,y\nred,S,1\nblue,M,0\nred,L,1\n#ff0000,M,\nblue,S,\n",
+        "a,b,y\n100,1000,61.5\n100,2000,70.1\n200,1000,66.2\n200,2000,79.9\n"
+        + "".join(f"150,1500,{y}\n" for y in (64.8, 73.3, 71.6)),
+        ",a,b,c\na,1,0.2,0.1\nb,0.2,1,0.4\nc,0.15,0.4,0.3\n",
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_data_is_kept_whatever_it_is_called(content):
     assert len(Opened(content).table.frame) == content.count("\n") - 1
+
+
+def test_short_last_rows_with_no_target_are_not_dropped_as_notes():
+    assert len(Opened("colour,size,y\nred,S,1\nblue,M,0\n\ngreen,M,\nblue,S,\n").table.frame) == 4
+    for rows in ("Tron: Legacy,\nBig,\n", "\nCars,\nBig,\n"):
+        with pytest.raises(InvalidInputError, match="skip_footer=2"):
+            Opened(f"title,score\nUp,8.2\nHeat,8.3\nJaws,8.1\n{rows}")
+
+
+def test_the_margin_of_a_pivot_table_of_means_is_left_out():
+    chance = np.random.default_rng(0)
+    keys = {"g": chance.choice([*"ABCDEFGH"], 200), "h": chance.choice([*"xyz"], 200)}
+    frame = pd.DataFrame(keys | {"v": chance.normal(50, 9, 200)})
+    pivot = frame.pivot_table("v", "g", "h", margins=True, margins_name="Alle")
+    assert Opened(pivot.to_csv()).columns["g"] == [*"ABCDEFGH"]
 
 
 def random_grid(seed):

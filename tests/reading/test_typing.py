@@ -123,6 +123,7 @@ def test_other_far_values_are_kept_and_pointed_out():
         (["12.5 p", ":", "7", ": c", "8 bep"], [12.5, None, 7, None, 8]),
         (["1,200.5 [r]", "[x]", "7", ".."], [1200.5, None, 7, None]),
         (["1.5 p", "2.5 p", "3 e", "4"], [1.5, 2.5, 3, 4]),
+        (["79.1p", "80.25e", "7", "1.5r"], [79.1, 80.25, 7, 1.5]),
         (["15*", "(X)", "7", "9 (p)"], [15, None, 7, 9]),
     ],
 )
@@ -134,9 +135,53 @@ def test_flags_come_off_numbers(cells, values):
 
 
 @pytest.mark.parametrize(
-    "cells", [["30 s", "2 d", "45 s"], ["5 k", "900", "12"], ["12 a", "12 b", "3", "4"]], ids=str
+    ("cells", "seconds"),
+    [
+        (["26:30", "1:15", "-0:30"], [95_400, 4_500, -1_800]),
+        (["26:30:05", "NA", "0:01:00"], [95_405, None, 60]),
+        (["59:30", "1:02:10"], [3_570, 3_730]),
+        (["1:21.5", "1:19.25"], [81.5, 79.25]),
+    ],
 )
-def test_units_and_house_numbers_are_not_flags(cells):
+def test_durations_are_seconds(cells, seconds):
+    opened = column(*cells)
+    assert opened.columns["x"] == column(*cells, types={"x": "number"}).columns["x"] == seconds
+    assert "durations_read" in opened.warnings
+    assert reads_cells_alone_alike(opened, cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [12.5, 30, 45.99, 120, -9.99, 60],
+        [12_000, 30_000, 1_999, -999, 60_000, 0],
+        [-80.1, -81.3, -75.2, -71.0, -99.9, -84.3],
+    ],
+)
+def test_negative_nines_that_could_be_real_are_kept_and_pointed_out(cells):
+    opened = column(*cells)
+    assert (opened.columns["x"], [*opened.warnings]) == (cells, ["sentinel_suspected"])
+
+
+def test_nines_that_repeat_where_nothing_else_is_negative_are_missing():
+    assert column(-99, 0, 250, -99, 900, 7).columns["x"] == [None, 0, 250, None, 900, 7]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["30 s", "2 d", "45 s", ".."],
+        ["5 k", "900", "12"],
+        ["12 a", "12 b", "3", "4"],
+        ["401(k)", "403(b)", "401(a)"],
+        ["4111****", "5500****"],
+        ["720p", "1080p", "480"],
+        ["60:40", "50:50"],
+        ["8:30", "24:00"],
+    ],
+    ids=str,
+)
+def test_units_and_codes_are_not_flags_or_durations(cells):
     assert column(*cells).columns["x"] == cells
 
 

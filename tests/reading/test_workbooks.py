@@ -11,6 +11,7 @@ import xlsxwriter
 import xlwt
 
 from app.errors import InvalidInputError, StumpworkError, TooLargeError
+from app.reading.table import Spelling
 from tests.reading.files import Opened, archive, column, workbook
 from tests.reading.test_fuzzed_files import N_CASES, mutate
 
@@ -85,6 +86,11 @@ EXPORTS = [
     ("#,##0_);[Red](#,##0)", [1234567, -3000], ["1,234,567", "(3,000)"]),
     ('0.0" kg"', [5, 6.5], ["5.0 kg", "6.5 kg"]),
     ('"Yes";;"No"', [1, 0], ["Yes", "No"]),
+    ('_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_)', [1.5, -3, 0], ["$1.50", "$(3.00)", "$-   "]),
+    ("[h]:mm", [26.5 / 24, 0.25], ["26:30", "6:00"]),
+    ("[h]:mm:ss", [26.5 / 24, 0.25], ["26:30:00", "6:00:00"]),
+    ("mm:ss", [90 / 86_400, 1 / 48], ["01:30", "30:00"]),
+    ("mm:ss.0", [90.5 / 86_400, 1 / 96], ["01:30.5", "15:00.0"]),
     ("h:mm", [8.5 / 24, 0], ["8:30", "0:00"]),
     ("hh:mm:ss", [8.5 / 24, 0.75], ["08:30:00", "18:00:00"]),
     ("h:mm AM/PM", [0.75, 0], ["6:00 PM", "12:00 AM"]),
@@ -112,13 +118,46 @@ def test_a_formatted_column_reads_as_its_export(write, code, values, export):
         ("#\\ ##0", [1234567, 5], [1234567, 5]),
         ("# ?/?", [1.5, 0.26], [1.5, 0.26]),
         ("mmm-yy", [46000, 46001], [datetime(2025, 12, 9), datetime(2025, 12, 10)]),
-        ("h:mm", [1.25, 0.25, 61 / 86_400], ["30:00", "6:00", "0:01:01"]),
+        ("h:mm", [0.25, 61 / 86_400], ["6:00", "0:01:01"]),
+        ("h:mm", [1.25, 0.25, 61 / 86_400], [108_000, 21_600, 61]),
         ("[h]:mm", [1.1, 0.5, 0], [95_040, 43_200, 0]),
         ("mm:ss", [90 / 86_400, 0.05], [90, 4_320]),
     ],
 )
 def test_what_a_format_hides_is_kept_and_a_duration_is_seconds(write, code, values, expected):
     assert Opened(write(code, values), header=True, second_row="data").columns["x"] == expected
+
+
+@pytest.mark.parametrize(
+    "code", ['0 "kg"', '0 "m²"', '0 "Stk."', "[$kr-414] 0", '0\\ "€/h"', '"$"0"K"', "#'##0"]
+)
+def test_a_number_with_a_unit_is_an_amount(code):
+    assert Opened(xlsx(code, [1, 5, 12, 3000])).columns["x"] == [1, 5, 12, 3000]
+
+
+@pytest.mark.parametrize("code", ['"Yes";;"No"', "000-00-0000", '"Q"0', '0 "kg"'])
+def test_a_column_that_was_learned_as_plain_numbers_gets_the_stored_ones(code):
+    assert Opened(xlsx(code, [1, 0]), like=column(5, 6)).columns["x"] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("code", "stored"),
+    [("h:mm AM/PM", "06:00:00"), ("mm:ss", "06:00:00"), ("[h]:mm", "6:00:00")],
+)
+def test_categories_that_were_learned_before_formats_were_read_still_match(code, stored):
+    earlier = column(stored, stored)
+    earlier.table.column("x").spelling = Spelling()
+    again = Opened(xlsx(code, [0.25, 0.25]), like=earlier)
+    assert again.columns == Opened(xlsx(code, [0.25, 0.25]), like=again).columns == earlier.columns
+
+
+def test_durations_mean_the_same_in_a_sheet_and_in_its_export():
+    book, export = xlsx("mm:ss", [1590 / 86_400, 1 / 48]), "n,x\n0,26:30\n1,30:00\n"
+    assert Opened(export, like=Opened(book)).columns["x"] == [1590, 1800]
+    as_hours = Opened(export)
+    again = Opened(book, like=as_hours)
+    assert again.columns["x"] == as_hours.columns["x"] == [95_400, 108_000]
+    assert "duration_format" in again.warnings
 
 
 def test_amounts_shown_in_thousands_stay_whole_and_are_named():
@@ -196,6 +235,8 @@ def test_a_percent_format_that_came_or_went_is_told():
     signed, bare = column("5%", "60%"), column(0.05, 0.6)
     for code, like, said in [("0%", bare, "10% was read as 0.1"), ("0.00", signed, "as 0.1%")]:
         assert said in Opened(xlsx(code, [0.1, 0.07]), like=like).warnings["percent_format"]
+    assert "as 0.1%" in column(0.1, 0.07, like=signed).warnings["percent_format"]
+    assert column("0.1%", "0.07%", like=signed).warnings == {}
     for code, like in [("0%", signed), ("0.00", bare)]:
         assert Opened(xlsx(code, [0.1, 0.07]), like=like).warnings == {}
 
