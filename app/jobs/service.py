@@ -13,7 +13,7 @@ from app.jobs.schemas import Job, JobFilter, Kind, Progress
 from app.logs import fields
 from app.ml.analyses.plans import plan_bias_variance, plan_weak_learner
 from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
-from app.ml.preparation.plan import deciding_columns, make_plan
+from app.ml.preparation.plan import deciding_columns, make_plan, plan_training
 from app.ml.preparation.target import check_class_count
 from app.ml.scoring.evaluation import EvaluationSpec
 from app.ml.specs.jobs import Spec
@@ -30,6 +30,8 @@ from app.storage.receipts import Receipt
 from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, ModelRow, new_id
 
+_FEW_ROWS = 1_000
+
 logger = logging.getLogger(__name__)
 
 
@@ -42,7 +44,10 @@ def submit(
     names = deciding_columns(spec)
     test_id = spec.validation.dataset_id
     test_table = None if test_id is None else _table(resources, test_id, *names)
-    plan = make_plan(spec, resources.datasets.load(dataset, names), test_table, is_check=True)
+    if spec.weight and dataset.n_rows < _FEW_ROWS:  # as counts, they may be enough after all
+        plan, _ = plan_training(spec, resources.datasets.load(dataset), test_table)
+    else:
+        plan = make_plan(spec, resources.datasets.load(dataset, names), test_table, is_check=True)
     check_class_count(spec.target, len(plan.target.classes), resources.settings.max_classes)
     return enqueue(
         resources,

@@ -109,7 +109,8 @@ def _estimator(fit: Fit, validated: Validated | None, plan: Plan) -> Estimator:
     if plan.target.classes:
         return Estimator(fit.predictor, validated.calibrator if validated else None)
     extrapolates = plan.scheme.splitter.forward or _is_line(fit.predictor)
-    return Estimator(fit.predictor, bounds=possible_range(plan.train.target, extrapolates))
+    bounds = possible_range(plan.target.name, plan.train.target, extrapolates)
+    return Estimator(fit.predictor, bounds=bounds)
 
 
 def _is_line(predictor: Predictor) -> bool:

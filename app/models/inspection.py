@@ -145,9 +145,8 @@ def member_counts(
     table = _training_table(resources, model)
     rows = training_examples(model.spec, table, [])[1].rows
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
-    if model.spec.weight and model.n_rows > len(
-        rows
-    ):  # a table of counts: add up each row's copies
+    # A table of counts was trained on as more rows, so each row's copies are added up.
+    if model.spec.weight and model.n_rows > len(rows):
         copies = n_copies(table, model.spec.weight, rows)
         counts = np.add.reduceat(counts, copies.cumsum() - copies)
     page = paging.of(len(rows))

@@ -21,6 +21,8 @@ from tests.ml.fitting import NONE, Trained
         ("Yes", "no", "Yes"),
         ("Y", "N", "Y"),
         ("positive", "negative", "positive"),
+        ("spam", "not spam", "spam"),
+        ("Smoker", "Non-smoker", "Smoker"),
     ],
 )
 def test_the_positive_class_is_the_true_one_or_else_the_rarer(common, rare, positive):
@@ -85,6 +87,7 @@ TARGETS = {
     "count": (lambda signal: np.exp(signal - 1).round(), 0, np.inf),
     "rating": (lambda signal: (3 + signal).round().clip(1, 5), 1, 5),
     "capped": (lambda signal: (20 * signal).clip(max=25), -np.inf, 25),
+    "correlation": (lambda signal: np.tanh(signal), -1, 1),
     "share": (lambda signal: 1 / (1 + np.exp(-3 * signal)), 0, 1),
 }
 
@@ -115,3 +118,8 @@ def test_predictions_and_intervals_stay_possible(name, keys):
 def test_a_line_goes_beyond_its_rows_but_keeps_its_sign():
     model = Trained({"x": range(100), "y": np.arange(100.0)}, "linear", alpha=1e-6)
     assert model.predict({"x": [-50, 150]}) == approx([0, 150])
+
+
+def test_the_last_step_of_a_trend_is_no_ceiling():
+    model = Trained({"day": range(300), "y": 1 + np.arange(300) // 30}, "linear", task="regression")
+    assert model.predict({"day": [500]}) == approx([17], abs=0.5)

@@ -13,7 +13,7 @@ from tests.ml.fitting import NONE, Trained
 
 START = np.datetime64("2024-01-01", "us")
 FEW_ROUNDS = {"n_estimators": 40, "early_stopping": True}
-MEMBERS = [{"method": "gradient_boosting", "max_depth": 3} | FEW_ROUNDS, {"method": "tree"}]
+MEMBERS = [{"method": "gradient_boosting", "max_depth": 6} | FEW_ROUNDS, {"method": "linear"}]
 METHODS = {
     "adaboost": FEW_ROUNDS,
     "gradient_boosting": FEW_ROUNDS | {"n_estimators": 120},
@@ -87,31 +87,58 @@ def rise_and_fall(random):
     return *split({"day": days(step), "y": level}, 300), {}
 
 
+def regimes(random):
+    """The new rows follow at once, in the middle of a regime."""
+    period = random.integers(15, 45)
+    step = np.arange(period * (330 // period) + period - 1)
+    table = {"day": days(step), "x": random.random(len(step)), "y": step // period % 2}
+    return *split(table, len(step) - 5), {}
+
+
+def levels(random):
+    train, new, keys = regimes(random)
+    for table in (train, new):
+        table["y"] = 100 + 50 * table["y"] + random.normal(0, 3, len(table["y"]))
+    return train, new, keys
+
+
+def late_step(random):
+    step, x = np.arange(410), random.random(410)
+    level = 100 + 80 * (step > 370) + 5 * x + random.normal(0, 4, 410)
+    return *split({"day": days(step), "x": x, "y": level}, 400), {}
+
+
+def class_that_vanishes(random):
+    labels = np.r_[random.integers(3, size=90), random.integers(2, size=410)]
+    return *split(told_by_x(random, labels, day=days(np.arange(500).clip(max=300))), 300), {}
+
+
+def counts_of_pure_groups(random):
+    cell = np.arange(30)
+    table = {"a": (cell // 5).astype(str), "b": (cell % 5).astype(str)}
+    table |= {"y": random.permutation(cell % 2), "people": random.integers(10, 30, 30)}
+    return table, table, {"weight": "people"}
+
+
 def split(table, n_rows):
     return ({name: cells[at] for name, cells in table.items()} for at in np.s_[:n_rows, n_rows:])
 
 
 def miss(model, table):
     """The share of mistakes, or the RMSE in standard deviations of the training target."""
-    said, weight = model.predict(table), table.get("n")
+    said, weight = model.predict(table), table.get(model.report.spec.weight)
     if model.report.classes:
         return np.average(said != table["y"], weights=weight)
     return np.mean((said - table["y"]) ** 2) ** 0.5 / model.table.series("y").std()
 
 
+CLASSES = [late_class, classes_in_turn, class_that_vanishes, class_of_one_row, class_of_one_site]
+COUNTS = [counts, counts_of_pure_groups]
+AMOUNTS = [trend, rise_and_fall, levels, late_step]
+
+
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(
-    "make",
-    [
-        late_class,
-        classes_in_turn,
-        class_of_one_row,
-        class_of_one_site,
-        counts,
-        trend,
-        rise_and_fall,
-    ],
-)
+@pytest.mark.parametrize("make", [*CLASSES, regimes, *COUNTS, *AMOUNTS])
 def test_the_default_is_never_much_worse_than_the_untuned_model(make, method):
     for seed in range(int(os.environ.get("TEST_FUZZ_CASES", 1))):
         train, new, keys = make(np.random.default_rng([seed, [*METHODS].index(method)]))
@@ -122,7 +149,7 @@ def test_the_default_is_never_much_worse_than_the_untuned_model(make, method):
         margin = 0.07 if default.report.classes else 0.15
         for table in (train, new):
             assert miss(default, table) <= 1.2 * miss(untuned, table) + margin, seed
-        if default.report.classes:
+        if default.report.classes and make is not regimes:  # whose folds look much further ahead
             assert default.validation["error"] == approx(miss(default, new), abs=0.15), seed
             assert default.validation["log_loss"] < 0.9, seed
         elif make is trend:
@@ -148,6 +175,22 @@ def test_rows_of_a_class_that_came_late_are_named_and_not_scored():
     model = Trained(train, "tree")
     assert model.warnings["late_class"].startswith("2 first came late")
     assert model.report.validation.n_rows < 125
+
+
+def test_a_class_that_no_fold_could_learn_counts_against_the_score():
+    random = np.random.default_rng(0)
+    fraud = (np.arange(600) >= 545) & (random.random(600) < 0.5)
+    model = Trained({"day": days(range(600)), "x": random.random(600), "y": fraud}, "tree")
+    assert model.validation["error"] == approx(fraud.sum() / 300)
+
+
+@pytest.mark.parametrize("keys", [{}, {"scheme": "holdout"}])
+def test_a_stack_of_stacks_needs_only_a_few_distinct_times(keys):
+    inner = {"method": "stacking", "estimators": [{"method": "tree"}]}
+    asked = {"kind": "time", "column": "t", "test_size": 0.3}
+    table = tables.classes(140) | {"t": np.arange(140) // 20}
+    model = Trained(table, "stacking", estimators=[inner], validation=asked, **keys)
+    assert model.report.validation.n_rows == 40
 
 
 @pytest.mark.parametrize("method", ["random_forest", "gradient_boosting", "linear"])
@@ -222,7 +265,7 @@ def visits(random, name, ids):
     [
         ("patient_id", int, "random_forest", {}),
         ("Subject", str, "gradient_boosting", {"ignore": ["Subject"]}),
-        ("mrn", int, "auto", {}),
+        ("mrn", float, "auto", {}),
         ("dossier", str, "stacking", {"validation": {"kind": "holdout"}}),
     ],
 )
@@ -239,7 +282,12 @@ def test_a_repeated_id_is_named_with_the_score_on_new_ones(name, form, method, k
 def test_an_amount_or_a_harmless_id_is_not_named():
     random = np.random.default_rng(0)
     age = random.integers(18, 80, 600)
-    table = {"age": age, "user_id": random.integers(100, size=600), "y": age + random.random(600)}
+    table = {
+        "age": age,
+        "uv_index": age // 7,
+        "user_id": random.integers(100, size=600),
+        "y": age + random.random(600),
+    }
     assert Trained(table, "tree").report.metrics.unseen_ids is None
 
 
@@ -252,8 +300,9 @@ def test_rows_that_repeat_by_chance_are_not_called_duplicates(n_columns, n_value
     assert "duplicate_rows" not in Trained(table, "tree").warnings
 
 
-def test_a_few_copied_rows_are_called_duplicates():
-    table = {name: np.r_[cells, cells[:20]] for name, cells in tables.classes(500).items()}
+@pytest.mark.parametrize("copied", [np.arange(20), np.arange(500).repeat(11)], ids=["few", "many"])
+def test_copied_rows_are_called_duplicates(copied):
+    table = {name: np.r_[cells, cells[copied]] for name, cells in tables.classes(500).items()}
     assert "duplicate_rows" in Trained(table, "tree").warnings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from app.ml.arrays import all_rows
-from app.ml.preparation.time_order import time_column
+from app.ml.preparation.time_order import find_timeline
 from tests.ml.fitting import Trained, table_of
 
 STEPS = np.arange(120)
@@ -11,8 +11,9 @@ SECONDS = DAYS.astype("M8[s]").astype(np.int64)
 DIGITS = np.array([int(str(day).replace("-", "")) for day in DAYS])
 
 
-def followed(name, values):
-    return time_column(table_of({name: values}), all_rows(len(values)), never=set())
+def followed(name, values, **others):
+    found = find_timeline(table_of(others | {name: values}), all_rows(len(values)), never=set())
+    return found and found.column
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,12 @@ def followed(name, values):
         ("OrderDate", 45_000 + STEPS),
         ("week_number", STEPS),
         ("Time", STEPS * 0.5),
+        ("x", 1990 + STEPS / 12),
+        ("x", 202_201 + STEPS // 52 * 100 + STEPS % 52),
+        ("x", 2_022_001 + STEPS),
+        ("x", np.array([f"{2022 + step // 52}-W{step % 52 + 1}" for step in STEPS])),
+        ("elapsed_seconds", STEPS),
+        ("recorded_at", 45_000 + STEPS),
     ],
 )
 def test_times_held_as_numbers_are_found(name, values):
@@ -45,11 +52,21 @@ def test_times_held_as_numbers_are_found(name, values):
         ("lead_time", STEPS),
         ("YearsExperience", STEPS / 10),
         ("customer_id", SECONDS),
+        ("price", SECONDS),
+        ("spend_to_date", STEPS),
+        ("year_built", 1900 + STEPS),
+        ("x", 1950 + STEPS),
         ("x", 20_240_101 + STEPS),
     ],
 )
 def test_other_sorted_numbers_are_not_times(name, values):
     assert followed(name, values) is None
+
+
+def test_a_few_years_are_divided_by_their_months():
+    years = 2019 + STEPS // 24
+    assert followed("year", years) is None
+    assert followed("year", years, month=STEPS // 2 % 12 + 1) == "year"
 
 
 def test_a_walk_scores_the_same_by_unix_time_as_when_the_column_is_named():

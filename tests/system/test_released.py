@@ -63,6 +63,12 @@ def install_changes(server, answers):
 def test_a_data_folder_answers_the_same_and_its_models_continue(tmp_path, answers):
     with Server(tmp_path) as server:
         assert list(install_changes(server, answers)) == []
+        patched = server.read(f"/v1/models/{answers['models']['patched']['id']}")
+        threshold, classes = patched["threshold"], patched["classes"]
+        assert patched["spec"]["threshold"] == patched["validation"]["threshold"] == threshold
+        [row] = [each for each in patched["thresholds"] if each["threshold"] == threshold]
+        positive = patched["confusion"]["classes"][classes.index(patched["positive_class"])]
+        assert positive["recall"] == pytest.approx(row["recall"])
         now = {name: continued(server, answers["models"][name]) for name in answers["continued"]}
         assert list(changes(answers["continued"], now)) == []
         rolled_back = server.post("/v1/aliases/churn/rollback").json()

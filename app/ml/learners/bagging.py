@@ -42,6 +42,10 @@ def fit_bagging(
     tally: BagTally | None = None,
 ) -> Fit:
     """Members are added to the tally in order, so that sums do not depend on who finishes first."""
+    is_forecast = study.splitter.forward and not study.data.n_classes
+    if is_forecast and isinstance(learner, RandomForest) and learner.max_features is None:
+        # A tree that may not split on the time mixes old levels into the latest one.
+        learner = learner.model_copy(update={"max_features": 1.0})
     n_members = planned_size(learner, validated=False)
     batches = list(_batches(n_members, len(rows), study.compute.pool_size))
     key = rows if len(rows) < len(study.data.target) else None

@@ -12,7 +12,8 @@ MIN_ROWS = 10
 # In rows' worth of log loss. It keeps the bias finite for a class that no row here has.
 _BIAS_PENALTY = 0.3
 _SLOPE_PENALTY = 1e-6
-_LEAST_SLOPE = 0.1  # where biases are fixed, so that they alone never decide the class
+# Where biases are fixed: by the number of terms, a slope that leaves a sure answer over 90%.
+_LEAST_SLOPES = {1: 2.5, 2: 0.5}
 _MOST_CELLS, _FEWEST_THINNED = 80_000, 6_000
 _CELLS_PER_BLOCK = 2**18
 _MAX_STEPS = 50
@@ -62,7 +63,7 @@ def fit_calibrator(
         if gained < _TOLERANCE:
             break
     if fixed_biases is not None:
-        point[0] = max(point[0], _LEAST_SLOPE)
+        point[0] = max(point[0], _LEAST_SLOPES[n_terms])
     return Calibrator(point[:n_terms], point[n_terms:]), loss
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from app.ml.arrays import Floats, Ints, Mask, Rows
-from app.ml.preparation.data import TrainingData
+from app.ml.learners.drift import drifts
+from app.ml.learners.study import Study
 from app.ml.preparation.splits import Split
 
 # A fit knows a class if it had this many of its rows, or this share of them.
@@ -30,8 +32,10 @@ class HeldOut:
 class Folds:
     """Some splits' parts. In time order, earlier parts come first."""
 
-    def __init__(self, data: TrainingData, splits: list[Split], forward: bool) -> None:
-        self.splits, self.forward = splits, forward
+    def __init__(self, study: Study, splits: list[Split]) -> None:
+        self.splits, self.forward, data = splits, study.splitter.forward, study.data
+        self._data, self._times = data, study.splitter.units
+        self._drifts: dict[int, bool] = {}
         n_classes = data.n_classes or 1
         labels = data.target.astype(np.int64) if data.n_classes else np.zeros(len(data.target), int)
         enough = np.minimum(np.bincount(labels) * _ENOUGH_SHARE, _ENOUGH_ROWS)
@@ -58,14 +62,35 @@ class Folds:
             return [part] if self.parts[part].is_warm_up else [*range(part)]
         return [other for other in range(len(self.parts)) if other != part]
 
-    def miss_classes(self, parts: Sequence[int]) -> bool:
+    def are_unlike(self, parts: Sequence[int]) -> bool:
+        """Whether what these parts teach may not hold for a fit to all the rows."""
+        return self._miss_classes(parts) or self._shift_classes(parts) or self.drift(parts)
+
+    def drift(self, parts: Sequence[int]) -> bool:
+        """Whether the target's level had moved in time, by the end of the last of them."""
+        if not self.forward or not parts:
+            return False
+        if (last := parts[-1]) not in self._drifts:
+            rows = self._in_order
+            end = np.searchsorted(
+                self._times[rows], self._times[self.parts[last].rows].max(), "right"
+            )
+            self._drifts[last] = drifts(self._data, rows[:end])
+        return self._drifts[last]
+
+    @cached_property
+    def _in_order(self) -> Rows:
+        rows = np.concatenate([self.splits[-1].train, self.splits[-1].test])
+        return rows[np.argsort(self._times[rows], kind="stable")]
+
+    def _miss_classes(self, parts: Sequence[int]) -> bool:
         """Whether their fits lacked classes that the final fit has, a few lone rows aside."""
         held = [self.parts[part] for part in parts]
         n_new = sum((each.found * each.new_classes for each in held), np.zeros(1))
         n_rows = sum(len(each.rows) for each in held)
         return bool(n_new.max() > 2 or n_new.sum() > _MOST_NEW_SHARE * n_rows)
 
-    def shift_classes(self, parts: Sequence[int]) -> bool:
+    def _shift_classes(self, parts: Sequence[int]) -> bool:
         """Whether the classes' shares differ from those that their fits saw, beyond chance."""
         held = [self.parts[part] for part in parts]
         distance = sum(4 * ((each.found**0.5 - each.expected**0.5) ** 2).sum() for each in held)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import minimize
 
-from app.ml.arrays import Floats, Rows
+from app.ml.arrays import Floats, Mask, Rows
 from app.ml.learners.folds import Folds
 from app.ml.learners.study import Part, Study
 from app.ml.learners.validation import Validated, calibrate
@@ -26,6 +27,14 @@ class Mixture:
     def of(cls, study: Study, members: list[Validated]) -> "Mixture":
         by_part = map(list, zip(*(each.parts for each in members), strict=True))
         return cls(study, members[0].folds, dict(enumerate(by_part)))
+
+    @property
+    def drifts(self) -> bool:
+        return self.folds.drift([*self.by_part])
+
+    def only(self, members: Mask) -> "Mixture":
+        by_part = {part: [*compress(each, members)] for part, each in self.by_part.items()}
+        return Mixture(self.study, self.folds, by_part)
 
     def teachers_of(self, part: int) -> "Mixture | None":
         by_part = {teacher: self.by_part[teacher] for teacher in self.folds.teachers(part)}

@@ -54,7 +54,7 @@ def develop(
         (learner.scheme == "out_of_fold" and shape == "folds") or test is not None
     )
     splits = [] if scores_itself else plan.scheme.splits()
-    if study.calibrate or isinstance(learner, Boosting):
+    if isinstance(learner, Boosting) or (study.calibrate and not isinstance(learner, Stacking)):
         splits = study.splitter.warmed_up(splits)
     searches = isinstance(learner, Boosting) and learner.tree_size_is_open
     validating, fitting = span.split([len(splits) * (3 if searches else 1), 1])
@@ -72,7 +72,7 @@ def develop(
         return _serve_bagging(study, learner, plan, validated, fitting)
     fit = study.fit(learner, rows, fitting)
     if scores_itself:
-        validated = Validated(learner, Folds(study.data, [], False), fit.parts, None, fit.predictor)
+        validated = Validated(learner, Folds(study, []), fit.parts, None, fit.predictor)
     return fit, validated
 
 
@@ -137,7 +137,7 @@ def _serve_bagging(
     if plan.scheme.shape == "out_of_bag":
         assert isinstance(fit.predictor, Ensemble)
         predictor = tally.predictor(fit.predictor)
-        folds = Folds(data, [Split(rows, study.splitter.parts(covered))], forward=False)
+        folds = Folds(study, [Split(rows, study.splitter.parts(covered))])
         validated = score_parts(study, learner, folds, only_choice, lambda *_: predictor, scores)
     return fit, validated
 

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from app.ml.arrays import Floats, Rows
+from app.ml.learners.drift import keep_up
 from app.ml.learners.mixture import Mixture
 from app.ml.learners.study import Fit, Part, Study
 from app.ml.learners.validation import Validated, validate
@@ -35,7 +38,10 @@ def fit_stacking(study: Study, learner: Stacking, rows: Rows, span: Span) -> Fit
     )
     held, served = [each for each, _ in members], [each for _, each in members]
     mixture = Mixture.of(study, held)
-    weights = mixture.best_weights()
+    weights, kept = np.zeros(n_members), np.ones(n_members, bool)
+    if mixture.drifts:
+        kept = keep_up(study, rows, [each.predictor for each in served])
+    weights[kept] = mixture.only(kept).best_weights()
     return Fit(
         Stack(served, weights),
         learner,

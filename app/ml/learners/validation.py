@@ -34,7 +34,7 @@ class Validated:
 
 
 def validate(study: Study, learner: Learner, splits: list[Split], span: Span) -> Validated:
-    folds = Folds(study.data, splits, study.splitter.forward)
+    folds = Folds(study, splits)
     if isinstance(learner, Boosting):
         trials = BoostingTrials(study, learner, folds, span)
         choice = trials.choose(None)
@@ -110,9 +110,9 @@ def calibrate(
 ) -> Calibrator | None:
     """Fit a calibrator to some parts' scores, from models that were fitted with these class costs.
 
-    Its biases make up for whatever a fit missed about the classes' shares. Where the folds had
-    other classes or shares than the final fit, that would not carry over, so they only undo the
-    costs, and the calibrator leaves the predicted class as it was.
+    Its biases make up for whatever a fit missed about the classes' shares. Where the folds are
+    unlike the final fit, that would not carry over, so they only undo the costs, and the calibrator
+    leaves the predicted class as it was.
     """
     held = [folds.parts[part] for part in scored]
     if sum(each.known.sum() for each in held) < calibration.MIN_ROWS:
@@ -127,8 +127,7 @@ def calibrate(
     terms = np.concatenate(
         [evidence(scores[at - start], of.total_vote) for (of, scores), at, start in pieces], axis=2
     )
-    is_unlike = folds.miss_classes([*scored]) or folds.shift_classes([*scored])
-    biases = -np.log(costs) if is_unlike else None
+    biases = -np.log(costs) if folds.are_unlike([*scored]) else None
     return calibration.fit_calibrator(terms, target[kept], weight, fixed_biases=biases)[0]
 
 

@@ -4,6 +4,9 @@ Holding out such a row hides a whole outcome from its group, so folds and bootst
 teach the opposite of the truth. The table is trained on as the rows that it counts.
 """
 
+import math
+import re
+
 import numpy as np
 import polars as pl
 from scipy.special import chdtr
@@ -14,19 +17,48 @@ from app.ml.preparation.selection import Examples
 from app.reading.table import Column, Table, Unread
 
 _LEAST_SHARED_WEIGHT = 0.25
+_MOST_VALUES_PER_ROW = 0.9
 _CHANCE = 0.005
+_LEAST_MISSING_PAIRS = 3.5  # independent rows have none as seldom as 3 times in 100
+_COUNT_NAME = re.compile(r"n|cnt|counts?|freq(uency)?", re.IGNORECASE)
 # Past both, a copy stands for several of the rows counted.
 _MOST_COPIES, _MOST_COPIES_PER_ROW = 10_000, 5
 
 
-def holds_counts(table: Table, features: list[Column], examples: Examples) -> bool:
-    """Whether rows with equal features spread over the outcomes more evenly than chance allows."""
-    if any(
-        each.n_distinct > (1 - _LEAST_SHARED_WEIGHT / 2) * len(table.frame) for each in features
-    ):
+def holds_counts(
+    table: Table, weight: str, features: list[Column], examples: Examples, is_class: bool
+) -> bool:
+    n_rows = len(examples.rows)
+    measured = [each for each in features if each.type in ("number", "datetime")]
+    if any(each.n_distinct > _MOST_VALUES_PER_ROW * len(table.frame) for each in measured):
         return False
     hashes = row_hashes([each.name for each in features], table, table)[examples.rows]
     _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    if _spreads_evenly(group, sizes, examples):
+        return True
+    # Where most groups have one outcome, the sign is that no row repeats though some should.
+    counts, cells = table.series(weight), pl.DataFrame({"group": group, "y": examples.target})
+    if (
+        (counts != counts.floor()).any()
+        or np.ptp(examples.weight) == 0
+        or cells.n_unique() < n_rows
+    ):
+        return False
+    is_lookup = len(features) == 1 and features[0].type != "number"
+    if is_class and (is_lookup or _COUNT_NAME.fullmatch(weight)):
+        return True
+    columns = [cells["y"], *(table.series(each.name).gather(examples.rows) for each in features)]
+    n_pairs = n_rows * (n_rows - 1) / 2
+    return n_pairs * math.prod(map(_chance_of_a_match, columns)) >= _LEAST_MISSING_PAIRS
+
+
+def _chance_of_a_match(column: pl.Series) -> float:
+    counts, n_rows = column.unique_counts().to_numpy().astype(np.float64), len(column)
+    return float(counts @ (counts - 1)) / max(n_rows * (n_rows - 1), 1)
+
+
+def _spreads_evenly(group: Ints, sizes: Ints, examples: Examples) -> bool:
+    """Whether rows with equal features spread over the outcomes more evenly than chance allows."""
     is_shared = sizes[group] > 1
     if examples.weight[is_shared].sum() < _LEAST_SHARED_WEIGHT * examples.weight.sum():
         return False

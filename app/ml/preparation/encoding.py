@@ -15,7 +15,7 @@ import polars as pl
 from pydantic import BaseModel, Field
 
 from app.ml.arrays import Array, Floats, Mask, Rows, at_rows
-from app.ml.preparation.time_order import is_time
+from app.ml.preparation.time_order import is_timeline
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS
 from app.reading.cells import Cell, UnreadableError, clean, to_boolean
@@ -142,7 +142,7 @@ def fit_feature(column: Column, series: pl.Series) -> Feature:
             values = values[np.isfinite(values)]
             ends = float(values.min(initial=math.inf)), float(values.max(initial=-math.inf))
         feature.seen_range = ends if len(values) else None
-        feature.counts_time = feature.type == "number" and is_time(column, series)
+        feature.counts_time = feature.type == "number" and is_timeline(column, series)
         if feature.type == "datetime":
             feature.date_parts = [
                 part for part, of in _DATE_PARTS.items() if len(np.unique(of(values))) > 1

@@ -11,7 +11,7 @@ from app.ml.preparation.ids import repeated_id
 from app.ml.preparation.scheme import MIN_ROWS_TO_SPLIT, Scheme, flagged_for_test, settle_scheme
 from app.ml.preparation.selection import Examples, select_examples, select_features, usable_rows
 from app.ml.preparation.target import Target, class_costs, default_positive
-from app.ml.preparation.time_order import time_column
+from app.ml.preparation.time_order import find_timeline
 from app.ml.specs.jobs import DataKeys, Spec
 from app.ml.specs.learners import (
     AdaBoost,
@@ -51,16 +51,8 @@ def make_plan(
     """For a check, the tables need only hold the deciding columns."""
     warnings: list[Notice] = []
     target, train = training_examples(spec, table, warnings)
-    kind, column = spec.validation.kind, spec.validation.column
-    if column == spec.target:
-        raise _invalid("The target cannot also decide the split. Choose another validation column.")
-    features = select_features(
-        spec,
-        table,
-        warnings,
-        not_by_default=[column] if kind == "group" else [],
-        never=[column] if kind == "column" else [],
-    )
+    kind = spec.validation.kind
+    features = _features(spec, table, warnings)
     _check_class_keys(spec, target)
     if spec.positive_class is not None:
         target.positive = target.class_index(spec.positive_class, "The positive_class")
@@ -68,7 +60,7 @@ def make_plan(
         target.positive = default_positive(target.classes, train.target, train.weight)
     follows = None
     if spec.validation.is_automatic and not is_check:
-        follows = time_column(table, train.rows, never={spec.target, spec.weight})
+        follows = find_timeline(table, train.rows, never={spec.target, spec.weight})
     scheme = settle_scheme(spec, table, target, train, len(features), follows, warnings)
     check_learner(spec, target, train.target, len(train.rows), len(features), warnings)
     if isinstance(spec, Boosting) and spec.early_stopping and scheme.shape == "none":
@@ -91,12 +83,29 @@ def make_plan(
     return Plan(target, features, train, test, costs, scheme, warnings, id_column)
 
 
+def _features(spec: Spec, table: Table, warnings: list[Notice]) -> list[Column]:
+    kind, column = spec.validation.kind, spec.validation.column
+    if column == spec.target:
+        raise _invalid("The target cannot also decide the split. Choose another validation column.")
+    return select_features(
+        spec,
+        table,
+        warnings,
+        not_by_default=[column] if kind == "group" else [],
+        never=[column] if kind == "column" else [],
+    )
+
+
 def plan_training(spec: Spec, table: Table, test_table: Table | None) -> tuple[Plan, Table]:
     """The plan, and the table that it is for: of a table of counts, the rows that it counts."""
-    plan = make_plan(spec, table, test_table)
-    if spec.weight is None or not holds_counts(table, plan.features, plan.train):
-        return plan, table
-    n_rows, table = len(plan.train.rows), expanded(table, spec.weight, plan.train.rows)
+    if spec.weight is None:
+        return make_plan(spec, table, test_table), table
+    target, train = training_examples(spec, table, [])
+    if not holds_counts(
+        table, spec.weight, _features(spec, table, []), train, bool(target.classes)
+    ):
+        return make_plan(spec, table, test_table), table
+    n_rows, table = len(train.rows), expanded(table, spec.weight, train.rows)
     plan = make_plan(spec, table, test_table)
     message = (
         f"Each row is one outcome of a group, so {quoted(spec.weight)} was taken as its count. "

@@ -12,6 +12,7 @@ from app.ml.learners.sampling import leaves_rows_out
 from app.ml.preparation.selection import Examples
 from app.ml.preparation.splits import Split, Splitter
 from app.ml.preparation.target import Target
+from app.ml.preparation.time_order import Timeline
 from app.ml.preparation.vocabulary import Vocabulary
 from app.ml.specs.jobs import AUTO_SECONDS, AutoSpec, Spec, Validation
 from app.ml.specs.learners import BaggingSettings, GradientBoosting
@@ -46,10 +47,9 @@ def settle_scheme(
     target: Target,
     examples: Examples,
     n_features: int,
-    follows: str | None,
+    follows: Timeline | None,
     warnings: list[Notice],
 ) -> Scheme:
-    """follows names the column of times that the rows are in order of, if there is one."""
     asked, n_rows = spec.validation, len(examples.rows)
     kind: str = asked.kind
     column = asked.column if kind in ("group", "time") else None
@@ -60,8 +60,8 @@ def settle_scheme(
     units = splitter.units
     if column is not None:
         units = _units(asked, column, table, examples.rows)
-    elif automatic and not too_small and (column := follows):
-        dates = table.series(column).gather(examples.rows)
+    elif automatic and not too_small and follows:
+        column, dates = follows
         kind, units = (
             "time",
             _ranks(dates.fill_null(strategy="forward").fill_null(strategy="backward")),

@@ -8,10 +8,11 @@ import numpy as np
 from app.ml.arrays import Floats
 from app.ml.preparation.encoding import DatePart, Encoder, Feature, derive
 from app.ml.preparation.selection import Examples
+from app.ml.preparation.target import as_columns
 from app.reading.table import Table
 
 _CYCLE_SECONDS: dict[DatePart, float] = {"month": 31_557_600, "weekday": 604_800, "hour": 86_400}
-_MOST_ROWS, _MOST_CLASSES = 20_000, 10
+_MOST_ROWS = 20_000
 _SHORTEST_STRETCH = 1 / 24  # of a cycle
 _LEAST_CHANGE = 0.25  # in standard deviations of the target
 
@@ -20,10 +21,7 @@ def without_trends(encoder: Encoder, table: Table, examples: Examples, n_classes
     if not any(feature.date_parts for feature in encoder.features):
         return encoder
     sample = slice(None, None, len(examples.rows) // _MOST_ROWS + 1)
-    target = examples.target[sample, None]
-    if n_classes:
-        commonest = np.argsort(-np.bincount(target[:, 0].astype(np.int64)), kind="stable")
-        target = (target == commonest[:_MOST_CLASSES]) * 1.0
+    target = as_columns(examples.target[sample], n_classes)
 
     def screened(feature: Feature) -> Feature:
         if not feature.date_parts:

@@ -60,6 +60,8 @@ class Splitter:
         if not self.forward or not splits or np.ptp(self.units[splits[0].train]) == 0:
             return splits
         earlier = self.holdout(splits[0].train, _WARM_UP_SHARE)
+        if np.ptp(self.units[earlier.train]) == 0:  # a member that is a stack could not split it
+            return splits
         return [Split(earlier.train, [earlier.test], is_warm_up=True), *splits]
 
     def parts(self, rows: Rows, n_parts: int = N_PARTS) -> list[Rows]:

@@ -1,6 +1,7 @@
 """What is to be predicted: the task, the classes, and how a probability becomes a class."""
 
 import math
+import re
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,8 @@ from app.reading.options import MAX_CLASSES
 from app.reading.table import Spelling
 
 _MOST_INTEGER_CLASSES = 20
+_COMMONEST = 10
+_NEGATED = re.compile(r"(?:non|not?)[\W_]*(.+)")
 _MOST_CODES, _FEWEST_ROWS_PER_CODE = 1_000, 3
 _SAY_WHICH_IS_POSITIVE = ANSWERS | {"-1": False, "negative": False, "neg": False}
 _SAY_WHICH_IS_POSITIVE |= {"positive": True, "pos": True}
@@ -143,8 +146,21 @@ def default_positive(classes: list[Label], labels: Floats, weight: Floats) -> in
     ]
     if {*meanings} == {False, True}:
         return meanings.index(True)
+    words = [folded(str(each)) for each in classes]
+    for positive in (0, 1):
+        if (negated := _NEGATED.fullmatch(words[1 - positive])) and negated[1] == words[positive]:
+            return positive
     first, second = np.bincount(labels.astype(np.int64), weight, 2)
     return int(first >= second or math.isclose(first, second))
+
+
+def as_columns(target: Floats, n_classes: int) -> Floats:
+    """The values as one column, or a column of zeros and ones for each of the commonest classes."""
+    if not n_classes:
+        return target[:, None]
+    commonest = np.argsort(-np.bincount(target.astype(np.int64)), kind="stable")[:_COMMONEST]
+    indicators: Floats = (target[:, None] == commonest) * 1.0
+    return indicators
 
 
 def class_costs(keys: ScoringKeys, target: Target, labels: Floats, weight: Floats) -> Floats:

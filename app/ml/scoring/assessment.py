@@ -43,11 +43,8 @@ def from_parts(
     data, scheme = study.data, plan.scheme
     parts = [_bounded(part, bounds) for part in parts if not part.is_warm_up]
     n_splits = len(parts) if scheme.shape == "folds" else 1
-    known = np.concatenate([part.known for part in parts])
-    # Such rows say nothing of the served model, which knows every class; unless they are the rule.
-    if scheme.splitter.forward and not known.all():
-        notices.append(_new_classes(plan, parts, is_left_out := known.mean() >= 0.5))
-        parts = [_known_rows(part) for part in parts if part.known.any()] if is_left_out else parts
+    if scheme.splitter.forward:
+        parts = _without_late_classes(plan, parts, notices)
     rows = np.concatenate([part.rows for part in parts])
     outputs = np.concatenate([part.outputs for part in parts])
     scored = Scored(outputs, data.target[rows], data.weight[rows])
@@ -62,22 +59,32 @@ def _bounded(part: Part, bounds: Floats | None) -> Part:
     return replace(part, estimator=estimator, outputs=estimator.outputs(part.outputs))
 
 
-def _known_rows(part: Part) -> Part:
-    kept = part.known
-    return replace(part, rows=part.rows[kept], outputs=part.outputs[kept], known=kept[kept])
+def _without_late_classes(plan: Plan, parts: list[Part], notices: list[Notice]) -> list[Part]:
+    """Rows whose class was new say nothing of the served model, which knows every class.
 
-
-def _new_classes(plan: Plan, parts: list[Part], is_left_out: bool) -> Notice:
-    rows = np.concatenate([part.rows[~part.known] for part in parts])
-    labels = [plan.target.classes[int(each)] for each in np.unique(plan.train.target[rows])]
-    share = len(rows) / sum(len(part.rows) for part in parts)
+    They stay in if new classes are the rule, or if one class alone would be left to score.
+    """
+    known = np.concatenate([part.known for part in parts])
+    if known.all():
+        return parts
+    labels = plan.train.target[np.concatenate([part.rows for part in parts])]
+    is_kept = known | (known.mean() < 0.5)
+    if len(scored := np.unique(labels[known])) == 1:
+        is_kept |= labels != scored[0]
+    late = [plan.target.classes[int(each)] for each in np.unique(labels[~known])]
     message = (
-        f"{listing(labels)} first came late, so validation could not foresee "
-        f"{counted(len(rows), 'row')} ({share:.0%} of those held out). They are "
-        f"{'left out of' if is_left_out else 'counted in'} the scores. The served model has "
-        "learnt from them, but it too will miss any class that is still to come."
+        f"{listing(late)} first came late, so validation could not foresee "
+        f"{counted(int((~known).sum()), 'row')} ({1 - known.mean():.0%} of those held out). The "
+        f"scores count {int((is_kept & ~known).sum()):,} of them. The served model has learnt from "
+        "them all, but it too will miss any class that is still to come."
     )
-    return Notice(code="late_class", message=message)
+    notices.append(Notice(code="late_class", message=message))
+    by_part = np.split(is_kept, np.cumsum([len(part.rows) for part in parts])[:-1])
+    return [
+        replace(part, rows=part.rows[kept], outputs=part.outputs[kept], known=part.known[kept])
+        for part, kept in zip(parts, by_part, strict=True)
+        if kept.any()
+    ]
 
 
 def from_test_set(study: Study, spec: Spec, estimator: Estimator, test: Watched) -> Unseen:

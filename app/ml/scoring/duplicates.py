@@ -16,7 +16,7 @@ from app.reading.table import Table
 _LEAST_SHARE, _FEWEST_COPIES = 0.01, 3
 _SAMPLED_ROWS = 2_000
 _MARGIN = 3  # columns depend on each other, so rows match more often than their shares suggest
-_MOST_ROWS_PER_KIND = 10
+_MOST_ROWS_PER_KIND, _MOST_COARSE_VALUES = 10, 20
 
 
 def duplicates_across(
@@ -35,7 +35,12 @@ def duplicates_across(
         held = np.concatenate([part.rows for part in parts])
         rows, scored = plan.train.rows[held], train[held]
         repeated = np.concatenate([is_among(train[part.rows], train[part.train]) for part in parts])
-    if repeated.mean() < _LEAST_SHARE or len(train) > _MOST_ROWS_PER_KIND * len(np.unique(train)):
+    if repeated.mean() < _LEAST_SHARE:
+        return
+    # Where a few coarse features settle the target, rows repeat and there are no near misses.
+    n_kinds = len(np.unique(train))
+    n_fine = sum(each.n_distinct > max(n_kinds / 2, _MOST_COARSE_VALUES) for each in plan.features)
+    if len(train) > _MOST_ROWS_PER_KIND * n_kinds and n_fine < 2:
         return
 
     sample = generator(0, Stream.CHECKS).permutation(len(rows))[:_SAMPLED_ROWS]

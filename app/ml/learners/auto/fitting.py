@@ -2,17 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from app.ml.arrays import Floats, all_rows
 from app.ml.learners.auto.search import Search, Trial
 from app.ml.learners.auto.selection import score, select, shortfall
+from app.ml.learners.drift import keep_up
 from app.ml.learners.mixture import Mixture
 from app.ml.learners.stacking import stack_details, stacked_parts
 from app.ml.learners.study import Fit, Study
 from app.ml.learners.validation import Validated
-from app.ml.predictors import Estimator, Stack
+from app.ml.predictors import Ensemble, Estimator, Stack
 from app.ml.preparation.plan import Plan
 from app.ml.progress import Span
 from app.ml.report import Entry
@@ -45,14 +47,8 @@ def fit_auto(
     enter("fitting")
     tried = [trial.held for trial in search.scored if trial.held]
     mixture = Mixture.of(study, tried)
-    weights = select(mixture, metric)
+    weights, members = _refit(study, mixture, tried, metric, refitting)
     chosen = [tried[at] for at in np.flatnonzero(weights)]
-    shared = study.abreast(len(chosen))
-
-    def refit(held: Validated, share: Span) -> Estimator:
-        return Estimator(shared.fit(held.learner, rows, share).predictor, held.calibrator)
-
-    members = study.compute.concurrently(refit, chosen, refitting.split([1] * len(chosen)))
     stack, kept = Stack(members, weights[weights > 0]), Mixture.of(study, chosen)
     calibrator = kept.calibrator(stack)
     # Each part chooses afresh from every trial, or the score would be flattered by the choice.
@@ -70,6 +66,35 @@ def fit_auto(
     )
     fit = Fit(stack, resolved, search.stop_reason, details=details)
     return fit, Validated(chosen[0].learner, mixture.folds, parts, calibrator, stack)
+
+
+def _refit(
+    study: Study, mixture: Mixture, tried: list[Validated], metric: str, span: Span
+) -> tuple[Floats, list[Estimator]]:
+    """Every trial's weight, and those that have any, fitted to all the rows."""
+    rows, weights = all_rows(len(study.data.target)), select(mixture, metric)
+    wanted = weights > 0
+    if mixture.drifts:  # the largest trees are fitted too, in case the others have not kept up
+        wanted[np.argmax([*map(_n_nodes, tried)])] = True
+    shared = study.abreast(int(wanted.sum()))
+
+    def refit(held: Validated, share: Span) -> Estimator:
+        return Estimator(shared.fit(held.learner, rows, share).predictor, held.calibrator)
+
+    places = np.flatnonzero(wanted)
+    members = study.compute.concurrently(
+        refit, compress(tried, wanted), span.split([1] * len(places))
+    )
+    if mixture.drifts:
+        wanted[places] = keep_up(study, rows, [each.predictor for each in members])
+        if weights[~wanted].any():
+            weights = np.zeros(len(tried))
+            weights[wanted] = select(mixture.only(wanted), metric)
+    return weights, [*compress(members, weights[places] > 0)]
+
+
+def _n_nodes(held: Validated) -> int:
+    return len(held.first_split.trees.column) if isinstance(held.first_split, Ensemble) else 0
 
 
 def _leaderboard(

@@ -22,10 +22,10 @@ _SLOWEST_RATE = 0.015
 _MEMBERS_VARIED = 3
 
 
-def first_choices(data: TrainingData, metric: str) -> list[Learner]:
+def first_choices(data: TrainingData, metric: str, is_forecast: bool) -> list[Learner]:
     """Most promising first, with unlike ones side by side, since any start of it may be all."""
     n_rows = len(data.target)
-    kinds = gradient_trees(n_rows)[:: 1 if n_rows <= SMALL_TABLE_ROWS else -1]
+    kinds = gradient_trees(n_rows, is_forecast)[:: 1 if n_rows <= SMALL_TABLE_ROWS else -1]
     loss = "absolute_error" if metric == "mae" else None
     boosting = GradientBoosting(method="gradient_boosting", learning_rate=0.1)
     likelier, other = (_changed(boosting, loss=loss, **kind) for kind in kinds)

@@ -66,7 +66,7 @@ class Search:
     def try_until(self, deadline: float) -> None:
         self._deadline, data, rest = deadline, self._study.data, self._span
         self._reserve()
-        wave = first_choices(data, self._metric)
+        wave = first_choices(data, self._metric, self._study.splitter.forward)
         while wave := wave[: MAX_STACK_MEMBERS - len(self.trials)]:
             before = self._shortfall
             share, rest = rest.split([1, 1])

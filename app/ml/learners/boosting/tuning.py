@@ -9,7 +9,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from app.ml.arrays import Array, Floats, Rows
 from app.ml.checkpoints import resumable
@@ -32,7 +31,6 @@ _CHECKPOINT_SPACING = 1.3
 # Both are measured by what the later half of a run's rounds gained.
 _FUTURE_GAIN = 2.0  # all further rounds are taken to gain at most this many times as much
 _SMALLEST_GAIN = 0.001  # as a share of the loss
-_CONFIDENCE = 0.95
 
 
 class Choice(NamedTuple):
@@ -67,7 +65,7 @@ class BoostingTrials:
         )
         self._most = planned_size(learner, validated=True)
         self._rungs = rungs_for(
-            learner, self._stops_early, len(study.data.target), study.data.n_classes
+            learner, self._stops_early, len(study.data.target), study.data.n_classes, folds.forward
         )
         self._part_weights = np.array([study.data.fit_weight[rows].sum() for rows in known])
         horizons = self._horizons()
@@ -90,13 +88,13 @@ class BoostingTrials:
     def choose(self, part: int | None) -> Choice:
         """The lowest loss, unless that is simpler than the untuned model for a doubtful reason.
 
-        Folds that lack a class cannot tell what it takes to learn it. In time, a whole fold drifts
-        one way, and a model that has learnt nothing can win by luck.
+        Folds that are unlike the final fit cannot tell what it has to learn. In time, a fold's rows
+        err together, so a model that has learnt nothing can win by luck.
         """
         seen, teachers = self._seen[part], self._folds.teachers(part)
         rungs = [rung for rung in range(len(seen)) if self._stops_early or seen[rung] == self._most]
-        best, is_blind = self._lowest(part, rungs), self._folds.miss_classes(teachers)
-        if not is_blind and not self._folds.forward:
+        best, is_unlike = self._lowest(part, rungs), self._folds.are_unlike(teachers)
+        if not is_unlike and not self._folds.forward:
             return best
         sizes = {rung: leaves_of(self._rungs[rung]) for rung in rungs}
         enough = min(leaves_of(self._untuned), max(sizes.values()))
@@ -104,7 +102,7 @@ class BoostingTrials:
             part, [rung for rung in rungs if sizes[rung] >= enough], _FIRST_HORIZON
         )
         return (
-            best if not is_blind and self._is_clearly_lower(teachers, best, cautious) else cautious
+            best if not is_unlike and self._is_clearly_lower(teachers, best, cautious) else cautious
         )
 
     def predictor(self, choice: Choice, split: int) -> Ensemble:
@@ -200,7 +198,7 @@ class BoostingTrials:
         return np.hstack([run.losses for run in self._runs[rung]])
 
     def _is_clearly_lower(self, parts: list[int], first: Choice, second: Choice) -> bool:
-        """By a paired t-test, in which a split counts once, since its rows err together."""
+        """By two standard errors, where a split counts once, since its rows err together."""
         lower, higher = (
             self._losses(rung)[np.searchsorted(self._checkpoints, n_rounds), parts]
             for rung, n_rounds in (first, second)
@@ -210,9 +208,8 @@ class BoostingTrials:
             np.bincount(self._split_of[parts], higher - lower)[weights > 0] / weights[weights > 0]
         )
         if len(gains) < 2:
-            return False
-        error = gains.std(ddof=1) / len(gains) ** 0.5
-        return bool(gains.mean() > stdtrit(len(gains) - 1, _CONFIDENCE) * error)
+            return bool(len(gains))
+        return bool(gains.mean() > 2 * gains.std(ddof=1) / len(gains) ** 0.5)
 
     def _run(self, rungs: list[int], horizon: int, span: Span) -> None:
         # Deepest first, so that the pool does not end on its longest tasks.
