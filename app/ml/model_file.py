@@ -54,6 +54,10 @@ class _Manifest(BaseModel):
 
 
 def dump(model: Model) -> bytes:
+    return seal(to_arrays(model))
+
+
+def to_arrays(model: Model) -> dict[str, Array]:
     arrays: dict[str, Array] = {"edges": model.bins.edges}
     manifest = _Manifest(
         format=2,
@@ -73,34 +77,38 @@ def dump(model: Model) -> bytes:
         _put(arrays, f"flagged.{name}", vars(flagged))
     # An array, since safetensors limits its own metadata to 100 MB and reads it only from files.
     arrays["manifest"] = np.frombuffer(manifest.model_dump_json().encode(), np.uint8)
-    return seal(arrays)
+    return arrays
 
 
 def load(content: bytes) -> Model:
     try:
-        arrays = unseal(content)
-        manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
-        encoder = Encoder(manifest.features)
-        n_outputs = len(manifest.target.classes) or 1
-        _check_manifest(manifest)
-        bins, bounds = _get_bins(arrays, encoder), _get_bounds(arrays, n_outputs)
-        estimator = _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs)
-        return Model(
-            encoder,
-            bins,
-            manifest.columns,
-            manifest.target,
-            replace(estimator, bounds=bounds),
-            manifest.decision,
-            _get_intervals(arrays, bounds) if manifest.has_intervals else None,
-            {name: _get_flagged(arrays, name) for name in manifest.flagged},
-        )
+        return from_arrays(unseal(content))
     except (ValueError, KeyError) as error:
         # pydantic's own words would quote the file.
         cause = "its manifest is invalid" if isinstance(error, ValidationError) else error
         raise InvalidInputError(
             "damaged_model", f"The model's file is damaged: {cause}. Train the model again."
         ) from error
+
+
+def from_arrays(arrays: dict[str, Array]) -> Model:
+    """Raises ValueError or KeyError."""
+    manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
+    encoder = Encoder(manifest.features)
+    n_outputs = len(manifest.target.classes) or 1
+    _check_manifest(manifest)
+    bins, bounds = _get_bins(arrays, encoder), _get_bounds(arrays, n_outputs)
+    estimator = _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs)
+    return Model(
+        encoder,
+        bins,
+        manifest.columns,
+        manifest.target,
+        replace(estimator, bounds=bounds),
+        manifest.decision,
+        _get_intervals(arrays, bounds) if manifest.has_intervals else None,
+        {name: _get_flagged(arrays, name) for name in manifest.flagged},
+    )
 
 
 def _put(arrays: dict[str, Array], path: str, named: dict[str, Any]) -> None:

@@ -5,17 +5,19 @@ Such a file may come from anyone, so it is held to more than a stored model is.
 
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from app.errors import InvalidInputError
 from app.ml import model_file
+from app.ml.arrays import Array
 from app.ml.model import Model
 from app.ml.predictors import Ensemble, Estimator, KernelModel, LinearModel, Stack
 from app.ml.preparation.encoding import EPOCH, Feature
 from app.ml.report import Report, RoundReport
-from app.ml.sealing import seal, unseal
+from app.ml.sealing import unseal
 from app.ml.specs.fields import Name
 from app.ml.specs.learners import MAX_ESTIMATORS
 from app.ml.tree.binning import LARGEST
@@ -36,23 +38,24 @@ class Papers(BaseModel):
     rounds: list[RoundReport] = Field(max_length=MAX_ESTIMATORS)
 
 
-def pack(stored: bytes, papers: Papers) -> bytes:
+def pack(stored: bytes | Path, papers: Papers) -> dict[str, Array]:
+    """The arrays to seal."""
     text = np.frombuffer(papers.model_dump_json().encode(), np.uint8)
-    return seal(unseal(stored) | {"papers": text})
+    return unseal(stored) | {"papers": text}
 
 
-def unpack(content: bytes) -> tuple[Model, Papers]:
+def unpack(content: bytes | Path) -> tuple[Model, Papers]:
     try:
         arrays = unseal(content)
         require("papers" in arrays, "contents")
         # Written out and read again, which leaves no infinity or NaN for a database to refuse.
         papers = Papers.model_validate_json(arrays.pop("papers").tobytes())
         papers = Papers.model_validate_json(papers.model_dump_json())
+        model = model_file.from_arrays(arrays)
         arrays.clear()
-        model = model_file.load(content)
         _check_model(model)
         _check_papers(papers, model)
-    except (ValueError, InvalidInputError) as error:
+    except (ValueError, KeyError) as error:
         raise InvalidInputError(
             "damaged_model", f"The model's file is damaged: {_cause(error)}. {_REMEDY}"
         ) from error
@@ -61,8 +64,6 @@ def unpack(content: bytes) -> tuple[Model, Papers]:
 
 
 def _cause(error: BaseException) -> str:
-    if isinstance(error, InvalidInputError) and error.__cause__:
-        error = error.__cause__
     if isinstance(error, ValidationError):  # its own words would quote the file
         return "its description is invalid, or from a later version of Stumpwork"
     return f"it lacks the array {error}" if isinstance(error, KeyError) else str(error)

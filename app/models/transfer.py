@@ -5,14 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 from sqlalchemy import insert
 
 from app.ml import model_file, portable
 from app.ml.explaining.contributions import is_a_sum
 from app.ml.preparation.target import check_class_count
 from app.ml.report import Report
-from app.ml.sealing import seal_into, unseal
+from app.ml.sealing import seal_into
 from app.ml.specs.learners import MAX_ESTIMATORS
 from app.models import service
 from app.models.schemas import Model
@@ -36,14 +35,13 @@ def download(resources: Resources, model_id: str, file: IO[bytes]) -> None:
         papers = portable.Papers(
             name=row.name, threshold=row.threshold, report=report, rounds=rounds
         )
-        text = np.frombuffer(papers.model_dump_json().encode(), np.uint8)
-        seal_into(path, unseal(path) | {"papers": text})
+        seal_into(path, portable.pack(path, papers))
         with path.open("rb") as packed:
             shutil.copyfileobj(packed, file)
 
 
 def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt) -> Model:
-    model, papers = portable.unpack(path.read_bytes())
+    model, papers = portable.unpack(path)
     settings = resources.settings
     check_class_count(model.target.name, len(model.target.classes), settings.max_classes)
     settings.check("max_columns", len(model.columns), "The model's number of columns")
@@ -58,8 +56,9 @@ def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt)
         explainable=is_a_sum(model),
         **report_columns(papers.report),
     )
-    content = model_file.dump(model)
-    with resources.database.transaction() as session:
+    # What was checked is stored, and nothing else that the file held.
+    seal_into(checked := path.with_name("checked"), model_file.to_arrays(model))
+    with resources.database.transaction() as session, checked.open("rb") as content:
         session.add(row)
         session.flush()
         receipt.sign(session, row.id)

@@ -22,7 +22,7 @@ def predict_offline(
     reading: ReadOptions,
 ) -> list[Notice]:
     """Write what the server would answer, with the model file's name for the model's id."""
-    model, _ = portable.unpack(model_path.read_bytes())
+    model, _ = portable.unpack(model_path)
     warnings: list[Notice] = []
     with tempfile.TemporaryDirectory() as folder:
         # The reader works beside its file, and the data's own folder may be read-only.

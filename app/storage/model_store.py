@@ -1,7 +1,7 @@
 """Model files in the database, in chunks that stay well under its limit on one value."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import IO, Any
 
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
@@ -19,9 +19,8 @@ def report_columns(report: Report) -> dict[str, Any]:
     return {"report": whole, "summary": summary}
 
 
-def write_model(session: Session, model_id: str, content: bytes) -> None:
-    for position, start in enumerate(range(0, len(content), _CHUNK_BYTES)):
-        chunk = content[start : start + _CHUNK_BYTES]
+def write_model(session: Session, model_id: str, content: IO[bytes]) -> None:
+    for position, chunk in enumerate(iter(lambda: content.read(_CHUNK_BYTES), b"")):
         session.execute(
             insert(ModelChunkRow).values(model_id=model_id, position=position, content=chunk)
         )

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
@@ -110,7 +111,7 @@ class Reporter:
         def write(session: Session) -> None:
             _require(queue.succeed(session, self._claim, total=report.n_estimators))
             self._write_rounds(session)
-            write_model(session, self._model_id, content)
+            write_model(session, self._model_id, BytesIO(content))
             ready = update(ModelRow).values(
                 status="ready", explainable=explainable, **report_columns(report)
             )

@@ -23,7 +23,7 @@ ROWS = tables.records(tables.mixed(12, seed=1))
 def arrays():
     trained = Trained(tables.mixed(), "adaboost", n_estimators=3, max_depth=3)
     papers = portable.Papers(name="a", threshold=0.4, report=trained.report, rounds=trained.rounds)
-    return unseal(portable.pack(model_file.dump(trained.model), papers))
+    return portable.pack(model_file.dump(trained.model), papers)
 
 
 def with_text(arrays, name, change):
