@@ -1,5 +1,7 @@
 """Tell codes from the numbers and dates that they look like."""
 
+import re
+
 import polars as pl
 
 from app.reading.numbers import MOST_EXACT
@@ -11,9 +13,11 @@ VERSION = r"^[0-9]+\.[1-4]?[0-9]$"
 _LETTER_E = r"^[0-9]+E[0-9]+$|^[0-9]{2,}e[0-9]+$|^[0-9]e[0-9]{3,}$"
 _ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _FIRST_YEAR, _LAST_YEAR, _NO_END = 1600, 2200, 9999
+_NANOSECONDS = 6e17, 2.6e18  # from 1989 to 2052
+_TIME = re.compile(r"(time|stamp|(\b|_)(ts|ns|at|date|epoch))$", re.IGNORECASE)
 
 
-def would_lose_digits(text: pl.Series) -> bool:
+def would_lose_digits(name: str, text: pl.Series) -> bool:
     """Whether making numbers of the cells would lose a leading zero or a last digit."""
     if (
         text.str.contains(ZERO_PADDED).any()
@@ -22,7 +26,15 @@ def would_lose_digits(text: pl.Series) -> bool:
         return True
     long = text.filter(text.str.len_bytes() > 15)
     whole = long.str.extract(r"^([+-]?[0-9]+)(?:\.0+)?$").drop_nulls()
-    return any(abs(int(cell[:100])) > MOST_EXACT for cell in whole.unique())
+    sizes = [abs(int(cell[:100])) for cell in whole.unique()]
+    return max(sizes, default=0) > MOST_EXACT and not _are_nanoseconds(name, sizes)
+
+
+def _are_nanoseconds(name: str, sizes: list[int]) -> bool:
+    """Unix times, by their name or their round ends. Ids can be of the same size."""
+    first, last = _NANOSECONDS
+    are_round = len(sizes) > 1 and not any(size % 1_000 for size in sizes)
+    return first < min(sizes) and max(sizes) < last and (are_round or bool(_TIME.search(name)))
 
 
 def number_like(text: pl.Series, twins: list[str]) -> str | None:

@@ -11,7 +11,7 @@ from app.reading.cells import STRAY
 from app.reading.grid import MOST_NOTE_ROWS, Grid, Record, ambiguous, ragged_refusal
 from app.reading.notes import find_notes
 from app.reading.options import ReadOptions
-from app.reading.summaries import LIKELY, POSSIBLE, SURE, find_summary
+from app.reading.summaries import LIKELY, POSSIBLE, SURE, find_summary, starts_with_totals
 
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
 _SECOND_LEVEL_NAMES = ("", "Unnamed: 1", "__index_level_1__")
@@ -48,6 +48,9 @@ def trim(grid: Grid, has_header: bool, options: ReadOptions) -> None:
         del grid.names[-1], grid.columns[-1]
     while len(grid.names) > 1 and not grid.names[0] and _is_empty(grid.columns[0]):
         del grid.names[0], grid.columns[0]
+    if options.skip_footer != 0 and starts_with_totals(grid):
+        doubt = "looks like sums or means of the rows below it. If so, remove it from the file."
+        grid.warn("possible_summary", f"The row on {grid.place(0)} {doubt}")
     if has_header:
         _drop_repeated_headers(grid)
         drop_index(grid, options)

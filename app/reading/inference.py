@@ -136,7 +136,7 @@ def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
         result = describe(name, seconds.values, seconds.spelling)
         result.column.warnings.append(doubts.about_durations(name, unit))
         return result
-    if kind == "number" and codes.would_lose_digits(text):
+    if kind == "number" and codes.would_lose_digits(name, text):
         return _words(name, text, spelling, context)
     attempt = None if kind in (None, "category") else convert(name, kind, text, spelling, context)
     may_have_flags = _has_flags(sample, attempt.failures if attempt else {*sample})

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from app.reading.grid import check_density
 from app.reading.number_formats import matters, sections
 from app.reading.options import Limits
-from app.reading.sheets import NO_CELLS, Cells, Row, Sheet
+from app.reading.sheets import NO_CELLS, Cells, Merged, Row, Sheet
 
 _OFFICE, _TABLE, _TEXT, _STYLE, _NUMBER = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
@@ -37,6 +37,7 @@ class _Table:
     n_bytes: int
     column_styles: list[str] = field(default_factory=list)
     runs: list[tuple[Row, int]] = field(default_factory=list)
+    merged: list[Merged] = field(default_factory=list)
     n_lines: int = 0
     n_cells: int = 0
     left: int = _MOST_COLUMNS
@@ -48,7 +49,9 @@ class _Table:
         (first, _), (last, count) = self.runs[0], self.runs[-1]
         height = last.line + count - first.line
         check_density((last.line + count) * self.right, self.n_bytes)
-        return Cells(first.line - 1, self.left, height, self.right - self.left, self._rows())
+        return Cells(
+            first.line - 1, self.left, height, self.right - self.left, self._rows(), self.merged
+        )
 
     def _rows(self) -> Iterator[Row]:
         for row, count in self.runs:
@@ -80,6 +83,9 @@ class _Table:
                     formats |= dict.fromkeys(positions, code)
                 if not has_result:
                     uncalculated += positions
+                n_rows = _count(cell, "rows", "spanned")
+                if n_rows > 1 and _count(cell, "columns", "spanned") == 1:
+                    self.merged.append(Merged(self.n_lines + 1, start, n_rows))
             start = end
         count = _count(element, "rows")
         if values:
@@ -133,8 +139,8 @@ def _clock_format(style: Element, clocks: dict[str, str]) -> str:
     return ":".join(parts) + " AM/PM" * (style.find(_NUMBER + "am-pm") is not None)
 
 
-def _count(element: Element, what: str) -> int:
-    return max(int(element.get(f"{_TABLE}number-{what}-repeated", 1)), 1)
+def _count(element: Element, what: str, how: str = "repeated") -> int:
+    return max(int(element.get(f"{_TABLE}number-{what}-{how}", 1)), 1)
 
 
 def _value(cell: Element, clock: str) -> tuple[object, str]:

@@ -167,7 +167,7 @@ def typed_like(table: Table, like: Sequence[Column], first_row: int = 0) -> Tabl
                 [source], CellOptions(), lambda _: "", same_cells=True, first_row=first_row
             )
             typed.append(type_column(own.name, source, context, wanted))
-    return assemble(typed, [each.values for each in typed])
+    return assemble(typed, [table.source(each.name) for each in like], to_store=False)
 
 
 def adopted_names(

@@ -11,6 +11,14 @@ class Row(NamedTuple):
     uncalculated: Sequence[int] = ()  # the positions of formulas with no stored result
 
 
+class Merged(NamedTuple):
+    """Cells of one column that show the value of the first."""
+
+    line: int
+    position: int
+    n_rows: int
+
+
 class Cells(NamedTuple):
     """The rectangle that holds a sheet's values, and its rows. Empty ones may be left out."""
 
@@ -19,6 +27,7 @@ class Cells(NamedTuple):
     height: int
     width: int
     rows: Iterator[Row]
+    merged: Sequence[Merged] = ()
 
 
 NO_CELLS = Cells(0, 0, 0, 0, iter(()))

@@ -105,6 +105,10 @@ _BY_TEXT: dict[str, FileFormat | _Other] = {
     r"[+-]?[\d.]+( qid:\d+)?( \d+:[\d.e+-]+){2,} ?\r?\n[+-]?[\d.]+( qid:\d+)? \d+:\d*\.": _Other(
         "in the LIBSVM format", f"{_AS_CSV}, with a column for each feature."
     ),
+    r"((--|/\*)[^\n]*\n\s*)*(create table|insert into|drop table|pragma) [^\n]*[(;]": _Other(
+        "an SQL script", "Run it in a database, and export the table as CSV."
+    ),
+    r"(---\s+)?- \w+: [^\n]*\n  \w+: ": _Other("YAML", "Convert it to an array of JSON records."),
     r"version https://git-lfs": _Other("a Git LFS pointer", "Fetch the data with git lfs pull."),
 }
 

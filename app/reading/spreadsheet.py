@@ -1,5 +1,6 @@
 """Read the table in a sheet of a workbook."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from app.reading.header import find_header
 from app.reading.number_formats import shown
 from app.reading.ods import open_ods
 from app.reading.options import Limits, ReadOptions
-from app.reading.sheets import Cells, Row, Sheet
+from app.reading.sheets import Cells, Merged, Row, Sheet
 from app.reading.table import Column
 from app.reading.xlsx import open_xlsx
 
@@ -49,6 +50,7 @@ def read_workbook(
     names = (folded(name or f"column_{at}") for at, name in enumerate(header.names, 1))
     likes = {at: known[name] for at, name in enumerate(names, cells.left) if name in known}
     below = _records(islice(chain(head, rows), header.first_line - 1, None), cells, likes)
+    below = _filled(below, cells.merged, cells.left)
     grid = collect(without_footer(below, options.skip_footer or 0), header.names, options, limits)
     grid.reading = {"sheet": name, "skip_rows": header.skip_rows, "header": header.present}
     grid.warnings[:0] = header.warnings
@@ -114,6 +116,23 @@ def _rows(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Ro
             yield row
     except Exception as error:
         raise _damaged(file_format) from error
+
+
+def _filled(records: Iterable[Record], merged: Iterable[Merged], left: int) -> Iterator[Record]:
+    """A cell that is merged down its column holds for each row, as an index's outer level does."""
+    starts = defaultdict[int, list[Merged]](list)
+    for each in merged:
+        starts[each.line].append(each)
+    running: dict[int, tuple[int, str]] = {}  # by position: the line past its end, and its text
+    for line, cells in records:
+        running = {at: each for at, each in running.items() if line < each[0]}
+        if running and any(cells):
+            for at, (_, text) in running.items():
+                cells[at] = cells[at] or text
+        for each in starts.get(line, ()):
+            if 0 <= (at := each.position - left) < len(cells):
+                running[at] = line + each.n_rows, cells[at]
+        yield Record(line, cells)
 
 
 def _records(rows: Iterable[Row], cells: Cells, likes: Mapping[int, Column]) -> Iterator[Record]:

@@ -86,14 +86,24 @@ class _Amounts:
         return self.equals(row, *self.sum_and_mean(end), *spread, *ranks, len(body), end)
 
 
-def find_summary(grid: Grid) -> Summary | None:
+def find_summary(grid: Grid, most_rows: int = _MOST_ROWS) -> Summary | None:
     n_rows = len(grid.columns[0])
     if n_rows < 3 or len(grid.columns) < 2:
         return None
     with np.errstate(all="ignore"):
-        table = _Table(grid.names, grid.columns[:_COLUMNS_SEEN], max(n_rows - _MOST_ROWS, 2))
+        table = _Table(grid.names, grid.columns[:_COLUMNS_SEEN], max(n_rows - most_rows, 2))
         found = (each for mark in table.decimals() if (each := table.summary(mark)))
         return min(found, key=lambda each: each.chance, default=None)
+
+
+def starts_with_totals(grid: Grid) -> bool:
+    """As agencies' tables do, with the whole country first. They are short."""
+    n_rows = len(grid.columns[0])
+    if n_rows > 5 * _MANY_ROWS:
+        return False
+    columns = [each.reverse() for each in grid.columns[:_MOST_COLUMNS]]
+    found = find_summary(Grid(grid.names, columns, str), most_rows=1)
+    return found is not None and found.chance < LIKELY
 
 
 class _Table:
@@ -257,7 +267,8 @@ class _Table:
         ):
             return None
         # A pivot table's margins share a name. In a square table, so do the other rows and columns.
-        if bodies and label == self._names[-1] and self._label(last - 1) not in self._names:
+        is_margin = label == self._names[-1] and len(self._names) - 1 in self._numeric
+        if bodies and is_margin and self._label(last - 1) not in self._names:
             return Summary(last, 0)
         chance = math.prod(abs(cell - rest.mean()) / rest.std() for cell, rest in bodies)
         is_central = len(bodies) > 2 and chance < min(10 * LIKELY, _NEAR ** len(bodies))

@@ -1,5 +1,6 @@
 """Tell titles, headers and data apart among a file's first rows."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import pairwise
@@ -12,6 +13,7 @@ from app.reading.values import COMMENT_MARKS, Kind, is_value, kind_of
 
 _COLUMNS_JUDGED = 200
 _MOST_HEADER_ROWS, _MOST_ROWS_ABOVE = 12, 100
+_RULE = re.compile(r"[:=-]{3,}")  # under the names, in Markdown and from SQL shells
 _SELDOM = 0.07  # the chance of a new word, in a column of categories
 
 
@@ -90,7 +92,9 @@ class TopRows:
             is_sequence = _counts_up(row) and bool(below) and not any(map(_counts_up, below))
             # One word among values is a slip in the data, unless they rise as names might.
             is_wordy = n_words >= n_values or (n_words > 0 and _rises(row))
-            return is_sequence or (is_wordy and self._recurring(index) < 0.5)
+            # A name can come again as a value, as `fraud` does.
+            are_names = n_words > 1 and not n_values and len({*row.cells}) == len(row.cells)
+            return is_sequence or are_names or (is_wordy and self._recurring(index) < 0.5)
         return self._recurring(index) < 0.5
 
     def is_data(self, index: int) -> bool:
@@ -106,6 +110,8 @@ class TopRows:
         """The rows between the first of the header and the data, and their use if it is plain."""
         rows, top = self._rows, self._rows[start]
         last = min(start + _MOST_HEADER_ROWS, len(rows) - 2)
+        if start < last + 1 and all(map(_RULE.fullmatch, filter(None, rows[start + 1].cells))):
+            return [rows[start + 1]], "units"
         fills_gaps = start < last and self._fills_gaps(start)
         end = start + 1 + fills_gaps
         for index in range(end, last + 1):
@@ -243,10 +249,13 @@ class TopRows:
             )
         if row.cells[0].startswith(COMMENT_MARKS):
             return True
+        # A logger's line about itself can be wider than the header rows below it.
+        if _n_filled(row) > self.width == _n_filled(following) and self._is_wordy(index + 1):
+            return not self.is_data(index + 2)
         if self._used < 2 or (len(row.cells) >= self.width and n_values):
             return False
         if _n_filled(row) == 1:
-            return bool(row.cells[0]) or self._used > 2
+            return bool(row.cells[0]) or (self._used > 2 and not self._is_top_level(index))
         # A header one short is a fault to report, unless a fuller header follows it.
         heads_data = len(following.cells) >= self._used and self._evidence(index + 1)[1] > 0
         return (
@@ -254,6 +263,14 @@ class TopRows:
             and not heads_data
             and (bool(self._valued) or len(row.cells) < self._used - 1)
         )
+
+    def _is_top_level(self, index: int) -> bool:
+        """Whether a lone heading spans the columns of a pandas MultiIndex."""
+        row, following = self._rows[index : index + 2]
+        at = next(at for at, cell in enumerate(row.cells) if cell)
+        is_flush = not any(following.cells[:at]) and any(following.cells[at : at + 1])
+        last = min(index + _MOST_HEADER_ROWS, len(self._rows) - 2)
+        return is_flush and self._index_row(index, last) is not None
 
     def _has_wider_header(self, index: int) -> bool:
         """Whether the first wide row below a narrow one is a header, and not data."""

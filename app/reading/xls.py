@@ -11,7 +11,7 @@ import olefile
 import xlrd
 
 from app.reading.number_formats import matters, sections
-from app.reading.sheets import NO_CELLS, Cells, Row, Sheet
+from app.reading.sheets import NO_CELLS, Cells, Merged, Row, Sheet
 
 
 def open_xls(path: Path) -> list[Sheet]:
@@ -44,9 +44,13 @@ def _load(book: Any, name: str) -> Cells:
     if not spans:
         return NO_CELLS
     left, right = min(each[0] for each in spans.values()), max(each[1] for each in spans.values())
-    return Cells(
-        min(spans), left, max(spans) - min(spans) + 1, right - left + 1, _rows(book, sheet, spans)
-    )
+    merged = [
+        Merged(first + 1, at, end - first)
+        for first, end, at, past in sheet.merged_cells
+        if past == at + 1
+    ]
+    height, width = max(spans) - min(spans) + 1, right - left + 1
+    return Cells(min(spans), left, height, width, _rows(book, sheet, spans), merged)
 
 
 def _rows(book: Any, sheet: Any, spans: dict[int, tuple[int, int]]) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 from xml.etree import ElementTree
 from xml.parsers import expat
 
@@ -26,7 +26,7 @@ from python_calamine import (
 from app.reading.grid import check_density
 from app.reading.number_formats import matters
 from app.reading.options import Limits
-from app.reading.sheets import Cells, Row, Sheet
+from app.reading.sheets import Cells, Merged, Row, Sheet
 
 _BLOCK_BYTES = 2**18
 # Only far cells matter: from column AA, or from row 1000.
@@ -35,6 +35,13 @@ _FORMULA = re.compile(rb"f[\s>/](?<=[<:]f.)", re.DOTALL)
 # A workbook names these by number alone. The others that it may so name change no meaning.
 _BUILT_IN = {"9": "0%", "10": "0.00%", "18": "h:mm AM/PM", "19": "h:mm:ss AM/PM", "20": "h:mm"}
 _BUILT_IN |= {"21": "h:mm:ss", "45": "mm:ss", "46": "[h]:mm:ss", "47": "mm:ss.0"}
+
+
+class _Contents(NamedTuple):
+    """What takes another pass over a sheet."""
+
+    has_formulas: bool
+    has_merges: bool
 
 
 def open_xlsx(path: Path, limits: Limits) -> list[Sheet]:
@@ -54,7 +61,7 @@ class _Workbook:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             limits.check_unpacked(sum(each.file_size for each in members), path.stat().st_size)
-            self._with_formulas = {each.filename for each in members if _survey(archive, each)}
+            self._contents = {each.filename: _survey(archive, each) for each in members}
             by_name = {PurePosixPath(name).name.lower(): name for name in archive.namelist()}
             book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -74,9 +81,16 @@ class _Workbook:
             self.values = CalamineWorkbook.from_filelike(file)
 
     def load(self, name: str) -> Cells:
-        sheet = self.values.get_sheet_by_name(name, load_merged_cells=False)
+        member = self._members[name]
+        has_merges = self._contents[member].has_merges
+        sheet = self.values.get_sheet_by_name(name, load_merged_cells=has_merges)
+        merged = [
+            Merged(first + 1, at, last - first + 1)
+            for (first, at), (last, last_at) in (sheet.merged_cell_ranges if has_merges else ())
+            if at == last_at
+        ]
         top, left = sheet.start or (0, 0)
-        return Cells(top, left, sheet.height, sheet.width, self._rows(sheet, self._members[name]))
+        return Cells(top, left, sheet.height, sheet.width, self._rows(sheet, member), merged)
 
     def _rows(self, sheet: CalamineSheet, member: str) -> Iterator[Row]:
         @cache
@@ -103,7 +117,7 @@ class _Workbook:
             marks = _Marks(file, self._formats)
             rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
             for line, cells in enumerate(rows, 1):
-                if self._formats or member in self._with_formulas:
+                if self._formats or self._contents[member].has_formulas:
                     marks.read_past(line)
                 values = margin + [
                     each.value if type(each) is CellError else each for each in cells
@@ -159,12 +173,13 @@ def _formats(styles: ElementTree.Element) -> dict[str, str]:
     return {str(number): code for number, code in enumerate(used) if matters(code)}
 
 
-def _survey(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """Whether a member has formulas. It is refused if its cells span far more than they fill.
+def _survey(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Contents:
+    """A member is refused if its cells span far more than they fill.
 
     calamine makes room for all the rectangle that a sheet's cells span, or else aborts.
     """
-    n_rows, n_columns, has_formulas, carried = 1_000, 26, False, b""
+    n_rows, n_columns, carried = 1_000, 26, b""
+    has_formulas = has_merges = False
     with archive.open(member) as file:
         while block := file.read(_BLOCK_BYTES):
             block = carried + block
@@ -172,9 +187,10 @@ def _survey(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
                 n_rows = max(n_rows, int(digits[:12]))
                 n_columns = max(n_columns, _column_number(letters[:8]))
             has_formulas = has_formulas or bool(_FORMULA.search(block))
+            has_merges = has_merges or b"mergeCell " in block
             carried = block[-40:]
     check_density(n_rows * n_columns, member.file_size)
-    return has_formulas
+    return _Contents(has_formulas, has_merges)
 
 
 @lru_cache(maxsize=2**14)

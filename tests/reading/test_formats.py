@@ -233,6 +233,8 @@ OTHERS = {
     "xz": lzma.compress(b"a,b\n"),
     "HTML": pd.DataFrame({"a": [1]}).to_html().encode("utf-16"),
     "XML": "<rows>\n<row><a>1</a></row>\n</rows>",
+    "SQL script": "-- dump\nCREATE TABLE t (a int);\nINSERT INTO t VALUES (1);\n",
+    "YAML": "- a: 1\n  b: 2\n- a: 3\n  b: 4\n",
     "GIF": b"GIF89a\x01\0\x01\0",
     "LIBSVM": "+1 1:0.5 3:-1\n-1 2:0.25 3:1\n",
 }

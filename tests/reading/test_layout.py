@@ -290,3 +290,30 @@ def test_small_files_that_would_fill_the_memory_are_refused_under_the_default_li
         Opened(gzip.compress(b"1,2\n" * 2**18) * 4_000)
     with pytest.raises(InvalidInputError, match="nearly all empty"):
         Opened("".join(f'{{"key {number}": 1}}\n' for number in range(9_000)))
+
+
+ANSWERS = "agree,yes,north\ndisagree,no,south\nagree,no,north\n" * 8
+
+
+def test_header_rows_above_nothing_but_words_are_skipped_or_asked_about():
+    opened = Opened(f"Q1,Q2,Q3\nHow do you feel?,Would you buy it?,Where are you?\n{ANSWERS}")
+    assert (opened.names, len(opened.table.frame)) == (["Q1", "Q2", "Q3"], 24)
+    with pytest.raises(InvalidInputError, match="second_row=units"):
+        Opened(f"Feeling,Would buy,Region\nResponse,Response,Response\n{ANSWERS}")
+    assert len(Opened(f"Q1,Q2,Q3\nunsure,yes,east\n{ANSWERS}").table.frame) == 25
+
+
+def test_a_first_row_of_data_with_one_odd_cell_is_not_skipped_as_a_header():
+    rows = "1,m,4\n2,f,7\n3,m,3\n4,f,2\n5,m,9\n6,m,1\n" * 2
+    assert Opened(f"id,sex,age\n,other,\n{rows}").names == ["id", "sex", "age"]
+    with pytest.raises(InvalidInputError, match="second_row=data"):
+        Opened("id,text,age\na,A rather long text,unknown\nb,Rome,4\nc,Bern,7\nd,Pau,3\ne,Ulm,2\n")
+
+
+def test_a_rule_under_the_names_and_a_wider_line_above_them_are_skipped():
+    assert Opened("| a | b |\n|---|--:|\n| 1 | 2 |\n| 3 | 5 |\n").columns == {
+        "a": [1, 3],
+        "b": [2, 5],
+    }
+    logged = "LOG,Hill,4711,OS\nstep,heat,damp\nn,degC,pct\n" + "1,4.5,60\n2,5.5,71\n" * 4
+    assert Opened(logged, second_row="units").names == ["step", "heat", "damp"]

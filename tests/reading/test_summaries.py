@@ -88,6 +88,13 @@ def test_what_is_only_likely_is_asked_about(below):
         Opened(text_of([*ROWS, *below]))
 
 
+def test_totals_in_the_first_row_are_pointed_out():
+    assert (
+        "line 2 " in Opened(text_of([summed_up("Land", sum), *ROWS])).warnings["possible_summary"]
+    )
+    assert Opened(text_of(ROWS)).warnings == {}
+
+
 def test_totals_above_the_end_that_was_given_are_pointed_out():
     opened = Opened(text_of([*ROWS, summed_up("Summe", sum)]) + "Quelle\n", skip_footer=1)
     assert "skip_footer=2" in opened.warnings["possible_summary"]
@@ -107,8 +114,9 @@ def test_totals_above_the_end_that_was_given_are_pointed_out():
         "a,b,y\n100,1000,61.5\n100,2000,70.1\n200,1000,66.2\n200,2000,79.9\n"
         + "".join(f"150,1500,{y}\n" for y in (64.8, 73.3, 71.6)),
         ",a,b,c\na,1,0.2,0.1\nb,0.2,1,0.4\nc,0.15,0.4,0.3\n",
+        "a,b,fraud\n1,20,no\n9,75,no\n4,31,no\n6,48,no\n2,60,fraud\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_data_is_kept_whatever_it_is_called(content):
     assert len(Opened(content).table.frame) == content.count("\n") - 1

@@ -82,6 +82,13 @@ def test_codes_that_look_like_numbers_or_dates_stay_as_written(cells, monkeypatc
     assert not opened.table.column("x").unsettled
 
 
+def test_unix_times_in_nanoseconds_are_numbers_and_ids_of_their_size_are_not():
+    days = [(1_640_995_200 + day * 86_400) * 10**9 for day in range(3)]
+    assert column(*days).columns["x"] == days
+    exact = "".join(f"{day + 17},{day + 17}\n" for day in days)
+    assert Opened(f"event_ts,update_id\n{exact}").types == ["number", "category"]
+
+
 def test_numbers_and_dates_are_not_taken_for_codes():
     assert column("1e5", "2E-3", "1.5E3").columns["x"] == [1e5, 0.002, 1500]
     assert column("1066-10-14", "9999-12-31").types[1] == "datetime"

@@ -6,11 +6,14 @@ import re
 import zipfile
 from datetime import datetime
 
+import pandas as pd
 import pytest
 import xlsxwriter
 import xlwt
 
 from app.errors import InvalidInputError, StumpworkError, TooLargeError
+from app.reading.doubts import about_fractions
+from app.reading.reader import typed_like
 from app.reading.table import Spelling
 from tests.reading.files import Opened, archive, column, workbook
 from tests.reading.test_fuzzed_files import N_CASES, mutate
@@ -160,6 +163,27 @@ def test_durations_mean_the_same_in_a_sheet_and_in_its_export():
     assert "duration_format" in again.warnings
 
 
+def test_a_pandas_frame_with_levels_on_both_sides_keeps_them():
+    frame = pd.DataFrame({"year": [2025, 2025, 2026, 2026], "shop": [*"abab"], "v": [3, 9, 4, 70]})
+    buffer = io.BytesIO()
+    frame.groupby(["year", "shop"]).agg({"v": ["min", "max"]}).to_excel(buffer, engine="xlsxwriter")
+    expected = frame.rename(columns={"v": "v min"}).assign(**{"v max": frame["v"]})
+    assert Opened(buffer.getvalue()).columns == expected.to_dict("list")
+
+
+def test_a_cell_that_is_merged_down_its_column_holds_for_each_row():
+    book, buffer = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Sheet")
+    for row, cell in enumerate(["n", 5, 6, 8]):
+        sheet.write(row, 1, cell)
+    sheet.write(0, 2, "x")
+    sheet.write_merge(1, 2, 2, 2, "north")
+    book.save(buffer)
+    spanning = ods_cell("north", more='table:number-rows-spanned="2"')
+    for content in (buffer.getvalue(), ods_column(spanning, "<table:covered-table-cell/>", "")):
+        assert Opened(content).columns["x"] == ["north", "north", None]
+
+
 def test_amounts_shown_in_thousands_stay_whole_and_are_named():
     opened = Opened(xlsx('#,##0,"K"', [1234567, 2000]))
     assert opened.columns["x"] == [1234567, 2000]
@@ -237,6 +261,8 @@ def test_a_percent_format_that_came_or_went_is_told():
         assert said in Opened(xlsx(code, [0.1, 0.07]), like=like).warnings["percent_format"]
     assert "as 0.1%" in column(0.1, 0.07, like=signed).warnings["percent_format"]
     assert column("0.1%", "0.07%", like=signed).warnings == {}
+    for stored, n_warnings in [(column(0.1, 0.07), 1), (column("0.1%", "0.07%"), 0)]:
+        assert len(about_fractions(typed_like(stored.table, signed.table.columns))) == n_warnings
     for code, like in [("0%", signed), ("0.00", bare)]:
         assert Opened(xlsx(code, [0.1, 0.07]), like=like).warnings == {}
 
