@@ -8,6 +8,7 @@ from app.errors import Notice
 from app.ml.model import Model
 from app.predictions.batches import Batch, require_kept
 from app.predictions.rows import PartEncoder, require_features
+from app.reading.doubts import about_fractions
 from app.reading.grid import part_slices
 from app.reading.reader import Read, adopted_names, like_for, typed_like
 from app.reading.table import Table, unknown_column
@@ -51,7 +52,8 @@ class ModelView:
         encoder, features = PartEncoder(self.model), self.model.encoder.names
         for rows in slices or part_slices(self.n_rows, len(features) + len(keep)):
             stored = self._stored({*features, *keep}, rows)
-            read = Read(self._typed(stored, features, rows.start), {}, [], {}, rows.start)
+            typed = self._typed(stored, features, rows.start)
+            read = Read(typed, {}, about_fractions(typed), {}, rows.start)
             yield Batch(encoder.encode(read), {name: stored.series(name) for name in keep})
         warnings += encoder.warnings()
 

@@ -105,8 +105,9 @@ def test_an_explanation_adds_up_to_the_vote_by_get_post_and_file(api, boosted, r
     for options in ({}, {"round": 3}):
         answer = api.predict(boosted, [ROW], explain=True, votes=True, **options)
         found = answer["explanation"]
-        assert found["base"][0] + np.sum(found["contributions"]) == approx(answer["scores"][0])
-    assert (found["features"], found["classes"]) == (boosted["features"], ["stays"])
+        # It is toward the positive class, which here is the first, and `scores` the second.
+        assert found["base"][0] + np.sum(found["contributions"]) == approx(-answer["scores"][0])
+    assert (found["features"], found["classes"]) == (boosted["features"], ["leaves"])
     params = {"$explain": True, "$round": 3}
     assert api.read(path, **ROW | params)["explanation"] == found
     table = pl.read_csv(api.post(path, params=params, json={"rows": [ROW]}, headers=CSV).content)
@@ -204,3 +205,14 @@ def test_partial_dependence_finds_the_slope_of_a_model_that_is_not_a_sum(api, re
     values, means = np.transpose([(each["value"], *each["mean"]) for each in found["points"]])
     assert found["n_rows"] == 50 and np.polyfit(values, means, 1)[0] == approx(2, abs=0.4)
     assert "does not use 'y'" in problem(api.get(path, params={"column": "y"}), 422)
+
+
+def test_fractions_scored_by_a_model_of_percentages_get_a_warning(plain_api):
+    shown = plain_api.upload({"cut": [f"{each}%" for each in range(1, 41)], "y": range(40)})
+    model = plain_api.train(dataset_id=shown["id"], target="y", method="tree")
+    for dataset, codes in (
+        (shown, []),
+        (plain_api.upload({"cut": [0.1, 0.3]}), ["percent_format"]),
+    ):
+        result = score(plain_api, model, dataset_id=dataset["id"])["result"]
+        assert [each["code"] for each in result["warnings"] if "percent" in each["code"]] == codes
