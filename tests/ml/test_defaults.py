@@ -215,8 +215,9 @@ def test_shares_and_huge_counts_are_counts_too(scale):
 def test_survey_weights_are_not_counts():
     random = np.random.default_rng(0)
     coarse = {name: random.integers(5, size=400) for name in "abc"}
-    for table in (tables.classes(400), coarse | {"y": random.integers(2, size=400)}):
-        model = Trained(table | {"w": random.integers(50, 900, 400)}, "tree", weight="w")
+    rounded = {name: cells.round(1) for name, cells in tables.noise(400).items()}
+    for table in (tables.classes(400), rounded, coarse | {"y": random.integers(2, size=400)}):
+        model = Trained(table | {"n": random.integers(50, 900, 400)}, "tree", weight="n")
         assert model.report.n_rows == 400
 
 

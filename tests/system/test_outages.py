@@ -107,8 +107,7 @@ def test_a_full_disk_gives_a_clear_error_and_leaves_nothing_half_written(cramped
     job_id = cramped.submit(dataset_id=dataset_id, **BAGGING | {"n_estimators": 400})
     assert cramped.read(f"/v1/jobs/{job_id}", wait=120)["error"]["code"] == "disk_full"
     assert len(cramped.read_all("/v1/datasets")) == 1
-    assert [
-        cramped.read(f"/v1/models/{each['id']}") for each in cramped.read_all("/v1/models")
-    ] == [kept]
+    [listed] = cramped.read_all("/v1/models")
+    assert cramped.read(f"/v1/models/{listed['id']}") == kept
     cramped.train(dataset_id=dataset_id, target="y", method="linear")
     assert cramped.faults() == []

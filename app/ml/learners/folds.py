@@ -53,7 +53,7 @@ class Folds:
                     HeldOut(index, rows, split.is_warm_up, is_new, known, found, expected)
                 )
 
-    def teachers(self, part: int | None) -> list[int]:
+    def tuning_parts(self, part: int | None) -> list[int]:
         """The parts from which a part learns its settings. None stands for the served model.
 
         A warm-up part has nothing before it. It may learn from itself, since it is never scored.
@@ -63,7 +63,7 @@ class Folds:
         return [other for other in range(len(self.parts)) if other != part]
 
     def are_unlike(self, parts: Sequence[int]) -> bool:
-        """Whether what these parts teach may not hold for a fit to all the rows."""
+        """Whether what is learnt from these parts may not hold for a fit to all the rows."""
         return self._miss_classes(parts) or self._shift_classes(parts) or self.drift(parts)
 
     def drift(self, parts: Sequence[int]) -> bool:

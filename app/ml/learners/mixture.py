@@ -36,8 +36,8 @@ class Mixture:
         by_part = {part: [*compress(each, members)] for part, each in self.by_part.items()}
         return Mixture(self.study, self.folds, by_part)
 
-    def teachers_of(self, part: int) -> "Mixture | None":
-        by_part = {teacher: self.by_part[teacher] for teacher in self.folds.teachers(part)}
+    def tuning_set(self, part: int) -> "Mixture | None":
+        by_part = {other: self.by_part[other] for other in self.folds.tuning_parts(part)}
         return Mixture(self.study, self.folds, by_part) if by_part else None
 
     @property

@@ -53,10 +53,10 @@ def fit_stacking(study: Study, learner: Stacking, rows: Rows, span: Span) -> Fit
 def stacked_parts(
     mixture: Mixture, weigh: Callable[[Mixture], Floats], calibrated: bool = False
 ) -> list[Part]:
-    """Score each part with weights from its teachers, which validates the whole stack."""
+    """Score each part with weights from its tuning parts, which validates the whole stack."""
     parts = []
     for number, of_members in mixture.by_part.items():
-        others = mixture.teachers_of(number)
+        others = mixture.tuning_set(number)
         weights = weigh(others) if others else mixture.equal
         stack = Stack([member.estimator for member in of_members], weights)
         estimator = Estimator(stack, others.calibrator(stack) if others and calibrated else None)

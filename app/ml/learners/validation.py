@@ -65,7 +65,7 @@ def score_parts(
     predictor_for: Callable[[Choice, int], Predictor],
     known_scores: Floats | None = None,
 ) -> Validated:
-    """Give each part the settings that its teachers chose, and a calibrator fitted on them."""
+    """Give each part the settings that its tuning parts chose, and a calibrator fitted on them."""
     data, numbers = study.data, range(len(folds.parts))
 
     @cache
@@ -80,7 +80,7 @@ def score_parts(
         # A stack averages members that are calibrated already.
         if not study.calibrate or isinstance(predictor_for(choice, 0), Stack):
             return None
-        by_part = {teacher: scored(choice, teacher) for teacher in folds.teachers(part)}
+        by_part = {other: scored(choice, other) for other in folds.tuning_parts(part)}
         return calibrate(data, folds, by_part, data.class_costs)
 
     def honest_part(part: int) -> Part:

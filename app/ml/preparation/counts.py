@@ -18,6 +18,7 @@ from app.reading.table import Column, Table, Unread
 
 _LEAST_SHARED_WEIGHT = 0.25
 _MOST_VALUES_PER_ROW = 0.9
+_MOST_GROUPS_PER_ROW = 20  # that the features could form. Among more, rows seldom coincide.
 _CHANCE = 0.005
 _LEAST_MISSING_PAIRS = 3.5  # independent rows have none as seldom as 3 times in 100
 _COUNT_NAME = re.compile(r"n|cnt|counts?|freq(uency)?", re.IGNORECASE)
@@ -28,6 +29,7 @@ _MOST_COPIES, _MOST_COPIES_PER_ROW = 10_000, 5
 def holds_counts(
     table: Table, weight: str, features: list[Column], examples: Examples, is_class: bool
 ) -> bool:
+    """Other weights, such as a survey's, must stay with their rows, or folds would share copies."""
     n_rows = len(examples.rows)
     measured = [each for each in features if each.type in ("number", "datetime")]
     if any(each.n_distinct > _MOST_VALUES_PER_ROW * len(table.frame) for each in measured):
@@ -38,14 +40,12 @@ def holds_counts(
         return True
     # Where most groups have one outcome, the sign is that no row repeats though some should.
     counts, cells = table.series(weight), pl.DataFrame({"group": group, "y": examples.target})
-    if (
-        (counts != counts.floor()).any()
-        or np.ptp(examples.weight) == 0
-        or cells.n_unique() < n_rows
-    ):
+    are_whole = (counts == counts.floor()).all() and np.ptp(examples.weight) > 0
+    if not are_whole or cells.n_unique() < n_rows:
         return False
     is_lookup = len(features) == 1 and features[0].type != "number"
-    if is_class and (is_lookup or _COUNT_NAME.fullmatch(weight)):
+    is_dense = math.prod(each.n_distinct for each in features) <= _MOST_GROUPS_PER_ROW * n_rows
+    if is_class and (is_lookup or (is_dense and _COUNT_NAME.fullmatch(weight))):
         return True
     columns = [cells["y"], *(table.series(each.name).gather(examples.rows) for each in features)]
     n_pairs = n_rows * (n_rows - 1) / 2

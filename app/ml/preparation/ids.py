@@ -13,8 +13,9 @@ from app.reading.table import Column, Table
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|key)$|^id[^a-z])|[a-z](Id|ID)$|^[A-Z]ID$")
 _ROW_NAME = re.compile(r"(^|[^a-z])index$|row.?n", re.IGNORECASE)
 _SUBJECT_NAME = re.compile(
-    r"(patient|subject|participant|person|cust(omer)?|[pu]id|client|user|member|account|household|student"
-    r"|employee|speaker|player|device|machine|session|case)[\W_]*(id|no|nr|num|number|code|name)?",
+    r"(patient|subject|participant|person|cust(omer)?|[pu]id|client|user|member|account"
+    r"|household|student|employee|speaker|player|device|machine|session|case)"
+    r"[\W_]*(id|no|nr|num|number|code|name)?",
     re.IGNORECASE,
 )
 _FEWEST_IDS, _MOST_IDS_PER_ROW = 5, 0.9

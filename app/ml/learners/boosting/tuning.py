@@ -2,7 +2,7 @@
 
 Every rung of the ladder runs for a while on every split; only the promising ones run further.
 That search is made once for the served model, and once for each part of the scored rows from its
-teachers alone, so no row has a say in the model that scores it.
+tuning parts alone, so no row has a say in the model that scores it.
 """
 
 from itertools import pairwise
@@ -91,9 +91,9 @@ class BoostingTrials:
         Folds that are unlike the final fit cannot tell what it has to learn. In time, a fold's rows
         err together, so a model that has learnt nothing can win by luck.
         """
-        seen, teachers = self._seen[part], self._folds.teachers(part)
+        seen, others = self._seen[part], self._folds.tuning_parts(part)
         rungs = [rung for rung in range(len(seen)) if self._stops_early or seen[rung] == self._most]
-        best, is_unlike = self._lowest(part, rungs), self._folds.are_unlike(teachers)
+        best, is_unlike = self._lowest(part, rungs), self._folds.are_unlike(others)
         if not is_unlike and not self._folds.forward:
             return best
         sizes = {rung: leaves_of(self._rungs[rung]) for rung in rungs}
@@ -102,7 +102,7 @@ class BoostingTrials:
             part, [rung for rung in rungs if sizes[rung] >= enough], _FIRST_HORIZON
         )
         return (
-            best if not is_unlike and self._is_clearly_lower(teachers, best, cautious) else cautious
+            best if not is_unlike and self._is_clearly_lower(others, best, cautious) else cautious
         )
 
     def predictor(self, choice: Choice, split: int) -> Ensemble:
@@ -184,11 +184,11 @@ class BoostingTrials:
         self, part: int | None, rung: int, by_round: int = 0, from_round: int = 0
     ) -> tuple[float, int]:
         """A rung's lowest loss so far and its round; without early stopping, its latest."""
-        teachers, last = self._folds.teachers(part), by_round or self._seen[part][rung]
+        others, last = self._folds.tuning_parts(part), by_round or self._seen[part][rung]
         n_seen = int(np.searchsorted(self._checkpoints, last, "right"))
-        if not (weight := self._part_weights[teachers].sum()):
+        if not (weight := self._part_weights[others].sum()):
             return 0.0, int(self._checkpoints[n_seen - 1])
-        curve = self._losses(rung)[:n_seen, teachers].sum(axis=1) / weight
+        curve = self._losses(rung)[:n_seen, others].sum(axis=1) / weight
         curve[:-1][self._checkpoints[: n_seen - 1] < from_round] = np.inf
         at = int(curve.argmin()) if self._stops_early else n_seen - 1
         return float(curve[at]), int(self._checkpoints[at])
