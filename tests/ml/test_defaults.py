@@ -280,6 +280,16 @@ def test_a_repeated_id_is_named_with_the_score_on_new_ones(name, form, method, k
     assert repr(name) in model.warnings["repeated_id"]
 
 
+def test_a_repeated_id_is_named_for_a_rare_event_too():
+    random = np.random.default_rng(0)
+    is_prone = (random.random(5_000) < 0.008).repeat(6)
+    table = {
+        "patient_id": np.arange(5_000).repeat(6),
+        "y": is_prone & (random.random(30_000) < 0.5),
+    }
+    assert "'patient_id'" in Trained(table, "tree").warnings["repeated_id"]
+
+
 def test_an_amount_or_a_harmless_id_is_not_named():
     random = np.random.default_rng(0)
     age = random.integers(18, 80, 600)

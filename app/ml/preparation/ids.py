@@ -25,7 +25,7 @@ _FEWEST_UNNAMED_IDS, _MOST_ROWS_PER_UNNAMED_ID = 30, 50
 # Ordinary categories tell of the target too, so more is asked of them.
 _MOST_DISAGREEMENT = 0.9
 _MOST_UNNAMED_DISAGREEMENT = {"number": 0.85, "text": 0.85, "category": 0.5}
-_FEWEST_SAMPLED, _MOST_TRIED = 3_000, 40
+_FEWEST_SAMPLED, _MOST_SAMPLED, _MOST_TRIED = 3_000, 500_000, 40
 
 
 def is_row_id(column: Column, table: Table) -> bool:
@@ -47,19 +47,19 @@ def repeated_id(
     It need not be a feature: a patient's age and height tell as much as the id.
     """
     n_rows, found = len(table.frame), []
-    # This many rows hold hundreds of pairs, even if an id has only two.
+    order = generator(0, Stream.CHECKS).permutation(len(examples.rows))[:_MOST_SAMPLED]
+    rows, target = examples.rows[order], examples.target[order]
+    # This many rows hold hundreds of pairs. A named id gets more, which a rare class needs.
     n_sampled = max(_FEWEST_SAMPLED, int(20 * len(examples.rows) ** 0.5))
-    sample = generator(0, Stream.CHECKS).permutation(len(examples.rows))[:n_sampled]
-    rows, target = examples.rows[sample], examples.target[sample]
-    values = target if is_class else pl.Series(target).rank().to_numpy()
     columns = [
         each for each in table.columns if each.name not in never and _may_be_id(each, n_rows)
     ]
     for column in sorted(columns, key=_is_named, reverse=True)[:_MOST_TRIED]:
-        ids = table.series(column.name).gather(rows)
+        sample = slice(None if _is_named(column) else n_sampled)
+        ids = table.series(column.name).gather(rows[sample])
         if ids.dtype.is_float() and (ids != ids.floor()).any():
             continue
-        within, between = _disagreement(_numbered(ids), values, is_class)
+        within, between = _disagreement(_numbered(ids), target[sample], is_class)
         if _is_named(column):
             found += [(0, within, column.name)] * (within < _MOST_DISAGREEMENT)
         # An amount also gives like targets for equal values, but for the next value too.
@@ -89,12 +89,13 @@ def _may_be_id(column: Column, n_rows: int) -> bool:
     return column.type != "datetime" and fewest <= column.n_distinct <= most
 
 
-def _disagreement(ids: Ints, values: Floats, is_class: bool) -> tuple[float, float]:
+def _disagreement(ids: Ints, target: Floats, is_class: bool) -> tuple[float, float]:
     """Between the classes or ranked targets of rows of one id, and of neighbouring ids.
 
     Chance gives 1. The rows come in random order. The first is raised by two standard errors,
     so that a few pairs prove nothing.
     """
+    values = target if is_class else pl.Series(target).rank().to_numpy()
     by_id = np.argsort(ids, kind="stable")
     by_chance, steps = (
         np.diff(each) != 0 if is_class else np.diff(each) ** 2 for each in (values, values[by_id])
