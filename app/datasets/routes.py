@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Path, Request
+from fastapi import APIRouter, Body, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.datasets import service
@@ -21,6 +21,7 @@ from app.datasets.schemas import (
 )
 from app.paging import Page
 from app.web.idempotency import Once
+from app.web.lanes import json_in_lane
 from app.web.options import parse_options, query_parameters
 from app.web.parameters import DatasetId, Paged, Shared
 from app.web.uploads import FILE_CONTENT, received_file
@@ -86,10 +87,12 @@ def get_dataset(dataset_id: DatasetId, shared: Shared) -> Dataset:
     return service.get(shared, dataset_id)
 
 
-@router.get("/datasets/{dataset_id}/rows")
-def get_rows(dataset_id: DatasetId, shared: Shared, paging: Paged) -> Rows:
+@router.get("/datasets/{dataset_id}/rows", response_model=Rows)
+async def get_rows(
+    request: Request, dataset_id: DatasetId, shared: Shared, paging: Paged
+) -> Response:
     """The rows as they were read, each a `{column: value}`."""
-    return service.rows(shared, dataset_id, paging)
+    return await json_in_lane(request, partial(service.rows, shared, dataset_id, paging))
 
 
 @router.get("/datasets/{dataset_id}/distributions")

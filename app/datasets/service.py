@@ -10,6 +10,7 @@ from sqlalchemy import delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session, defer, undefer
 
+from app.budget import charge
 from app.datasets.samples import SAMPLES, sample_table
 from app.datasets.schemas import (
     MOST_LISTED_COLUMNS,
@@ -35,6 +36,7 @@ from app.storage.records import find, find_or_none, newest_first
 from app.storage.tables import DatasetRow, JobRow, new_id
 
 _CELLS_PER_PAGE = 2**18
+_SECONDS_PER_COLUMN, _SECONDS_PER_CELL = 3e-5, 5e-7  # to read and write a page
 _LAYOUT = ReadOptions.model_fields.keys() - {*CellOptions.model_fields, "format"}
 
 
@@ -161,6 +163,7 @@ def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
 def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
     dataset = record(resources, dataset_id)
     positions = paging.of(dataset.n_rows)[: max(_CELLS_PER_PAGE // len(dataset.columns), 1)]
+    charge(len(dataset.columns) * (_SECONDS_PER_COLUMN + len(positions) * _SECONDS_PER_CELL))
     table = resources.datasets.load(dataset, rows=slice(positions.start, positions.stop))
     return Rows.at(positions, dataset.n_rows, table.records())
 

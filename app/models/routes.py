@@ -29,7 +29,7 @@ from app.paging import Page
 from app.resources import Resources
 from app.web.downloads import BINARY, answer_file, named, whole_file
 from app.web.idempotency import Once
-from app.web.lanes import in_lane
+from app.web.lanes import in_lane, json_in_lane
 from app.web.options import parse_options, query_parameters
 from app.web.parameters import ModelId, OfDataset, OfMethod, Paged, Shared
 from app.web.uploads import FILE_CONTENT, received_file
@@ -200,11 +200,11 @@ async def get_counts(
 async def _replay(
     request: Request, charge: Callable[[], None], work: Callable[[], BaseModel]
 ) -> Response:
-    def answer() -> Response:
+    def answer() -> BaseModel:
         charge()
-        return _json(work())
+        return work()
 
-    return await in_lane(request, answer)
+    return await json_in_lane(request, answer)
 
 
 async def _tree(
@@ -215,13 +215,7 @@ async def _tree(
     number: int,
     max_nodes: int,
 ) -> Response:
-    def answer() -> Response:
-        n_nodes = costs.nodes_to_show(shared, model_id, max_nodes)
-        return _json(describe(shared, model_id, number, n_nodes))
+    def answer() -> BaseModel:
+        return describe(shared, model_id, number, costs.nodes_to_show(shared, model_id, max_nodes))
 
-    return await in_lane(request, answer)
-
-
-def _json(answer: BaseModel) -> Response:
-    """FastAPI would write it on the event loop."""
-    return Response(answer.model_dump_json(), media_type="application/json")
+    return await json_in_lane(request, answer)

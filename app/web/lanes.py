@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import joblib
 from anyio import CapacityLimiter, to_thread
-from fastapi import Request
+from fastapi import Request, Response
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from app.budget import AbandonedError, Budget, OverBudgetError, current_budget
@@ -83,6 +84,13 @@ async def in_lane(
         with suppress(OverBudgetError):
             async with _turn(request, lane, budget):
                 return await lane.run(work)
+
+
+async def json_in_lane(request: Request, work: Callable[[], BaseModel]) -> Response:
+    """The answer is written in the lane too. FastAPI would write it on the event loop."""
+    return await in_lane(
+        request, lambda: Response(work().model_dump_json(), media_type="application/json")
+    )
 
 
 @asynccontextmanager

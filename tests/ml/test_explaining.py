@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from app.budget import AbandonedError, Budget, current_budget
 from app.errors import InvalidInputError
 from app.ml.explaining.contributions import explainer
 from app.ml.inspection.readable import readable_tree
@@ -161,3 +162,15 @@ def test_a_lines_contribution_is_its_slope_times_the_distance_from_the_mean():
 def test_a_model_that_is_not_a_sum_says_so(table, keys, cause):
     with pytest.raises(InvalidInputError, match=cause):
         explained(Trained(table, **keys, validation=NONE))
+
+
+def test_one_slow_row_is_explained_a_few_trees_at_a_time_and_stops_when_abandoned(monkeypatch):
+    trained = Trained(tables.classes(n_classes=3), "gradient_boosting", n_estimators=4, max_depth=3)
+    row = tables.classes(1)
+    whole = explained(trained, row)[1].contributions
+    monkeypatch.setattr("app.ml.explaining.tree_shap._STEPS_BETWEEN_CHECKS", 1)
+    assert np.array_equal(explained(trained, row)[1].contributions, whole)
+    token = current_budget.set(Budget(is_abandoned=True))
+    with pytest.raises(AbandonedError):
+        explained(trained, row)
+    current_budget.reset(token)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.budget import stop_if_abandoned
 from app.errors import TooLargeError
 from app.ml.arrays import Array, Floats, Ints, Rows
 from app.ml.threads import over_rows
@@ -26,7 +27,8 @@ from app.ml.tree.trees import LEAF, Trees
 
 _MOST_BLOCK_ROWS = 256
 _CACHED_CELLS, _MOST_CELLS = 2**16, 2**24
-_STEPS_PER_THREAD = 200_000
+_STEPS_PER_THREAD, _STEPS_BETWEEN_CHECKS = 200_000, 200_000_000
+_LOOP_STEPS = 11  # to start a loop over a block, which with many classes may be one row
 
 
 class _Path(NamedTuple):
@@ -57,9 +59,10 @@ class TreeShap:
         self._n_levels = int(depths.max()) + 1
         self._n_points = max(1, (min(self._n_levels - 1, self._n_features) + 1) // 2)
         per_node = self._n_points * (trees.values.shape[1] + 1)
-        self.steps_per_row = len(trees.column) * per_node
-        self._cells_per_row = self._n_levels * per_node
-        if self._cells_per_row > _MOST_CELLS:
+        cells_per_row = self._n_levels * per_node
+        self._block = min(max(_CACHED_CELLS // cells_per_row, 1), _MOST_BLOCK_ROWS)
+        self.steps_per_row = int(len(trees.column) * per_node * (1 + _LOOP_STEPS / self._block))
+        if cells_per_row > _MOST_CELLS:
             raise TooLargeError(
                 "too_large", "The model's trees are too deep to explain. Train with a max_depth."
             )
@@ -69,14 +72,18 @@ class TreeShap:
         n_rows = binned.codes.shape[1]
         found = np.zeros((len(self.base), self._n_features, n_rows))
         model = self._trees, self._weights, self._feature_of, _quadrature(self._n_points)
-        block = min(max(_CACHED_CELLS // self._cells_per_row, 1), _MOST_BLOCK_ROWS)
+        block, n_trees = self._block, self._trees.n_trees
+        n_at_once = max(n_trees * _STEPS_BETWEEN_CHECKS // (self.steps_per_row * block), 1)
 
         def explain(first: int, end: int) -> None:
             path = None
             for start in range(first, end, block):
                 if path is None or end - start < block:
                     path = self._path(min(block, end - start))
-                _explain_block(*model, binned, start, path, found)
+                for tree in range(0, n_trees, n_at_once):
+                    stop_if_abandoned()
+                    some = tree, min(tree + n_at_once, n_trees)
+                    _explain_block(*model, *some, binned, start, path, found)
 
         over_rows(explain, n_rows, _STEPS_PER_THREAD // self.steps_per_row)
         return found
@@ -130,6 +137,8 @@ def _explain_block(
     weights: Floats,
     feature_of: Ints,
     points: Floats,
+    first_tree: int,
+    end_tree: int,
     binned: Binned,
     start: int,
     path: _Path,
@@ -139,7 +148,7 @@ def _explain_block(
     n_turns, n_outputs = (len(trees.starts) - 1) // len(weights), trees.values.shape[1]
     for i in range(len(path.rows)):
         path.rows[i] = start + i
-    for tree in range(len(trees.starts) - 1):
+    for tree in range(first_tree, end_tree):
         root, weight = trees.starts[tree, 0], weights[tree // n_turns]
         categories = trees.categories[trees.starts[tree, 2] : trees.starts[tree + 1, 2]]
         depth = 0
