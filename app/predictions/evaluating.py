@@ -4,7 +4,7 @@ import numpy as np
 
 from app.errors import Notice
 from app.ml.arrays import Array
-from app.ml.preparation.plan import testing_examples, training_examples
+from app.ml.preparation.plan import deciding_columns, testing_examples, training_examples
 from app.ml.preparation.selection import Examples
 from app.ml.progress import Span
 from app.ml.scoring.evaluation import (
@@ -57,7 +57,7 @@ def evaluate_one(
 
 
 def _training_hashes(spec: Spec, view: ModelView, span: Span) -> Array:
-    names = {name for name in (spec.target, spec.weight, spec.validation.column) if name}
+    names = deciding_columns(spec)
     examples, hashes = training_examples(spec, view.columns(names), [])[1], []
     for batch in view.batches([], []):
         hashes.append(row_hashes(batch.values))

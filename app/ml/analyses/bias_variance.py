@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.ml.analyses.plans import as_outputs, plan_bias_variance
+from app.ml.analyses.plans import plan_bias_variance
 from app.ml.analyses.specs import BiasVarianceResult, BiasVarianceSpec, Decomposition
 from app.ml.arrays import Floats
 from app.ml.compute import Compute
@@ -11,6 +11,7 @@ from app.ml.learners.study import Study
 from app.ml.predictors import Estimator
 from app.ml.preparation.data import fit_encoder, training_data
 from app.ml.preparation.splits import N_PARTS
+from app.ml.preparation.target import as_outputs
 from app.ml.progress import Span
 from app.ml.seeds import Stream, generator, seed_for
 from app.ml.specs.learners import Learner

@@ -11,7 +11,7 @@ from app.ml.preparation.plan import check_learner
 from app.ml.preparation.scheme import random_splitter
 from app.ml.preparation.selection import Examples, select_examples, select_features
 from app.ml.preparation.splits import Split, Splitter
-from app.ml.preparation.target import Target
+from app.ml.preparation.target import Target, as_outputs
 from app.ml.specs.jobs import DataKeys
 from app.ml.tree.cutting import MAX_PAIRED_CLASSES
 from app.reading.table import Column, Table
@@ -64,11 +64,6 @@ def plan_bias_variance(spec: BiasVarianceSpec, table: Table) -> BiasVariancePlan
     return BiasVariancePlan(
         target, examples, features, warnings, splitter, split, sample_rows, truth
     )
-
-
-def as_outputs(target: Floats, n_classes: int) -> Floats:
-    """What a perfect model would give."""
-    return np.eye(n_classes)[target.astype(np.int64)] if n_classes else target[:, None]
 
 
 def _truth(name: str, table: Table, target: Target, examples: Examples) -> Floats:

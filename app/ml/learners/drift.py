@@ -9,7 +9,7 @@ from app.ml.arrays import Floats, Mask, Rows
 from app.ml.learners.study import Study
 from app.ml.predictors import Estimator, Predictor
 from app.ml.preparation.data import TrainingData
-from app.ml.preparation.target import as_columns
+from app.ml.preparation.target import as_columns, as_outputs
 
 _MOST_ROWS, _MOST_BLOCKS, _FEWEST_BLOCK_ROWS = 20_000, 200, 8
 _LEAST_SHARE = 0.1  # of the target's variance
@@ -34,8 +34,7 @@ def keep_up(study: Study, rows: Rows, predictors: list[Predictor]) -> Mask:
     """
     data, rows = study.data, rows[np.argsort(study.splitter.units[rows], kind="stable")]
     rows = rows[:: -(len(rows) // _MOST_ROWS + 1)][::-1]
-    target, inputs = data.target[rows], data.inputs(rows)
-    truth = target[:, None] == np.arange(data.n_classes) if data.n_classes else target[:, None]
+    truth, inputs = as_outputs(data.target[rows], data.n_classes), data.inputs(rows)
     misses, allowed = [], []
     for predictor in predictors:
         levels, by_chance = _block_means(truth - Estimator(predictor).predict(inputs))

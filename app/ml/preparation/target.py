@@ -141,17 +141,20 @@ def _regression_values(name: str, series: pl.Series) -> Floats:
 
 def default_positive(classes: list[Label], labels: Floats, weight: Floats) -> int:
     """Of two classes: the one that the labels call true, or else the rarer, or else the last."""
-    meanings = [
-        _SAY_WHICH_IS_POSITIVE.get(folded(str(each)).removesuffix(".0")) for each in classes
-    ]
+    words = [folded(str(each)) for each in classes]
+    meanings = [_SAY_WHICH_IS_POSITIVE.get(each.removesuffix(".0")) for each in words]
     if {*meanings} == {False, True}:
         return meanings.index(True)
-    words = [folded(str(each)) for each in classes]
     for positive in (0, 1):
         if (negated := _NEGATED.fullmatch(words[1 - positive])) and negated[1] == words[positive]:
             return positive
     first, second = np.bincount(labels.astype(np.int64), weight, 2)
     return int(first >= second or math.isclose(first, second))
+
+
+def as_outputs(target: Floats, n_classes: int) -> Floats:
+    """What a perfect model would give."""
+    return np.eye(n_classes)[target.astype(np.int64)] if n_classes else target[:, None]
 
 
 def as_columns(target: Floats, n_classes: int) -> Floats:
