@@ -1,4 +1,4 @@
-FROM python:3.12-slim
+FROM python:3.15-slim
 
 # OpenMP gives numba a faster thread pool than its own.
 RUN apt-get update \

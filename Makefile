@@ -22,7 +22,7 @@ benchmark: .venv/benchmarks.installed
 	$(BIN)/python benchmarks/$(NAME).py $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Try: make run PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("Python 3.15 or later is needed. Try: make run PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/run.installed: pyproject.toml constraints.txt | $(BIN)/pip

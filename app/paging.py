@@ -1,10 +1,8 @@
 """The shape of every list."""
 
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from pydantic import BaseModel, Field
-
-Item = TypeVar("Item")
 
 MAX_LIMIT = 1_000
 
@@ -19,7 +17,7 @@ class Paging(BaseModel):
         return range(start, min(start + self.limit, n_items))
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item] = Field(description="This page's items.")
     next_cursor: str | None = Field(
         description="Pass as `cursor` for the next page; null on the last."

@@ -57,7 +57,7 @@ class Resources:
             self.catch_up()
         return self._aliases.get(name, name)
 
-    def held_model(self, name: str) -> tuple[str, "Model"] | None:
+    def held_model(self, name: str) -> tuple[str, Model] | None:
         """A model and its id, by id or alias, from memory alone."""
         model_id = self._aliases.get(name, name)
         model = self.models.peek(model_id)
@@ -82,7 +82,7 @@ def _open_files(settings: Settings) -> Files:
     return Bucket(settings.store_url, settings.data_dir)
 
 
-def _changed_models(session: Session, held: dict[str, "Model"]) -> set[str]:
+def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
     ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
     rows = _having_ids(session, ModelRow, ready, [*held])
     return {*held} - {

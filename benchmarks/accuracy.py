@@ -6,6 +6,7 @@ CatBoost is also fitted here, for its time. AutoGluon is, if asked for and insta
 
 import argparse
 import json
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from peers import CORES
 from service import Service, machine, running_service
 from tables import Problem, public
 from timing import heading, row
+from uv import find_uv_bin
 
 WORK: dict[str, tuple[dict[str, Any], str]] = {
     "adaboost": ({"method": "adaboost"}, "sklearn_random_forest"),
@@ -49,21 +51,22 @@ def ours(service: Service, spec: dict[str, Any], problem: Problem) -> Result:
 
 
 def catboost(problem: Problem) -> Result:
-    from catboost import CatBoostClassifier, CatBoostRegressor
+    def cells(frame: pl.DataFrame) -> dict[str, list[Any]]:
+        filled = frame.with_columns(pl.col(pl.String).fill_null(""))
+        return filled.select(pl.all().to_physical()).to_dict(as_series=False)
 
-    def cells(frame: pl.DataFrame) -> Any:
-        filled = frame.drop("y").with_columns(pl.col(pl.String).fill_null(""))
-        return _to_pandas(filled.select(pl.all().to_physical()))
-
-    is_regression = problem.task == "regression"
-    model = (CatBoostRegressor if is_regression else CatBoostClassifier)(
-        random_seed=0, thread_count=CORES, verbose=False, allow_writing_files=False
+    asked = cells(problem.train), cells(problem.test), problem.categorical, problem.task, CORES
+    command = [
+        find_uv_bin(),
+        "run",
+        "--quiet",
+        "--script",
+        Path(__file__).with_name("with_catboost.py"),
+    ]
+    outputs, seconds = json.loads(
+        subprocess.check_output(command, input=json.dumps(asked).encode())
     )
-    train, test, started = cells(problem.train), cells(problem.test), time.perf_counter()
-    model.fit(train, problem.train["y"].to_numpy(), cat_features=problem.categorical)
-    seconds = time.perf_counter() - started
-    outputs = model.predict(test) if is_regression else model.predict_proba(test)
-    return Result(problem.loss(outputs), seconds)
+    return Result(problem.loss(np.array(outputs)), seconds)
 
 
 def autogluon(problem: Problem) -> Result:

@@ -106,7 +106,7 @@ class Client:
 
     # Jobs
 
-    def train(self, data: "Data | Dataset | None" = None, **spec: Any) -> Model:
+    def train(self, data: Data | Dataset | None = None, **spec: Any) -> Model:
         """Upload if need be, train and wait.
 
         The keywords are a spec's keys, such as `target`, and `reading`: the options of an upload.
@@ -115,14 +115,14 @@ class Client:
         warn_of(model.warnings)
         return model
 
-    def submit(self, data: "Data | Dataset | None" = None, **spec: Any) -> Job:
+    def submit(self, data: Data | Dataset | None = None, **spec: Any) -> Job:
         """As `train`, without waiting. The method is `auto` unless one is given."""
         return self._start("/v1/jobs", data, {"method": "auto"} | spec)
 
     def analyse(
         self,
         analysis: Literal["weak-learner", "bias-variance"],
-        data: "Data | Dataset | None" = None,
+        data: Data | Dataset | None = None,
         **spec: Any,
     ) -> dict[str, Any]:
         return self.wait(self._start(path_to("analyses", analysis), data, spec)).result or {}
@@ -176,7 +176,7 @@ class Client:
         return frame.explode(pl.selectors.list())
 
     def evaluate(
-        self, models: Sequence[Model | str], data: "Data | Dataset | None" = None, **spec: Any
+        self, models: Sequence[Model | str], data: Data | Dataset | None = None, **spec: Any
     ) -> pl.DataFrame:
         """A row of scores for each model. A name that ends in `_se` is a standard error."""
         spec["model_ids"] = [
@@ -215,9 +215,7 @@ class Client:
         self, model: Model | str, data: File | Rows | pl.DataFrame, **options: Any
     ) -> pl.DataFrame: ...
     @overload
-    def predict(
-        self, model: Model | str, data: "pd.DataFrame", **options: Any
-    ) -> "pd.DataFrame": ...
+    def predict(self, model: Model | str, data: pd.DataFrame, **options: Any) -> pd.DataFrame: ...
     def predict(self, model: Model | str, data: Any, **options: Any) -> Any:
         """A row for each row: in a pandas frame with the same index if given one, else in polars.
 
@@ -231,7 +229,7 @@ class Client:
     def write_predictions(
         self,
         model: Model | str,
-        data: "Data | Rows",
+        data: Data | Rows,
         output: BinaryIO,
         file_format: FileFormat = "csv",
         reading: Mapping[str, Any] | None = None,
@@ -259,7 +257,7 @@ class Client:
         return _heed(response.headers)
 
     def score(
-        self, model: Model | str, data: "Data | Dataset | None" = None, **spec: Any
+        self, model: Model | str, data: Data | Dataset | None = None, **spec: Any
     ) -> pl.DataFrame:
         """Predict for a dataset in a job, which keeps the predictions on the service."""
         job = self._start(path_to("models", _id(model), "scorings"), data, spec)
@@ -290,7 +288,7 @@ class Client:
     def alias_history(self, name: str) -> pl.DataFrame:
         return frame_of(self.items(path_to("aliases", name, "history")))
 
-    def _start(self, path: str, data: "Data | Dataset | None", spec: dict[str, Any]) -> Job:
+    def _start(self, path: str, data: Data | Dataset | None, spec: dict[str, Any]) -> Job:
         if data is None:
             return Job(**self.request("POST", path, json=spec))
         if "dataset_id" in spec:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from random import uniform
-from typing import Any, BinaryIO, Literal, TypeAlias
+from typing import Any, BinaryIO, Literal
 from urllib.parse import quote
 
 import httpx
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 
 from stumpwork._errors import ApiError, StumpworkError, UnreachableError
 
-FileFormat: TypeAlias = Literal["csv", "parquet", "json"]
+FileFormat = Literal["csv", "parquet", "json"]
 
 _MEDIA_TYPES: dict[FileFormat, str] = {
     "csv": "text/csv",

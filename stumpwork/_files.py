@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
-File: TypeAlias = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 
 @contextmanager

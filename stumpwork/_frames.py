@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,8 @@ from stumpwork._files import File, on_disk
 if TYPE_CHECKING:
     import pandas as pd
 
-Rows: TypeAlias = Sequence[Mapping[str, Any]]
-Data: TypeAlias = "File | pl.DataFrame | pd.DataFrame"
+type Rows = Sequence[Mapping[str, Any]]
+type Data = File | pl.DataFrame | pd.DataFrame
 
 # Any other object, such as an interval or a UUID, is sent as its text.
 _KNOWN_CELLS = (str, bytes, Real, Decimal, np.bool_, date, time, timedelta, list, dict, np.ndarray)
@@ -38,7 +38,7 @@ def _to_polars(data: Any) -> pl.DataFrame:
     return pl.DataFrame({name: _from_pandas(column) for name, column in _columns(data).items()})
 
 
-def _columns(frame: "pd.DataFrame") -> "dict[str, pd.Series[Any]]":
+def _columns(frame: pd.DataFrame) -> dict[str, pd.Series[Any]]:
     """By the names that they are sent under. The levels of a MultiIndex of rows come last."""
     columns = {_name(label): column for label, column in frame.items()}
     if len(columns) < len(frame.columns):
@@ -58,7 +58,7 @@ def _name(label: object) -> str:
     return " ".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
 
 
-def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
+def _from_pandas(column: pd.Series[Any]) -> pl.Series:
     if column.dtype.name == "category":
         labels = _from_pandas(column.cat.categories.to_series())
         return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
@@ -79,7 +79,7 @@ def _from_pandas(column: "pd.Series[Any]") -> pl.Series:
     return pl.Series(cells)
 
 
-def to_pandas(frame: pl.DataFrame) -> "pd.DataFrame":
+def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
     """The same table as a pandas frame."""
     import pandas as pd
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Label: TypeAlias = bool | int | float | str
-Scores: TypeAlias = dict[str, float | None]
-Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Label = bool | int | float | str
+Scores = dict[str, float | None]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class Record(BaseModel):

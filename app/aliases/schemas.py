@@ -1,14 +1,14 @@
 """Aliases as the API shows them."""
 
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from app.errors import Notice
 from app.ml.specs.fields import Strict
 
-Action: TypeAlias = Literal["set", "forced", "rollback"]
+Action = Literal["set", "forced", "rollback"]
 
 
 class Promotion(Strict):

@@ -121,7 +121,7 @@ def _differences(resources: Resources, old_id: str | None, new_id: str) -> list[
 
     try:
         return differences(served(old_id), served(new_id)) if old_id else []
-    except (NotFoundError, InvalidInputError):
+    except NotFoundError, InvalidInputError:
         return []
 
 

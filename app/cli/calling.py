@@ -37,7 +37,7 @@ Limit = Annotated[int, typer.Option(min=1, help="Show this many, from the newest
 
 
 @contextmanager
-def connected(url: str | None) -> Iterator["Client"]:
+def connected(url: str | None) -> Iterator[Client]:
     """A client whose errors end the command in words, and whose warnings are printed."""
     from stumpwork import Client, StumpworkError, StumpworkWarning
 

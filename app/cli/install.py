@@ -171,7 +171,7 @@ def revoke_key(
 
 
 @contextmanager
-def _opened(flags: dict[str, object], existing: bool = False) -> Iterator["Resources"]:
+def _opened(flags: dict[str, object], existing: bool = False) -> Iterator[Resources]:
     """The install that the flags and the environment name. Errors end the command in words."""
     with starting_up():
         from pydantic import ValidationError
@@ -215,7 +215,7 @@ def _clean_up_when_terminated() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
-def _check_training(resources: "Resources") -> None:
+def _check_training(resources: Resources) -> None:
     settings = resources.settings
     if settings.workers and settings.dask_scheduler and not find_spec("distributed"):
         fail("--dask-scheduler needs Dask. Install Stumpwork with its `dask` extra.")

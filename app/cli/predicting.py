@@ -3,7 +3,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, BinaryIO, Literal, TypeAlias
+from typing import Annotated, BinaryIO, Literal
 
 import typer
 
@@ -12,8 +12,8 @@ from app.cli.printing import fail, print_table, remark
 
 commands = typer.Typer()
 
-FileFormat: TypeAlias = Literal["csv", "parquet", "json"]
-Pairs: TypeAlias = list[tuple[str, str]]
+FileFormat = Literal["csv", "parquet", "json"]
+type Pairs = list[tuple[str, str]]
 
 _FORMATS: dict[str, FileFormat] = {".parquet": "parquet", ".json": "json", ".csv": "csv", "": "csv"}
 

@@ -30,10 +30,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     lines = [[*map(_shown, row)] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        typer.echo("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
-def print_model(model: "Model", as_json: bool) -> None:
+def print_model(model: Model, as_json: bool) -> None:
     if as_json:
         return typer.echo(model.model_dump_json(indent=2, ensure_ascii=True))
     typer.echo(

@@ -94,7 +94,7 @@ def cancel(job_id: JobId, url: Url = None) -> None:
         typer.echo(f"Job {job_id} is {client.cancel(job_id).status}.")
 
 
-def _watch(client: "Client", job_id: str, as_json: bool) -> None:
+def _watch(client: Client, job_id: str, as_json: bool) -> None:
     try:
         job = client.wait(job_id)
     except KeyboardInterrupt:

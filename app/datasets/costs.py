@@ -1,7 +1,6 @@
 """Give work on stored datasets its turn, by their size."""
 
 from collections.abc import Callable, Collection
-from typing import TypeVar
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -11,12 +10,10 @@ from app.storage.tables import DatasetRow
 from app.web.lanes import QUICK_SECONDS, turn_to_write
 from app.web.parameters import resources_of
 
-Result = TypeVar("Result")
-
 _SECONDS_PER_CELL = 1e-7
 
 
-async def on_datasets(
+async def on_datasets[Result](
     request: Request,
     dataset_ids: Collection[str],
     work: Callable[[], Result],

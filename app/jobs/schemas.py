@@ -1,7 +1,7 @@
 """Jobs as the API shows them."""
 
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,8 +11,8 @@ from app.ml.specs.fields import Strict
 from app.ml.specs.learners import MAX_ESTIMATORS
 from app.predictions.schemas import ScoringResult
 
-Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind: TypeAlias = Literal["training", "weak_learner", "bias_variance", "scoring", "evaluation"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["training", "weak_learner", "bias_variance", "scoring", "evaluation"]
 
 
 class Progress(BaseModel):

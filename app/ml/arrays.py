@@ -1,16 +1,16 @@
 """Names for the array types that cross module boundaries."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Mask = NDArray[np.bool_]
 # Unsigned, so that compiled loops skip the check for a negative index.
-Rows: TypeAlias = NDArray[np.uint32]
+type Rows = NDArray[np.uint32]
 
 
 def all_rows(n_rows: int) -> Rows:

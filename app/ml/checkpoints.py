@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
@@ -25,14 +25,12 @@ from app.ml.sealing import seal, unseal
 from app.ml.specs.learners import Learner
 from app.ml.tree.trees import Trees
 
-Record = TypeVar("Record", bound=type)
-
 _LARGE_BYTES = 2**20
 _RECORDS: dict[str, type] = {"Trees": Trees}
 _LEARNER: TypeAdapter[Learner] = TypeAdapter(Learner)
 
 
-def resumable(record: Record) -> Record:
+def resumable[Record: type](record: Record) -> Record:
     """Allow a dataclass or named tuple in checkpoints. Reading one builds no other class."""
     _RECORDS[record.__name__] = record
     return record

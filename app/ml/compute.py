@@ -10,26 +10,23 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from app.ml.checkpoints import Checkpoints
 from app.ml.progress import Span
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _ALIGNMENT = 64
 
 
 @dataclass(frozen=True)
-class Shared(Generic[Item]):
+class Shared[Item]:
     """The key to an object whose arrays every process maps instead of copying."""
 
     path: Path
     extents: list[tuple[int, int]]  # of the pickled object, then of each of its arrays
 
     @classmethod
-    def write(cls, path: Path, item: Item) -> "Shared[Item]":
+    def write(cls, path: Path, item: Item) -> Shared[Item]:
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(item, protocol=5, buffer_callback=arrays.append)
         extents = []
@@ -69,7 +66,7 @@ class Compute:
     def threads_each(self, n_tasks: int) -> int:
         return max(1, self.cores // max(n_tasks, 1))
 
-    def map(
+    def map[Result](
         self, task: Callable[..., Result], key: object, arguments: Iterable[tuple[Any, ...]]
     ) -> Iterator[Result]:
         """Yield task(item, *each) in order, with a bounded number of results in hand.
@@ -85,7 +82,7 @@ class Compute:
         while window:
             yield self._result(window.popleft())
 
-    def concurrently(
+    def concurrently[Result](
         self, function: Callable[..., Result], *arguments: Iterable[Any]
     ) -> list[Result]:
         """Call a function on threads. For steps that wait on the pool or release the GIL."""
@@ -96,7 +93,7 @@ class Compute:
         """Wait until none of this job's tasks is left on the pool."""
         wait(self._unfinished.copy())
 
-    def _start(
+    def _start[Result](
         self, task: Callable[..., Result], key: object, given: list[Any], span: Span
     ) -> Future[Result]:
         span.advance(0)
@@ -111,12 +108,12 @@ class Compute:
         future.add_done_callback(partial(self._finished, name))
         return future
 
-    def _submit(
+    def _submit[Result](
         self, task: Callable[..., Result], key: Any, given: list[Any], span: Span
     ) -> Future[Result]:
         return self._executor.submit(_on_shared, task, key, [*given, span])
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result[Result](self, future: Future[Result]) -> Result:
         return future.result()
 
     def _finished(self, name: list[Any], future: Future[Any]) -> None:
@@ -125,5 +122,7 @@ class Compute:
             self.checkpoints.keep(name, future.result())
 
 
-def _on_shared(task: Callable[..., Result], shared: Shared[Any], arguments: list[Any]) -> Result:
+def _on_shared[Result](
+    task: Callable[..., Result], shared: Shared[Any], arguments: list[Any]
+) -> Result:
     return task(shared.load(), *arguments)

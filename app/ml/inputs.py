@@ -12,14 +12,14 @@ class Inputs(NamedTuple):
     origins: Rows | None = None  # if these are training rows, changed or not: which they are
 
     @classmethod
-    def from_values(cls, values: Floats, bins: Bins) -> "Inputs":
+    def from_values(cls, values: Floats, bins: Bins) -> Inputs:
         return cls(apply_bins(bins, values), values)
 
     @property
     def n_rows(self) -> int:
         return int(self.binned.codes.shape[1])
 
-    def take(self, rows: Rows) -> "Inputs":
+    def take(self, rows: Rows) -> Inputs:
         """A copy of some rows."""
         return Inputs(
             self.binned.take(rows),

@@ -1,7 +1,7 @@
 """A model as bytes: safetensors arrays with a JSON manifest. Loading runs no code from the file."""
 
 from dataclasses import fields, replace
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
@@ -29,8 +29,6 @@ from app.ml.tree.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
 from app.ml.tree.trees import Trees, check, narrowed, require, widened
 from app.reading.table import Column
 
-Record = TypeVar("Record", Calibrator, Flagged, LinearTerms)
-
 _INTERVALS = "knots", "sizes", "band_edges", "band_rows", "quantiles"
 
 
@@ -39,7 +37,7 @@ class _Layout(BaseModel):
 
     kind: Combine | Literal["linear", "kernel", "stack"]
     calibrated: bool
-    members: list["_Layout"] = []
+    members: list[_Layout] = []
 
 
 class _Manifest(BaseModel):
@@ -115,7 +113,9 @@ def _put(arrays: dict[str, Array], path: str, named: dict[str, Any]) -> None:
     arrays.update({f"{path}.{name}": array for name, array in named.items()})
 
 
-def _get(arrays: dict[str, Array], path: str, record: type[Record]) -> Record:
+def _get[Record: (Calibrator, Flagged, LinearTerms)](
+    arrays: dict[str, Array], path: str, record: type[Record]
+) -> Record:
     return record(*(arrays[f"{path}.{field.name}"] for field in fields(record)))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from app.ml.tree.predictor import sum_leaf_values
 from app.ml.tree.trees import Trees, concatenate
 
 # The last three are gradient boosting's: its sum is a value, a log mean or log odds.
-Combine: TypeAlias = Literal["vote", "mean", "median", "sum", "exp", "logit"]
+Combine = Literal["vote", "mean", "median", "sum", "exp", "logit"]
 
 # Trees give probabilities of exactly zero, which mean "small" and not "impossible".
 _PROBABILITY_OFFSET = 0.005
@@ -53,10 +53,10 @@ class Ensemble:
     def trees_per_round(self) -> int:
         return self.trees.n_trees // len(self.weights)
 
-    def head(self, n_rounds: int) -> "Ensemble":
+    def head(self, n_rounds: int) -> Ensemble:
         return self.between(0, min(n_rounds, len(self.weights)))
 
-    def between(self, first: int, last: int) -> "Ensemble":
+    def between(self, first: int, last: int) -> Ensemble:
         trees = self.trees.between(first * self.trees_per_round, last * self.trees_per_round)
         return replace(self, trees=trees, weights=self.weights[first:last])
 

@@ -39,7 +39,7 @@ class Span:
     deadline: float = math.inf  # by time.monotonic, which a machine's processes share
 
     @classmethod
-    def create(cls, folder: Path) -> "Span":
+    def create(cls, folder: Path) -> Span:
         path = folder / "progress"
         path.write_bytes(bytes(_CELLS + 1))
         _mappings.pop(path, None)  # of an earlier file by this name
@@ -55,7 +55,7 @@ class Span:
     def __reduce__(self) -> tuple[Any, ...]:
         return Span, (self.path, self.start, self.end, self.deadline)
 
-    def split(self, costs: Sequence[float]) -> list["Span"]:
+    def split(self, costs: Sequence[float]) -> list[Span]:
         shares = np.cumsum([0, *costs]) / (sum(costs) or 1)
         edges = (self.start + shares * (self.end - self.start)).round().astype(int).tolist()
         return [Span(self.path, edges[i], edges[i + 1], self.deadline) for i in range(len(costs))]

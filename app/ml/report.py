@@ -1,6 +1,6 @@
 """What a trained model says about itself."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +11,7 @@ from app.ml.specs.jobs import Spec
 from app.ml.specs.learners import Learner
 from app.reading.cells import Label
 
-Scores: TypeAlias = dict[str, float | None]
+Scores = dict[str, float | None]
 
 # A report's fields that grow with its classes, columns or members. Lists leave them out.
 DETAILS = {"confusion", "thresholds", "roc", "reliability", "residual_bands", "importance"}

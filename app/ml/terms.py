@@ -25,7 +25,7 @@ class LinearTerms:
     spread: Floats
 
     @classmethod
-    def fitted(cls, cells: Floats, bins: Bins) -> "LinearTerms":
+    def fitted(cls, cells: Floats, bins: Bins) -> LinearTerms:
         centre, spread = np.zeros(len(cells)), np.ones(len(cells))
         for column in np.flatnonzero(~bins.categorical):
             finite = cells[column][np.abs(cells[column]) < LARGEST]
@@ -35,7 +35,7 @@ class LinearTerms:
                 spread[column] = (finite / size).std() * size or 1.0
         return cls(term_starts(bins), np.array(bins.categorical), centre, spread)
 
-    def of_column(self, column: int) -> "LinearTerms":
+    def of_column(self, column: int) -> LinearTerms:
         """For one column's cells alone. Its terms keep their numbers."""
         at = slice(column, column + 1)
         return LinearTerms(

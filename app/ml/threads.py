@@ -3,21 +3,17 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
 import numba
 
 from app.budget import current_budget, stop_if_abandoned
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _threads = ThreadPoolExecutor(_N_THREADS)
 _STRETCH = 256  # times the fewest rows that are worth a thread: a fraction of a second
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], is_worth_it: bool = True
 ) -> list[Result]:
     return list((_threads.map if is_worth_it and _N_THREADS > 1 else map)(function, items))

@@ -1,7 +1,6 @@
 """Look inside a stored ensemble. What is per training row is replayed, not stored."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -35,8 +34,6 @@ from app.reading.reader import retype
 from app.reading.table import Table, records_of, typing_of
 from app.resources import Resources
 from app.storage.dataset_store import columns_of
-
-Arrays = TypeVar("Arrays", bound=tuple[Array, ...])
 
 
 def round_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> RoundDetail:
@@ -154,7 +151,7 @@ def member_counts(
     return Page[RowCount].at(page, len(rows), items)
 
 
-def _replayed(
+def _replayed[Arrays: tuple[Array, ...]](
     resources: Resources, model: Model, key: tuple[object, ...], compute: Callable[[Replay], Arrays]
 ) -> Arrays:
     """Kept for a while, since people page through the result."""

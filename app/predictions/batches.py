@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     values: Floats  # (n_columns, n_rows)
     kept: dict[str, pl.Series]
 
-    def split(self, most_rows: int) -> Iterator["Batch"]:
+    def split(self, most_rows: int) -> Iterator[Batch]:
         for start in range(0, max(self.values.shape[1], 1), most_rows):
             kept = {name: cells.slice(start, most_rows) for name, cells in self.kept.items()}
             yield Batch(self.values[:, start : start + most_rows], kept)

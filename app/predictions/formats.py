@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -16,9 +16,9 @@ from app.errors import Notice
 from app.predictions.answers import Answer
 from app.predictions.tables import AnswerTable, Parts
 
-Format: TypeAlias = Literal["json", "csv", "parquet"]
+Format = Literal["json", "csv", "parquet"]
 # An answer, and the columns that are kept beside it.
-Answered: TypeAlias = tuple[Answer, dict[str, pl.Series]]
+type Answered = tuple[Answer, dict[str, pl.Series]]
 
 MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",

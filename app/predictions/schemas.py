@@ -1,6 +1,6 @@
 """Prediction requests and answers."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
@@ -14,7 +14,7 @@ from app.reading.cells import Label
 from app.reading.table import ColumnType
 
 # One that is parsed already is not copied.
-JsonObject: TypeAlias = InstanceOf[dict[str, Any]]
+JsonObject = InstanceOf[dict[str, Any]]
 
 
 class RowsBody(BaseModel):

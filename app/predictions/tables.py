@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,6 @@ from app.errors import InvalidInputError, TooLargeError, counted, listing
 from app.ml.arrays import Floats
 from app.predictions.answers import Answer
 from app.storage.parquet import write_plainly
-
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 _CSV_CELLS = 2**20
 _MOST_CSV_COLUMNS = 3_000  # past which it is quicker to write a row at a time
@@ -53,7 +51,7 @@ class Parts:
         return (scan.cast(schema).collect() for scan in scans)
 
 
-def _joined(frames: list[Frame]) -> Frame:
+def _joined[Frame: (pl.DataFrame, pl.LazyFrame)](frames: list[Frame]) -> Frame:
     """An id that is a number in one part and text in another is text in all."""
     return pl.concat(frames, how="vertical_relaxed")
 
@@ -91,7 +89,9 @@ class AnswerTable:
         """At least one, with columns named by position."""
         positions = [*map(str, range(len(self.names)))]
         for first, numbers in self._slices(max(most_cells // len(self.names), 1)):
-            yield first.hstack([*map(pl.Series, positions[first.width :], numbers.T.copy())])
+            yield first.hstack(
+                [*map(pl.Series, positions[first.width :], numbers.T.copy(), strict=True)]
+            )
 
     def _slices(self, n_rows: int) -> Iterator[tuple[pl.DataFrame, Floats]]:
         with self._numbers.open("rb") as file:

@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from app.errors import InvalidInputError, counted, quoted
 from app.ml.arrays import Array, Floats
 from app.protocols.columns import CELLS_AT_ONCE, cells_of, wrong_shape
 
-Datatype: TypeAlias = Literal[
+Datatype = Literal[
     "BOOL",
     "UINT8",
     "UINT16",
@@ -29,7 +29,7 @@ Datatype: TypeAlias = Literal[
     "FP64",
     "BYTES",
 ]
-Size: TypeAlias = Annotated[int, Field(ge=0, lt=2**31)]
+Size = Annotated[int, Field(ge=0, lt=2**31)]
 
 _RAW_TYPES = {"BOOL": np.dtype("?")} | {
     f"{name}{bits}": np.dtype(f"<{kind}{bits // 8}")
@@ -113,7 +113,7 @@ def _from_bytes(tensor: Tensor, content: memoryview) -> Array:
         return np.frombuffer(content, _RAW_TYPES[tensor.datatype])
     except UnicodeDecodeError:
         raise _invalid(tensor, "must be text in UTF-8") from None
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise _invalid(tensor, f"must have the bytes of whole {tensor.datatype} values") from None
 
 
@@ -130,7 +130,7 @@ def _texts(content: memoryview) -> Iterator[str]:
 def _parsed(tensor: Tensor, texts: Array) -> Array:
     try:
         return np.fromiter(map(from_json, texts.flat), object)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise _invalid(tensor, "is tagged pd_json, so each value must be a JSON text") from None
 
 

@@ -106,7 +106,7 @@ def _parse(
     wholes = [_whole_numbers(str(at)) for at, kind in enumerate(kinds) if kind == "whole"]
     try:
         return scan.head(n_rows).with_columns(wholes).collect(engine="streaming")
-    except (pl.exceptions.PolarsError, OSError):
+    except pl.exceptions.PolarsError, OSError:
         return None
 
 

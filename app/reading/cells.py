@@ -1,13 +1,12 @@
 """What one cell means. Files, JSON and query strings are all read by these rules."""
 
 import unicodedata
-from typing import TypeAlias
 
 from app.errors import InvalidInputError, quoted
 from app.reading.table import Spelling
 
-Label: TypeAlias = bool | int | float | str
-Cell: TypeAlias = Label | None
+Label = bool | int | float | str
+Cell = Label | None
 
 # Spaces, control characters and invisible marks, which count for nothing at either end of a cell.
 STRAY = (

@@ -29,7 +29,7 @@ def typed_grid(
         for name, column in zip(grid.names, grid.columns, strict=True)
         if column.dtype.is_integer() or column.dtype in (pl.String, pl.Date)
     }
-    grid.columns = list(map(_plain, grid.names, grid.columns))
+    grid.columns = list(map(_plain, grid.names, grid.columns, strict=True))
     _keep_codes(grid, {*map(folded, (*expected, *options.types))}, warn=not expected)
     return grid
 

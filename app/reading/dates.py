@@ -68,7 +68,7 @@ def readings(text: str, year_max: int = _POSIX_YEAR_MAX) -> Readings:
             return {}
         time = _time_of_day(parts)
         return {order: day + time for order, day in _days(parts["date"], year_max).items()}
-    except (ValueError, KeyError, OverflowError):
+    except ValueError, KeyError, OverflowError:
         return {}
 
 

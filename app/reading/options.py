@@ -1,7 +1,7 @@
 """How to read a file: what the user may say, and the limits on what is read."""
 
 import codecs
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import from_json
@@ -9,10 +9,8 @@ from pydantic_core import from_json
 from app.errors import TooLargeError
 from app.reading.table import ColumnType, DateOrder, Mark
 
-FileFormat: TypeAlias = Literal[
-    "delimited", "xlsx", "xls", "ods", "parquet", "json", "spss", "stata", "sas"
-]
-Count: TypeAlias = Annotated[int, Field(ge=0, le=1_000_000)]
+FileFormat = Literal["delimited", "xlsx", "xls", "ods", "parquet", "json", "spss", "stata", "sas"]
+Count = Annotated[int, Field(ge=0, le=1_000_000)]
 
 SPACES = "spaces"
 MAX_CLASSES = 65_000  # the engine numbers them in 16 bits
@@ -89,7 +87,7 @@ class ReadOptions(CellOptions):
     def _is_a_text_encoding(cls, name: str | None) -> str | None:
         try:
             return (name and " ".encode(name) and codecs.lookup(name).name) or None
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError("not an encoding; try utf-8, utf-16, cp1252 or cp1251") from None
 
     @field_validator("delimiter")

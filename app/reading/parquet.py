@@ -47,7 +47,7 @@ def read_parquet(
                 columns = index.arranged(columns, first_row, len(part), expected)
                 yield typed_grid(columns, first_row, options, expected)
                 first_row += len(part)
-    except (pa.ArrowException, OSError, UnicodeError):
+    except pa.ArrowException, OSError, UnicodeError:
         raise unreadable("The Parquet file is damaged or cut short. Save it again.") from None
     finally:
         pa.default_memory_pool().release_unused()
@@ -90,7 +90,7 @@ def _column(field: Any, cells: Any) -> pl.Series:
             chunk.validate(full=True)
         parts = [_values(chunk, extension, settings) for chunk in chunks]
         return pl.concat(parts) if parts else pl.Series(dtype=pl.String)
-    except (ValueError, LookupError, TypeError, pa.ArrowException, pl.exceptions.PolarsError):
+    except ValueError, LookupError, TypeError, pa.ArrowException, pl.exceptions.PolarsError:
         kind = getattr(chunks[0].type, "value_type", chunks[0].type)
         what = "bytes" if _is_binary(kind) else f"{extension or kind} values that cannot be read"
         what = "lists or records" if pa.types.is_nested(chunks[0].type) else what

@@ -93,7 +93,7 @@ def _read_apart(path: Path, file_format: str, encoding: str | None, limits: Limi
         try:
             patience = _LEAST_SECONDS + path.stat().st_size / _SLOWEST_BYTES_PER_SECOND
             answer = receiver.recv() if receiver.poll(patience) else None
-        except (EOFError, OSError):
+        except EOFError, OSError:
             answer = None
         finally:
             process.kill()

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel, Field
 
 from app.errors import InvalidInputError, Notice, closest, listing, quoted
 
-ColumnType: TypeAlias = Literal["number", "category", "boolean", "datetime", "text"]
-Mark: TypeAlias = Literal[".", ","]
-DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+ColumnType = Literal["number", "category", "boolean", "datetime", "text"]
+Mark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _SPELT_OUT = {math.inf: "Infinity", -math.inf: "-Infinity"}
 

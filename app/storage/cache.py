@@ -3,13 +3,11 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
-Value = TypeVar("Value")
 
-
-class Cache(Generic[Value]):
+class Cache[Value]:
     def __init__(self, max_bytes: int) -> None:
         self.size = 0
         self._max_bytes = max_bytes

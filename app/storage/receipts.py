@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TypeVar
 
 from sqlalchemy import delete, insert
 from sqlalchemy.exc import IntegrityError
@@ -14,8 +13,6 @@ from sqlalchemy.orm import Session
 from app.errors import ConflictError, InvalidInputError, NotFoundError
 from app.storage.database import Database
 from app.storage.tables import ReceiptRow, now
-
-Created = TypeVar("Created")
 
 _KEPT_FOR = timedelta(hours=24)
 
@@ -32,7 +29,7 @@ class Receipt:
     fingerprint: str = ""  # of what was asked
     replayed: bool = False
 
-    def once(
+    def once[Created](
         self, database: Database, create: Callable[[], Created], get: Callable[[str], Created]
     ) -> Created:
         """`create` must call `sign` in the transaction that stores its record."""

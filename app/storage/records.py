@@ -1,15 +1,12 @@
 """Find and page the records that the API lists."""
 
 import re
-from typing import TypeVar
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError, quoted
 from app.storage.tables import Record
-
-Row = TypeVar("Row", bound=Record)
 
 ID_PATTERN = r"^[0-9a-z_-]{1,64}$"
 
@@ -18,14 +15,14 @@ def is_generated_id(text: str) -> bool:
     return re.fullmatch(r"[0-9a-f]{32}", text) is not None
 
 
-def find_or_none(session: Session, table: type[Row], record_id: str) -> Row | None:
+def find_or_none[Row: Record](session: Session, table: type[Row], record_id: str) -> Row | None:
     # Postgres raises an error for text with a NUL in it, where the answer is "none".
     if not re.fullmatch(ID_PATTERN, record_id):
         return None
     return session.scalar(select(table).where(table.id == record_id))
 
 
-def find(session: Session, table: type[Row], record_id: str) -> Row:
+def find[Row: Record](session: Session, table: type[Row], record_id: str) -> Row:
     row = find_or_none(session, table, record_id)
     if row is None:
         noun, plural = table.__name__.removesuffix("Row").lower(), table.__tablename__
@@ -36,7 +33,7 @@ def find(session: Session, table: type[Row], record_id: str) -> Row:
     return row
 
 
-def newest_first(
+def newest_first[Row: Record](
     session: Session, table: type[Row], query: Select[Row], limit: int, cursor: int | None
 ) -> tuple[list[Row], int | None]:
     """One page, and the cursor of the next. Records added meanwhile do not shift the pages."""

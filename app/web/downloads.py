@@ -5,21 +5,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from app.errors import Notice, counted
 
-Choice = TypeVar("Choice")
-
 BINARY: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _CHUNK_BYTES = 2**20
 _MOST_WARNING_BYTES = 3_000  # proxies commonly allow 4 KB for all of an answer's headers
 
 
-def negotiated(request: Request, media_types: Mapping[Choice, str]) -> Choice:
+def negotiated[Choice](request: Request, media_types: Mapping[Choice, str]) -> Choice:
     """Between equally wanted types, a named one comes before a wildcard, and then the first."""
     if (accept := ",".join(request.headers.getlist("accept"))) in ("", "*/*"):
         return next(iter(media_types))

@@ -1,14 +1,12 @@
 """The Idempotency-Key header, for calls that create something."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, Header, Request, Response
 
 from app.storage.receipts import Receipt, digest
 from app.web.parameters import Shared
-
-Created = TypeVar("Created")
 
 
 class _Once:
@@ -31,7 +29,7 @@ class _Once:
         self.key = idempotency_key and digest(request.scope.get("key_id"), idempotency_key)
         self._path, self._response, self._database = request.url.path, response, shared.database
 
-    def create(
+    def create[Created](
         self,
         asked: Callable[[], object],
         create: Callable[[Receipt], Created],

@@ -1,7 +1,7 @@
 """Parse a long JSON body in pieces. In one go, it would hold every other thread up for seconds."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,8 +11,6 @@ from app.budget import stop_if_abandoned
 from app.errors import InvalidInputError, TooLargeError
 from app.settings import Settings
 from app.web.options import validated
-
-Parsed = TypeVar("Parsed", bound=BaseModel)
 
 PIECE_BYTES = 2**17
 # A row of `[1],` takes over twenty times its bytes once it is parsed.
@@ -25,7 +23,7 @@ _KEY = re.compile(rb"\s*+" + _TEXT + rb"\s*+:")
 _SCALAR = re.compile(_TEXT + rb"|[^,\]}]*+")
 
 
-def parse_body(schema: type[Parsed], body: bytes, settings: Settings) -> Parsed:
+def parse_body[Parsed: BaseModel](schema: type[Parsed], body: bytes, settings: Settings) -> Parsed:
     if len(body) <= 4 * PIECE_BYTES:
         return validated(schema.model_validate_json, body, "body")
     parser = PieceParser(body, settings.max_json_bytes // _BYTES_PER_CONTAINER)

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import joblib
 from anyio import CapacityLimiter, to_thread
@@ -15,8 +15,6 @@ from starlette.requests import ClientDisconnect
 from app.budget import AbandonedError, Budget, OverBudgetError, current_budget
 from app.errors import BusyError, UnavailableError
 from app.settings import Settings
-
-Result = TypeVar("Result")
 
 # Handing so little to a thread would add much to its time, and spare other calls little.
 INLINE_SECONDS = 0.005
@@ -34,7 +32,7 @@ class Lane:
         # Its threads are not counted among those that the other routes share.
         self._threads = CapacityLimiter(n_threads)
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    async def run[Result](self, work: Callable[[], Result]) -> Result:
         """The end of the drain time does not wait for the thread."""
         return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
 
@@ -45,7 +43,7 @@ class Lanes(NamedTuple):
     heavy: Lane
 
     @classmethod
-    def of(cls, settings: Settings) -> "Lanes":
+    def of(cls, settings: Settings) -> Lanes:
         n_heavy, n_batch = settings.max_heavy_calls, min(joblib.cpu_count(), _MOST_BATCH_THREADS)
         return cls(
             Lane(QUICK_SECONDS, _QUICK_THREADS, math.inf),
@@ -62,7 +60,7 @@ def lanes_of(request: Request) -> Lanes:
     return lanes
 
 
-async def in_lane(
+async def in_lane[Result](
     request: Request, work: Callable[[], Result], seconds: float = 0.0, inline: bool = False
 ) -> Result:
     """Do work that changes nothing, and so can start again in another lane if it charges more.

@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from app.errors import InvalidInputError, listing
-
-Options = TypeVar("Options", bound=BaseModel)
-Parsed = TypeVar("Parsed")
 
 _LIST = {"type": "array", "items": {"type": "string"}}
 
@@ -32,7 +29,9 @@ def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
     ]
 
 
-def parse_options(model: type[Options], pairs: list[tuple[str, str]]) -> Options:
+def parse_options[Options: BaseModel](
+    model: type[Options], pairs: list[tuple[str, str]]
+) -> Options:
     if not pairs:
         return model()
     is_list = {each["name"]: each["schema"] is _LIST for each in query_parameters(model)}
@@ -58,7 +57,7 @@ def single_values(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return given
 
 
-def validated(validate: Callable[[Any], Parsed], given: object, place: str) -> Parsed:
+def validated[Parsed](validate: Callable[[Any], Parsed], given: object, place: str) -> Parsed:
     try:
         return validate(given)
     except ValidationError as error:

@@ -42,11 +42,13 @@ def run_evaluation(
             dataset = patiently(partial(models.training_dataset, resources, record))
             training = ModelView(resources.datasets, dataset, view.model, patiently)
             return evaluate_one(spec, record, view, training, share)
-        except (ConflictError, InvalidInputError):  # its own dataset is gone, or retyped past use
+        except ConflictError, InvalidInputError:  # its own dataset is gone, or retyped past use
             return evaluate_one(spec, record, view, None, share)
 
     shares = span.split([1] * len(spec.model_ids))
-    reporter.store_result(compare(spec.dataset_id, list(map(evaluated, spec.model_ids, shares))))
+    reporter.store_result(
+        compare(spec.dataset_id, list(map(evaluated, spec.model_ids, shares, strict=True)))
+    )
 
 
 def _model(resources: Resources, model_id: str) -> Model:

@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, KilledWorker, get_worker
 from threadpoolctl import threadpool_limits
@@ -19,8 +19,6 @@ from app.ml.checkpoints import Checkpoints, code_digest
 from app.ml.compute import Compute
 from app.ml.progress import Span, StoppedError
 from app.worker.processes import CrashError
-
-Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 30
 _WATCH_SECONDS = 0.2
@@ -46,7 +44,7 @@ class ClusterCompute(Compute):
     def close(self) -> None:
         self._client.close()
 
-    def _submit(
+    def _submit[Result](
         self, task: Callable[..., Result], key: Any, given: list[Any], span: Span
     ) -> Future[Result]:
         # Bound in a partial, since Dask would take the arguments' tuples apart.
@@ -54,7 +52,7 @@ class ClusterCompute(Compute):
         future.add_done_callback(partial(_mark, span))
         return future
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result[Result](self, future: Future[Result]) -> Result:
         while not future.done():
             wait([future], _WATCH_SECONDS)
             self._span.advance(0)
@@ -90,7 +88,9 @@ def _mark(span: Span, future: Future[Any]) -> None:
             span.advance()
 
 
-def _run(digest: str, task: Callable[..., Result], given: list[Any], item: object) -> Result:
+def _run[Result](
+    digest: str, task: Callable[..., Result], given: list[Any], item: object
+) -> Result:
     """On a Dask worker."""
     if digest != code_digest():
         raise InvalidInputError(

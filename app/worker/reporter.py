@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import BaseModel
 from sqlalchemy import delete, func, insert, select, update
@@ -30,15 +30,13 @@ from app.storage.queue import Claim
 from app.storage.tables import JobRow, ModelRow, RoundRow, new_id
 from app.worker.processes import pausing
 
-Result = TypeVar("Result")
-
 _INTERVAL_SECONDS = 0.2
 _RETRY_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 
 
-def patiently(action: Callable[[], Result]) -> Result:
+def patiently[Result](action: Callable[[], Result]) -> Result:
     """Wait out an outage. The supervisor kills a runner whose job is no longer wanted."""
     while True:
         try:

@@ -32,8 +32,8 @@ from app.storage import queue
 from app.storage.failures import FULL_DISK, is_disk_full
 from app.storage.model_store import read_model
 from app.storage.queue import Claim
-from app.storage.records import Row, find
-from app.storage.tables import DatasetRow, JobRow
+from app.storage.records import find
+from app.storage.tables import DatasetRow, JobRow, Record
 from app.worker.applying import run_evaluation, run_scoring
 from app.worker.processes import exit_when_a_child_dies, pausing, start_pool
 from app.worker.reporter import Reporter, patiently
@@ -128,7 +128,7 @@ def _compute(span: Span, checkpoints: Checkpoints) -> Compute:
     return ClusterCompute(settings.dask_scheduler, settings.workers, span, checkpoints)
 
 
-def _find(table: type[Row], record_id: str) -> Row:
+def _find[Row: Record](table: type[Row], record_id: str) -> Row:
     with _resources.database.transaction() as session:
         return find(session, table, record_id)
 

@@ -240,7 +240,7 @@ def test_a_weight_counts_like_repeated_rows():
 def test_a_continued_model_equals_one_longer_run(table, keys):
     short, long = boost(table, 7, 3, **keys), boost(table, 20, 3, **keys)
     continued = boost(table, 20, 3, earlier=short.model, **keys)
-    assert all(map(np.array_equal, continued.predictor.trees, long.predictor.trees))
+    assert all(map(np.array_equal, continued.predictor.trees, long.predictor.trees, strict=True))
     assert np.array_equal(continued.by_round("alpha"), long.by_round("alpha"))
     assert continued.by_round("bound" if long.report.classes else "error") == approx(
         long.by_round("bound" if long.report.classes else "error")

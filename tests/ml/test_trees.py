@@ -108,7 +108,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     grown, leaves, sums = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed)
     threaded, *_ = Grower(binned, n_classes, growth, threads=2).grow(sample, all_rows(n_rows), seed)
 
-    assert all(map(np.array_equal, grown, threaded))
+    assert all(map(np.array_equal, grown, threaded, strict=True))
     grown = with_values(grown, np.zeros((count_leaves(grown), 1)))
     check(grown, binned.bins)
     assert np.array_equal(find_leaves(grown, apply_bins(binned.bins, values))[0], leaves)

@@ -66,7 +66,9 @@ def bias_variance(
         )
 
     return BiasVarianceResult(
-        estimators=list(map(decompose, spec.estimators, span.split([1] * len(spec.estimators)))),
+        estimators=list(
+            map(decompose, spec.estimators, span.split([1] * len(spec.estimators)), strict=True)
+        ),
         n_train_rows=plan.sample_rows,
         n_test_rows=len(test),
         warnings=plan.warnings,

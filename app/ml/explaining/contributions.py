@@ -1,7 +1,7 @@
 """Split a model's raw score into a base and a part for each feature."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from app.ml.model import Model
 from app.ml.predictors import Ensemble, LinearModel, Predictor, Stack, blend
 from app.ml.tree.predictor import sum_leaf_values
 
-Scale: TypeAlias = Literal["value", "probability", "vote", "log_odds", "logit", "log_mean"]
+Scale = Literal["value", "probability", "vote", "log_odds", "logit", "log_mean"]
 
 _SCALES: dict[str, Scale] = {"vote": "vote", "sum": "value", "exp": "log_mean"}
 

@@ -80,8 +80,8 @@ class Folds:
 
     @cached_property
     def _in_order(self) -> Rows:
-        rows = np.concatenate([self.splits[-1].train, self.splits[-1].test])
-        return rows[np.argsort(self._times[rows], kind="stable")]
+        rows: Rows = np.concatenate([self.splits[-1].train, self.splits[-1].test])
+        return rows.take(np.argsort(self._times[rows], kind="stable"))
 
     def _miss_classes(self, parts: Sequence[int]) -> bool:
         """Whether their fits lacked classes that the final fit has, a few lone rows aside."""

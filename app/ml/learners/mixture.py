@@ -24,7 +24,7 @@ class Mixture:
     by_part: dict[int, list[Part]]  # then by member
 
     @classmethod
-    def of(cls, study: Study, members: list[Validated]) -> "Mixture":
+    def of(cls, study: Study, members: list[Validated]) -> Mixture:
         by_part = map(list, zip(*(each.parts for each in members), strict=True))
         return cls(study, members[0].folds, dict(enumerate(by_part)))
 
@@ -32,11 +32,11 @@ class Mixture:
     def drifts(self) -> bool:
         return self.folds.drift([*self.by_part])
 
-    def only(self, members: Mask) -> "Mixture":
+    def only(self, members: Mask) -> Mixture:
         by_part = {part: [*compress(each, members)] for part, each in self.by_part.items()}
         return Mixture(self.study, self.folds, by_part)
 
-    def tuning_set(self, part: int) -> "Mixture | None":
+    def tuning_set(self, part: int) -> Mixture | None:
         by_part = {other: self.by_part[other] for other in self.folds.tuning_parts(part)}
         return Mixture(self.study, self.folds, by_part) if by_part else None
 

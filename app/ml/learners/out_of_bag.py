@@ -59,7 +59,7 @@ class BagTally:
         scores: Floats = self._sums.out_of_bag / np.maximum(self._sums.times_out, 1)[:, None]
         return scores
 
-    def predictor(self, ensemble: Ensemble) -> "OutOfBag":
+    def predictor(self, ensemble: Ensemble) -> OutOfBag:
         return OutOfBag(ensemble, np.array(self._out_bits))
 
 

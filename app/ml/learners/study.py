@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from app.ml.arrays import Floats, Mask, Rows
 from app.ml.checkpoints import resumable
@@ -13,8 +13,6 @@ from app.ml.preparation.data import TrainingData
 from app.ml.preparation.splits import Splitter
 from app.ml.progress import Span
 from app.ml.specs.learners import Auto, Learner
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Study:
     n_splits: int
     calibrate: bool
     # Handed in because stacks fit their members, whatever the method, through the study.
-    fitter: Callable[["Study", Learner, Rows, Span], Fit]
+    fitter: Callable[[Study, Learner, Rows, Span], Fit]
     n_abreast: int = 1
     _shared: list[object] = field(default_factory=list)  # one key, for this and its copies
     _sharing: threading.Lock = field(default_factory=threading.Lock)
@@ -56,7 +54,7 @@ class Study:
     def fit(self, learner: Learner, rows: Rows, span: Span) -> Fit:
         return self.fitter(self, learner, rows, span)
 
-    def map(
+    def map[Result](
         self, task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]
     ) -> Iterator[Result]:
         """Call task(data, *each) in the pool's processes, which all map one copy of the data."""
@@ -67,9 +65,9 @@ class Study:
     def threads_each(self, n_tasks: int) -> int:
         return self.compute.threads_each(n_tasks * self.n_abreast)
 
-    def abreast(self, n_fits: int) -> "Study":
+    def abreast(self, n_fits: int) -> Study:
         """For one of several fits that run at once, and so share the cores."""
         return replace(self, n_abreast=self.n_abreast * n_fits)
 
-    def run(self, task: Callable[..., Result], *arguments: Any) -> Result:
+    def run[Result](self, task: Callable[..., Result], *arguments: Any) -> Result:
         return next(self.map(task, [arguments]))

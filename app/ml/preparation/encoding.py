@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -31,7 +31,7 @@ _DAY = 86_400
 _MIN_ROWS_AMONG_MANY = 5
 _RANGE_BITS = 3  # a usual range is known to between a quarter and an eighth of the training range
 
-DatePart: TypeAlias = Literal["month", "weekday", "hour"]
+DatePart = Literal["month", "weekday", "hour"]
 _DATE_PARTS: dict[DatePart, Callable[[Floats], Array]] = {
     "month": lambda seconds: seconds.astype("M8[s]").astype("M8[M]").astype(np.int64) % 12 + 1.0,
     "weekday": lambda seconds: (seconds // _DAY + 3) % 7 + 1,

@@ -1,6 +1,6 @@
 """Restate a model's report for another threshold, without its rows."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,10 @@ from app.ml.report import Report
 from app.ml.scoring.breakdown import summarise_confusion
 from app.ml.scoring.thresholds import Flagged
 
-AnyReport = TypeVar("AnyReport", bound=Report)
 
-
-def rescored(report: AnyReport, threshold: float | None, model: Model | None = None) -> AnyReport:
+def rescored[AnyReport: Report](
+    report: AnyReport, threshold: float | None, model: Model | None = None
+) -> AnyReport:
     """Without the counts that a model keeps, it goes by the nearest of the report's `thresholds`.
 
     The error on the training rows is then unknown.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from app.ml.predictors import Estimator, KernelModel, LinearModel, Stack, blend
 from app.ml.terms import LinearTerms
 
 # Takes the columns to swap in each copy of the rows, and gives the copies' scores, end to end.
-Swapped: TypeAlias = Callable[[list[list[int]]], Floats]
+type Swapped = Callable[[list[list[int]]], Floats]
 
 
 def swapping(estimator: Estimator, own: Inputs, donors: Inputs, n_copies: int) -> Swapped:

@@ -24,7 +24,7 @@ class Flagged:
     weights: Floats
 
     @classmethod
-    def of(cls, scored: Scored, positive: int, wanted: Floats) -> "Flagged":
+    def of(cls, scored: Scored, positive: int, wanted: Floats) -> Flagged:
         """Exact at the wanted thresholds and at thousandths. Others may miss 0.1% of a class."""
         by_class = [_ranked(scored, positive, label) for label in (-1, 0, 1)]
         spread = [scores[:: len(scores) // (_EDGES_PER_CLASS + 1) + 1] for scores, _ in by_class]

@@ -1,6 +1,6 @@
 """Training specs: a method's settings, with the data to learn from and the way to score it."""
 
-from typing import Annotated, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -187,7 +187,7 @@ class AutoSpec(ScoringKeys, Auto, DataKeys):
         return self
 
 
-Spec: TypeAlias = Annotated[
+Spec = Annotated[
     AutoSpec
     | AdaBoostSpec
     | GradientBoostingSpec

@@ -1,6 +1,6 @@
 """Each method's settings, apart from any data. A stack's members are given in this form."""
 
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -132,7 +132,7 @@ class GradientBoosting(_BoostingSettings):
         return self
 
 
-Boosting: TypeAlias = AdaBoost | GradientBoosting
+Boosting = AdaBoost | GradientBoosting
 
 
 class BaggingSettings(TreeSettings):
@@ -206,7 +206,7 @@ class Stacking(_Learner):
     """A weighted average of other models, with weights fitted on rows that they did not see."""
 
     method: Literal["stacking"] = Field(description="A stack.")
-    estimators: list["Learner"] = Field(
+    estimators: list[Learner] = Field(
         default=[
             RandomForest(method="random_forest"),
             AdaBoost(method="adaboost"),
@@ -231,7 +231,7 @@ class Stacking(_Learner):
         return self
 
 
-Learner: TypeAlias = Annotated[
+Learner = Annotated[
     AdaBoost | GradientBoosting | Bagging | RandomForest | Tree | Linear | Kernel | Stacking,
     Field(discriminator="method"),
 ]

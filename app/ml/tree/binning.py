@@ -32,7 +32,7 @@ class Bins(NamedTuple):
     most_categories: int
 
     @classmethod
-    def of(cls, n_categories: Sequence[int], edges: Floats) -> "Bins":
+    def of(cls, n_categories: Sequence[int], edges: Floats) -> Bins:
         sizes = np.array(n_categories, np.int64)
         wide = sizes > MAX_VALUE_BINS
         high = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
@@ -58,7 +58,7 @@ class Binned(NamedTuple):
     codes: Array  # uint8: a row for each column, and then the high bytes
     bins: Bins
 
-    def take(self, rows: Rows) -> "Binned":
+    def take(self, rows: Rows) -> Binned:
         return Binned(self.codes.take(rows, axis=1), self.bins)
 
 

@@ -23,7 +23,7 @@ class Chunks(NamedTuple):
     scratch: Floats  # (n_parts, 2, CHUNK)
 
     @classmethod
-    def of(cls, n_rows: int, threads: int) -> "Chunks":
+    def of(cls, n_rows: int, threads: int) -> Chunks:
         n_parts = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
         return cls(np.zeros((2, -(-n_rows // CHUNK))), np.empty((n_parts, 2, CHUNK)))
 

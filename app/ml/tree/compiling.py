@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from llvmlite.binding import set_option
 from numba import njit, prange
@@ -19,31 +19,29 @@ from numba.extending import register_jitable
 
 from app.ml.tree.machine import bind, call_bound
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Unrolled further, the loops are much slower to compile and no faster to run.
 set_option("stumpwork", "--unroll-max-count=4")
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls."""
     return _cached(function, function)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function into the kernels that call it."""
     registered: Function = register_jitable(forceinline=True, **_OPTIONS)(function)
     return registered
 
 
-def glue(function: Function) -> Function:
+def glue[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that mostly calls others. Compiled apart, it would have them all compiled again."""
     inlined: Function = njit(inline="always", **_OPTIONS)(function)
     return inlined
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that is called and not copied in.
 
     Copies are slow to compile, and a hot loop in a long function loses its registers.
@@ -94,7 +92,9 @@ def _run_parts(entry: int, n_parts: int, address: int, threaded: bool) -> None:
             call_bound(entry, each, n_parts, address)
 
 
-def _cached(function: Function, source: Callable[..., Any]) -> Function:
+def _cached[Function: Callable[..., Any]](
+    function: Function, source: Callable[..., Any]
+) -> Function:
     # numba only watches a kernel's own file, so after an upgrade it would run stale copies of steps
     # and constants from other files. It names cache files by qualified name: put a digest there.
     function.__qualname__ = f"{source.__qualname__}_{_digest(source.__module__)}"

@@ -41,12 +41,12 @@ class Trees(NamedTuple):
     def share_values(self) -> bool:
         return bool(self.starts[1, 1] == 0) if self.n_trees else False
 
-    def between(self, first: int, last: int) -> "Trees":
+    def between(self, first: int, last: int) -> Trees:
         starts = self.starts[first : last + 1]
         if self.share_values:
             starts = starts.copy()
             starts[-1, 1] = len(self.values)
-        nodes, values, categories = map(slice, starts[0], starts[-1])
+        nodes, values, categories = map(slice, starts[0], starts[-1], strict=True)
         return Trees(
             starts - starts[0],
             self.column[nodes],
@@ -58,7 +58,7 @@ class Trees(NamedTuple):
             self.categories[categories],
         )
 
-    def tree(self, index: int) -> "Trees":
+    def tree(self, index: int) -> Trees:
         return self.between(index, index + 1)
 
 
@@ -120,8 +120,10 @@ def narrowed(trees: Trees) -> Trees:
 
 def widened(trees: Trees) -> Trees:
     """Raises ValueError."""
-    require(all(map(np.can_cast, (each.dtype for each in trees), _DTYPES)), "array types")
-    return Trees(*map(np.asarray, trees, _DTYPES))
+    require(
+        all(map(np.can_cast, (each.dtype for each in trees), _DTYPES, strict=True)), "array types"
+    )
+    return Trees(*map(np.asarray, trees, _DTYPES, strict=True))
 
 
 def check(trees: Trees, bins: Bins) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +33,7 @@ _MOST_UNSHARED_VALUES = 128
 _MOST_VALUES_PER_ROW = 16  # past this, it is quicker to renumber the rows than to use every leaf
 
 # A tree, each training row's row of the values, and the values.
-Hypothesis: TypeAlias = tuple[Trees, Rows, Floats]
+type Hypothesis = tuple[Trees, Rows, Floats]
 
 
 class AdaBooster(Booster):

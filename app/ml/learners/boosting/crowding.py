@@ -7,11 +7,8 @@ waits for the scheduler, and a run takes many times as long as on one thread, fo
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import TypeVar
 
 import numba
-
-Item = TypeVar("Item")
 
 _WINDOW_SECONDS = 0.05
 _WINDOWS_TO_TELL = 3  # an idle machine has a slow one now and then
@@ -19,7 +16,7 @@ _WINDOWS_TO_STAY = 20  # with the faster way, before the other is tried again
 _SHORT_OF_CORES = 0.7  # as a share of the threads
 
 
-def giving_way(rounds: Iterator[Item], threads: int) -> Iterator[Item]:
+def giving_way[Item](rounds: Iterator[Item], threads: int) -> Iterator[Item]:
     if threads == 1:
         yield from rounds
         return

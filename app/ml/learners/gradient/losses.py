@@ -29,7 +29,7 @@ class Loss(NamedTuple):
     n_outputs: int
 
     @classmethod
-    def of(cls, learner: GradientBoosting, n_classes: int) -> "Loss":
+    def of(cls, learner: GradientBoosting, n_classes: int) -> Loss:
         if n_classes:
             return cls(LOGISTIC, 0.5, 1) if n_classes == 2 else cls(SOFTMAX, 0.5, n_classes)
         return cls(_KINDS[learner.loss or "squared_error"], learner.quantile or 0.5, 1)

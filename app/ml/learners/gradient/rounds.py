@@ -97,7 +97,7 @@ class GradientBooster(Booster):
         draws = generator(self._learner.seed, Stream.SAMPLE, index).random(
             len(self._rows), np.float32
         )
-        return rows_where(draws <= max(self._learner.subsample, draws.min()))
+        return rows_where(draws <= max(self._learner.subsample, float(draws.min())))
 
     def _grow(self, index: int, output: int, rows: Rows) -> tuple[Trees, Rows]:
         own, count_bits = self._own, len(self._rows).bit_length()
