@@ -9,7 +9,7 @@ RUN apt-get update \
 
 COPY pyproject.toml constraints.txt README.md /src/
 COPY app /src/app
-COPY stumpwork /src/stumpwork
+COPY alembic /src/alembic
 RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[dask]"
 
 USER stumpwork

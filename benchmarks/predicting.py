@@ -18,8 +18,8 @@ from tables import Problem
 from timing import heading, interleaved, row
 from training import OURS, WORK
 
-from app.ml.inputs import Inputs
-from app.ml.model import Model
+from stumpwork.features.inputs import Inputs
+from stumpwork.model import Model
 
 PEER_SERVER = """
 import numpy as np, xgboost

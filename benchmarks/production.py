@@ -17,8 +17,8 @@ from tables import Problem, made_up
 from timing import heading, interleaved, row
 from training import OURS, WORK
 
-from app.ml.explaining.contributions import explainer
-from app.ml.inputs import Inputs
+from stumpwork.features.inputs import Inputs
+from stumpwork.inspection.contributions import explainer
 
 PARQUET = "application/vnd.apache.parquet"
 

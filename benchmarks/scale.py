@@ -21,9 +21,9 @@ from tables import made_up
 from timing import heading, interleaved, row
 from training import WORK
 
-from app.settings import Settings
-from app.storage.database import Database
-from app.storage.tables import JobRow, new_id
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.database import Database
+from stumpwork.server.storage.tables import JobRow, new_id
 
 SCALED = ["AdaBoost, depth 3", "Gradient boosting", "Random forest"]
 LIGHTGBM = """

@@ -20,11 +20,11 @@ import polars as pl
 import psutil
 from tables import Problem
 
-from app.ml import model_file
-from app.ml.model import Model
-from app.settings import Settings
-from app.storage.database import Database
-from app.storage.model_store import read_model
+from stumpwork.model import Model
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.database import Database
+from stumpwork.server.storage.model_store import read_model
+from stumpwork.training import model_file
 
 
 class Service:

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import make_classification, make_friedman1
 
-from app.reading.options import Limits, ReadOptions
-from app.reading.reader import read_table
+from stumpwork.reading.options import Limits, ReadOptions
+from stumpwork.reading.reader import read_table
 
 TEST_ROWS = 20_000
 PAIRED = {"sat.trn": "sat.tst", "adult-train.csv": "adult-test.csv"}

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import create_engine
 
-from app.ml.warm_up import load_kernels
-from app.settings import Settings
+from stumpwork.server.settings import Settings
+from stumpwork.training.warm_up import load_kernels
 from tests.server import Server
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -14,9 +14,9 @@ import httpx
 import polars as pl
 import psutil
 
-from app.settings import Settings
-from app.storage.database import Database
-from app.storage.model_store import read_model
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.database import Database
+from stumpwork.server.storage.model_store import read_model
 
 STUMPWORK = Path(sys.executable).with_name("stumpwork")
 _OUTCOMES = {}

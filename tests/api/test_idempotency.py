@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.storage.model_store import read_model
+from stumpwork.server.storage.model_store import read_model
 from tests import tables
 from tests.server import eventually, problem
 

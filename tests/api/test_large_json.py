@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from pydantic_core import from_json
 
-from app.errors import InvalidInputError, TooLargeError
-from app.predictions import formats
-from app.protocols import columns
-from app.web.json_bodies import PieceParser
+from stumpwork.errors import InvalidInputError, TooLargeError
+from stumpwork.server.http.json_bodies import PieceParser
+from stumpwork.server.predictions import formats
+from stumpwork.server.protocols import columns
 
 TEXTS = ["", "a,b", '"],', "\\", '\\"', "{[", "é😀", "x" * 40]
 

@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from app.budget import AbandonedError, Budget, OverBudgetError, current_budget
-from app.ml import threads
-from app.predictions.dependence import of_column
-from app.resources import Resources
-from app.settings import Settings
-from app.storage.cache import Cache
 from stumpwork import Client
+from stumpwork.budget import AbandonedError, Budget, OverBudgetError, current_budget
+from stumpwork.engine import threads
+from stumpwork.server.predictions.dependence import of_column
+from stumpwork.server.resources import Resources
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.cache import Cache
 from tests import tables
 from tests.reading.files import workbook
 from tests.server import Server, eventually, problem

@@ -6,9 +6,9 @@ import pickle
 import polars as pl
 import pytest
 
-from app.predictions.offline import predict_offline
-from app.predictions.schemas import Options
-from app.reading.options import ReadOptions
+from stumpwork.reading.options import ReadOptions
+from stumpwork.server.predictions.offline import predict_offline
+from stumpwork.server.predictions.schemas import Options
 from tests import tables
 from tests.server import problem
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from app.ml.report import DETAILS
+from stumpwork.training.report import DETAILS
 from tests import tables
 from tests.server import problem
 

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from app.ml.specs.jobs import METHODS
+from stumpwork.methods.old_jobs import METHODS
 from tests.browser import chromium
 
 

@@ -1,5 +1,5 @@
-from app.resources import Resources
-from app.settings import Settings
+from stumpwork.server.resources import Resources
+from stumpwork.server.settings import Settings
 from tests import tables
 
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from app.reading.pieces import PIECE_BYTES
+from stumpwork.reading.pieces import PIECE_BYTES
 from tests import tables
 from tests.api.test_predictions import ROW
 from tests.server import problem

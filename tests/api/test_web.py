@@ -5,9 +5,9 @@ import psutil
 import pytest
 from starlette.responses import Response
 
-from app.resources import Resources
-from app.settings import Settings
-from app.web.browser_guard import BrowserGuard
+from stumpwork.server.http.browser_guard import BrowserGuard
+from stumpwork.server.resources import Resources
+from stumpwork.server.settings import Settings
 from tests.server import Server, problem
 
 

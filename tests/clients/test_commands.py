@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from app.cli import cli
+from stumpwork.cli import cli
 from tests.server import STUMPWORK, environment
 
 TRAIN = ["--target", "y", "--method", "adaboost", "--set", "n_estimators=8", "--set", "max_depth=2"]
@@ -32,7 +32,9 @@ def run(client):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys; from app.cli import cli; cli(standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from stumpwork.cli import cli; cli(standalone_mode=False); print(*sys.modules)"
+    )
     output = subprocess.check_output([sys.executable, "-c", script, "train", "--help"], text=True)
     assert "--target" in output
     assert {"numpy", "polars", "httpx", "fastapi", "sqlalchemy"}.isdisjoint(output.split())

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import stumpwork
-from stumpwork._files import saving
+from stumpwork.client._files import saving
 from tests import tables
 from tests.clients.conftest import SPEC
 from tests.reading.test_workbooks import xlsx

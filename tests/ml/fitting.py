@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from app.ml import model_file
-from app.ml.compute import Compute
-from app.ml.inputs import Inputs
-from app.ml.inspection.boosting import Replay
-from app.ml.preparation.data import encode_rows
-from app.ml.progress import Span
-from app.ml.specs.jobs import Spec
-from app.ml.training import Sources, train
-from app.reading import reader
+from stumpwork.execution.compute import Compute
+from stumpwork.execution.progress import Span
+from stumpwork.features.dataset import encode_rows
+from stumpwork.features.inputs import Inputs
+from stumpwork.inspection.boosting import Replay
+from stumpwork.methods.old_jobs import Spec
+from stumpwork.reading import reader
+from stumpwork.training import model_file
+from stumpwork.training.train import Sources, train
 
 NONE = {"kind": "none"}
 

@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from app.errors import InvalidInputError
+from stumpwork.errors import InvalidInputError
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost, same_splits
 

@@ -7,11 +7,11 @@ from pytest import approx
 from scipy.optimize import linprog
 from sklearn.datasets import load_iris
 
-from app.datasets.samples import SAMPLES, sample_table
-from app.ml.analyses import game
-from app.ml.analyses.bias_variance import bias_variance
-from app.ml.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
-from app.ml.analyses.weak_learner import weak_learner
+from stumpwork.analyses import game
+from stumpwork.analyses.bias_variance import bias_variance
+from stumpwork.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
+from stumpwork.analyses.weak_learner import weak_learner
+from stumpwork.server.datasets.samples import SAMPLES, sample_table
 from tests import tables
 from tests.ml.fitting import Trained, boost, table_of, working
 from tests.system.examples import ROOT, script_of

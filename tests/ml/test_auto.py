@@ -6,12 +6,12 @@ import pytest
 from pydantic import ValidationError
 from pytest import approx
 
-from app.errors import InvalidInputError
-from app.ml import model_file
-from app.ml.checkpoints import Checkpoints
-from app.ml.learners.auto import pacing, search
-from app.ml.progress import OutOfTimeError
-from app.ml.tree.grower import Grower
+from stumpwork.engine.grower import Grower
+from stumpwork.errors import InvalidInputError
+from stumpwork.execution.checkpoints import Checkpoints
+from stumpwork.execution.progress import OutOfTimeError
+from stumpwork.methods.auto import pacing, search
+from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import NONE, Trained, working
 
@@ -74,9 +74,9 @@ def test_a_limit_that_has_already_passed_still_gives_a_model():
 def test_a_model_that_overruns_is_listed_without_a_score_and_left_out(short_search, monkeypatch):
     validate = search.validate
 
-    def overrun_if_kernel(study, learner, splits, span):
+    def overrun_if_kernel(context, learner, splits, span):
         late = replace(span, deadline=0) if learner.method == "kernel" else span
-        return validate(study, learner, splits, late)
+        return validate(context, learner, splits, late)
 
     monkeypatch.setattr(search, "validate", overrun_if_kernel)
     report = auto(tables.classes(60), time_limit=AMPLE).report

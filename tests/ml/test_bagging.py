@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from sklearn.ensemble import RandomForestClassifier
 
-from app.ml.learners.sampling import sample_counts
-from app.ml.specs.learners import Bagging
-from app.ml.tree.predictor import find_leaves
+from stumpwork.engine.predictor import find_leaves
+from stumpwork.methods.old_learners import Bagging
+from stumpwork.methods.sampling import sample_counts
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 

@@ -1,8 +1,8 @@
 import pytest
 
-from app.ml import model_file
-from app.ml.checkpoints import Checkpoints
-from app.ml.tree.grower import Grower
+from stumpwork.engine.grower import Grower
+from stumpwork.execution.checkpoints import Checkpoints
+from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import Trained
 

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 from numba import njit
 
-from app.ml.tree.compiling import Repeated
+from stumpwork.engine.compiling import Repeated
 
 
 def test_repeated_calls_use_their_own_arguments():
@@ -20,7 +20,7 @@ def test_a_kernel_compiled_for_several_types_keeps_choosing_among_them():
 
 
 def test_a_cached_kernel_follows_edits_to_the_steps_and_constants_of_other_files(tmp_path):
-    compiling = "from app.ml.tree.compiling import kernel, step\n"
+    compiling = "from stumpwork.engine.compiling import kernel, step\n"
     sources = {
         "__init__": "",
         "constants": "FACTOR = 2",

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numba
 import pytest
 
-from app.ml.learners.boosting import crowding
+from stumpwork.methods.boosting import crowding
 
 
 @pytest.mark.parametrize(

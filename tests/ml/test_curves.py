@@ -3,9 +3,9 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from app.ml.scoring.breakdown import by_threshold
-from app.ml.scoring.curves import curves
-from app.ml.scoring.metrics import Scored
+from stumpwork.metrics.breakdown import by_threshold
+from stumpwork.metrics.curves import curves
+from stumpwork.metrics.scoring import Scored
 
 
 def guesses(n_rows):

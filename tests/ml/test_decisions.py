@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from app.ml.scoring.rescoring import rescored
+from stumpwork.training.rescoring import rescored
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 

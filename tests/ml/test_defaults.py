@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from app.ml.scoring import findings
+from stumpwork.training import findings
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from app.budget import AbandonedError, Budget, current_budget
-from app.errors import InvalidInputError
-from app.ml.explaining.contributions import explainer
-from app.ml.inspection.readable import readable_tree
+from stumpwork.budget import AbandonedError, Budget, current_budget
+from stumpwork.errors import InvalidInputError
+from stumpwork.inspection.contributions import explainer
+from stumpwork.inspection.readable import readable_tree
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost
 
@@ -168,7 +168,7 @@ def test_one_slow_row_is_explained_a_few_trees_at_a_time_and_stops_when_abandone
     trained = Trained(tables.classes(n_classes=3), "gradient_boosting", n_estimators=4, max_depth=3)
     row = tables.classes(1)
     whole = explained(trained, row)[1].contributions
-    monkeypatch.setattr("app.ml.explaining.tree_shap._STEPS_BETWEEN_CHECKS", 1)
+    monkeypatch.setattr("stumpwork.engine.tree_shap._STEPS_BETWEEN_CHECKS", 1)
     assert np.array_equal(explained(trained, row)[1].contributions, whole)
     token = current_budget.set(Budget(is_abandoned=True))
     with pytest.raises(AbandonedError):

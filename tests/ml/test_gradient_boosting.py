@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from app.errors import InvalidInputError
+from stumpwork.errors import InvalidInputError
 from tests import tables
 from tests.ml.fitting import NONE, Trained, same_splits
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from app.ml.inputs import Inputs
-from app.ml.scoring.shuffling import swapping
-from app.ml.terms import LinearTerms
+from stumpwork.features.design_matrix import DesignMatrix
+from stumpwork.features.inputs import Inputs
+from stumpwork.inspection.shuffling import swapping
 from tests import tables
 from tests.ml.fitting import Trained
 
@@ -31,13 +31,13 @@ def test_swapping_columns_gives_what_predicting_the_changed_rows_does(spec):
 
 @pytest.mark.parametrize("method", ["linear", "kernel"])
 def test_the_cells_that_are_read_grow_as_the_columns_do(method, monkeypatch):
-    read, plain = [], LinearTerms.of
+    read, plain = [], DesignMatrix.of
 
     def counted(terms, cells, tamed=False):
         read.append(cells.size)
         return plain(terms, cells, tamed)
 
-    monkeypatch.setattr(LinearTerms, "of", counted)
+    monkeypatch.setattr(DesignMatrix, "of", counted)
     totals = []
     for n_columns in (64, 256):
         cells = np.random.default_rng(0).normal(size=(n_columns + 1, 60))

@@ -6,9 +6,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 
-from app.errors import InvalidInputError
-from app.ml import model_file
-from app.ml.sealing import seal, unseal
+from stumpwork.checksum import load_arrays, save_arrays
+from stumpwork.errors import InvalidInputError
+from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 
@@ -77,7 +77,7 @@ def test_awkward_tables_do_no_worse_than_the_mean(table, n_landmarks):
 
 @pytest.mark.parametrize("name", ["projection", "landmarks", "coefficients", "starts"])
 def test_arrays_that_do_not_fit_together_are_refused(name):
-    arrays = unseal(model_file.dump(kernel(tables.mixed(50)).model))
+    arrays = load_arrays(model_file.dump(kernel(tables.mixed(50)).model))
     arrays[f"model.{name}"] = arrays[f"model.{name}"][:-1]
     with pytest.raises(InvalidInputError, match="damaged"):
-        model_file.load(seal(arrays))
+        model_file.load(save_arrays(arrays))

@@ -3,9 +3,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from app.errors import InvalidInputError
-from app.ml import model_file
-from app.ml.sealing import seal, unseal
+from stumpwork.checksum import load_arrays, save_arrays
+from stumpwork.errors import InvalidInputError
+from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import Trained
 
@@ -31,10 +31,10 @@ def content():
     ],
 )
 def test_arrays_that_would_send_a_kernel_out_of_bounds_are_refused(content, name, damage):
-    arrays = unseal(content)
+    arrays = load_arrays(content)
     arrays[f"model.{name}"] = damage(arrays[f"model.{name}"])
     with pytest.raises(InvalidInputError, match="damaged"):
-        model_file.load(seal(arrays))
+        model_file.load(save_arrays(arrays))
 
 
 def test_a_cut_off_file_is_refused(content):
@@ -72,11 +72,11 @@ def test_a_fuzzed_file_with_a_true_checksum_is_refused_or_predicts(table):
         for each in ("adaboost", "bagging", "gradient_boosting")
     ]
     trained = Trained(table, "stacking", estimators=[*members, {"method": "linear"}])
-    arrays, inputs = unseal(model_file.dump(trained.model)), trained.inputs()
+    arrays, inputs = load_arrays(model_file.dump(trained.model)), trained.inputs()
     random, n_refused = np.random.default_rng(0), 0
     for name in random.choice(sorted(arrays), 2_000):
         try:
-            model = model_file.load(seal(arrays | {name: mutated(arrays[name], random)}))
+            model = model_file.load(save_arrays(arrays | {name: mutated(arrays[name], random)}))
         except InvalidInputError:
             n_refused += 1
             continue

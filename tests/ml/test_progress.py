@@ -3,7 +3,7 @@ import pickle
 import psutil
 import pytest
 
-from app.ml.progress import Span, StoppedError
+from stumpwork.execution.progress import Span, StoppedError
 
 
 def test_any_number_of_spans_hold_one_file_open(tmp_path):

@@ -4,11 +4,11 @@ from pytest import approx
 from sklearn import metrics as oracle
 from sklearn.linear_model import LogisticRegression
 
-from app.errors import InvalidInputError
-from app.ml.learners.calibration import fit_calibrator, thinned
-from app.ml.preparation.target import Decision
-from app.ml.scoring import breakdown
-from app.ml.scoring.metrics import Scored, measure, standard_errors
+from stumpwork.errors import InvalidInputError
+from stumpwork.features.target import Decision
+from stumpwork.metrics import breakdown
+from stumpwork.metrics.scoring import Scored, measure, standard_errors
+from stumpwork.model_selection.calibration import fit_calibrator, thinned
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from app.ml.arrays import all_rows
-from app.ml.preparation.time_order import find_timeline
+from stumpwork.engine.arrays import all_rows
+from stumpwork.features.time_order import find_timeline
 from tests.ml.fitting import Trained, table_of
 
 STEPS = np.arange(120)

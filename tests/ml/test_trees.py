@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from app.ml.arrays import all_rows
-from app.ml.medians import RunningMedian
-from app.ml.tree.arithmetic import exp, log, to_float
-from app.ml.tree.binning import apply_bins, bin_table
-from app.ml.tree.criteria import GINI, SQUARED_ERROR
-from app.ml.tree.grower import Grower
-from app.ml.tree.growing import UNLIMITED, Growth
-from app.ml.tree.leaves import quantiles
-from app.ml.tree.predictor import find_leaves
-from app.ml.tree.sample import Targets, in_units
-from app.ml.tree.trees import check, count_leaves, with_values
+from stumpwork.engine.arithmetic import exp, log, to_float
+from stumpwork.engine.arrays import all_rows
+from stumpwork.engine.binning import apply_bins, bin_table
+from stumpwork.engine.criteria import GINI, SQUARED_ERROR
+from stumpwork.engine.grower import Grower
+from stumpwork.engine.growing import UNLIMITED, Growth
+from stumpwork.engine.leaves import quantiles
+from stumpwork.engine.medians import RunningMedian
+from stumpwork.engine.predictor import find_leaves
+from stumpwork.engine.sample import Targets, in_units
+from stumpwork.engine.trees import check, count_leaves, with_values
 from tests import tables
 from tests.ml.fitting import NONE, Trained, same_splits
 
@@ -313,8 +313,8 @@ def test_trees_of_many_classes_share_their_leaves_and_answer_the_same(keys, roun
     table = {name: cells.round(rounding) for name, cells in table.items()}
     keys = keys | {"n_estimators": 12, "task": "classification", "validation": {"kind": "holdout"}}
     shared = Trained(table, **keys)
-    for module in ("tree.trees", "tree.leaves", "learners.bagging"):
-        monkeypatch.setattr(f"app.ml.{module}.MOST_UNSHARED_CLASSES", 100)
+    for module in ("engine.trees", "engine.leaves", "methods.bagging"):
+        monkeypatch.setattr(f"stumpwork.{module}.MOST_UNSHARED_CLASSES", 100)
     apart = Trained(table, **keys)
     values = shared.predictor.trees.values
     assert len(np.unique(values, axis=0)) == len(values) < len(apart.predictor.trees.values)

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from app.errors import InvalidInputError
-from app.ml.arrays import all_rows
-from app.ml.learners.methods import fit_learner
-from app.ml.learners.study import Study
-from app.ml.learners.validation import validate
-from app.ml.preparation.data import fit_encoder, training_data
-from app.ml.preparation.plan import make_plan
-from app.ml.preparation.splits import Splitter
-from app.ml.specs.jobs import AdaBoostSpec
+from stumpwork.engine.arrays import all_rows
+from stumpwork.errors import InvalidInputError
+from stumpwork.features.dataset import fit_encoder, training_data
+from stumpwork.methods.methods import fit_learner
+from stumpwork.methods.old_jobs import AdaBoostSpec
+from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.splits import Splitter
+from stumpwork.model_selection.validation import validate
+from stumpwork.training.plan import make_plan
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost, same_splits, table_of, working
 
@@ -171,8 +171,8 @@ def test_a_parts_own_labels_have_no_say_in_its_depth_rounds_or_calibration():
 
     def outputs():
         with working() as (compute, span):
-            study = Study(data, compute, plan.scheme.splitter, 5, True, fit_learner)
-            return [part.outputs for part in validate(study, spec, [split], span).parts]
+            context = TrainingContext(data, compute, plan.scheme.splitter, 5, True, fit_learner)
+            return [part.outputs for part in validate(context, spec, [split], span).parts]
 
     before = outputs()
     data.target[split.parts[0]] = 1 - data.target[split.parts[0]]

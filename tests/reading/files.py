@@ -7,8 +7,8 @@ from pathlib import Path
 
 import xlsxwriter
 
-from app.reading.options import Limits, ReadOptions
-from app.reading.reader import read_table
+from stumpwork.reading.options import Limits, ReadOptions
+from stumpwork.reading.reader import read_table
 
 
 class Opened:

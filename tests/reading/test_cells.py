@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from app.errors import InvalidInputError
-from app.ml.preparation.encoding import fit_feature
+from stumpwork.errors import InvalidInputError
+from stumpwork.features.encoding import fit_feature
 from tests.reading.files import Opened, column
 
 NUMBERS = [

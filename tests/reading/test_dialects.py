@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from app.errors import StumpworkError
-from app.reading import bulk
+from stumpwork.errors import StumpworkError
+from stumpwork.reading import bulk
 from tests.reading.files import Opened
 from tests.reading.test_layout import SAME
 

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
-from app.errors import InvalidInputError, TooLargeError
+from stumpwork.errors import InvalidInputError, TooLargeError
 from tests.reading.files import Opened, archive, column
 
 

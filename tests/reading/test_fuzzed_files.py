@@ -11,7 +11,7 @@ import zipfile
 import polars as pl
 import pytest
 
-from app.errors import StumpworkError
+from stumpwork.errors import StumpworkError
 from tests import tables
 from tests.reading.files import Opened, workbook
 

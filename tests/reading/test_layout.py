@@ -6,7 +6,7 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from app.errors import InvalidInputError, TooLargeError
+from stumpwork.errors import InvalidInputError, TooLargeError
 from tests.reading.files import Opened, workbook
 
 CLEAN = """id,city,price,day,ok

@@ -5,10 +5,10 @@ import io
 import polars as pl
 import pytest
 
-from app.errors import InvalidInputError
-from app.reading import bulk, delimited, grid, pieces
-from app.reading.options import Limits, ReadOptions
-from app.reading.reader import read_in_parts, typed_like
+from stumpwork.errors import InvalidInputError
+from stumpwork.reading import bulk, delimited, grid, pieces
+from stumpwork.reading.options import Limits, ReadOptions
+from stumpwork.reading.reader import read_in_parts, typed_like
 from tests.reading.files import Opened
 
 ROWS = [f"{row},{row / 8},w{row % 7}" for row in range(900)]

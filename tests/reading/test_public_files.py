@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from app.errors import InvalidInputError
+from stumpwork.errors import InvalidInputError
 from tests.reading.files import Opened
 
 

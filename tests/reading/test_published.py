@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from app.errors import InvalidInputError
-from app.reading.options import ReadOptions
+from stumpwork.errors import InvalidInputError
+from stumpwork.reading.options import ReadOptions
 from tests.reading.files import Opened
 from tests.reading.published import N_ROWS, layouts
 

@@ -8,9 +8,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from app.errors import InvalidInputError
-from app.reading.grid import Grid
-from app.reading.summaries import LIKELY, find_summary
+from stumpwork.errors import InvalidInputError
+from stumpwork.reading.grid import Grid
+from stumpwork.reading.summaries import LIKELY, find_summary
 from tests.reading.files import Opened
 
 CHANCE = random.Random(0)

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.errors import InvalidInputError
-from app.ml.preparation.encoding import fit_feature
-from app.reading import bulk, inference
-from app.reading.dates import likely_year_max, to_datetime
-from app.reading.numbers import to_number
-from app.reading.table import Spelling
+from stumpwork.errors import InvalidInputError
+from stumpwork.features.encoding import fit_feature
+from stumpwork.reading import bulk, inference
+from stumpwork.reading.dates import likely_year_max, to_datetime
+from stumpwork.reading.numbers import to_number
+from stumpwork.reading.table import Spelling
 from tests.reading.files import Opened, column
 
 READINGS = [round(315 + row / 8, 2) for row in range(150)]

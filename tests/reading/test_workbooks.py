@@ -11,10 +11,10 @@ import pytest
 import xlsxwriter
 import xlwt
 
-from app.errors import InvalidInputError, StumpworkError, TooLargeError
-from app.reading.doubts import about_fractions
-from app.reading.reader import typed_like
-from app.reading.table import Spelling
+from stumpwork.errors import InvalidInputError, StumpworkError, TooLargeError
+from stumpwork.reading.doubts import about_fractions
+from stumpwork.reading.reader import typed_like
+from stumpwork.reading.table import Spelling
 from tests.reading.files import Opened, archive, column, workbook
 from tests.reading.test_fuzzed_files import N_CASES, mutate
 

@@ -135,7 +135,10 @@ def dask_cluster(folder, n_workers):
     with ExitStack() as running:
         running.enter_context(Process(folder, [dask, "scheduler", "--port", str(port), *local]))
         command = [dask, "worker", address, "--nthreads", "1", "--no-nanny", *local]
-        command += ["--preload", "from app.ml.warm_up import load_kernels; load_kernels()"]
+        command += [
+            "--preload",
+            "from stumpwork.training.warm_up import load_kernels; load_kernels()",
+        ]
         workers = [
             running.enter_context(Process(folder / str(number), command))
             for number in range(n_workers)

@@ -5,10 +5,10 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from app.datasets import service as datasets
-from app.resources import Resources
-from app.settings import Settings
-from app.storage.migrating import migrate
+from stumpwork.server.datasets import service as datasets
+from stumpwork.server.resources import Resources
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.migrating import migrate
 from tests import tables
 from tests.server import STUMPWORK, Server, environment, eventually, problem, stumpwork
 from tests.system.disturbing import LONG, under_way

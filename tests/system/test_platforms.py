@@ -11,17 +11,17 @@ import psutil
 import pytest
 from typer.testing import CliRunner
 
-from app.cli import cli
-from app.settings import Settings
-from app.storage import files
-from app.storage.database import Database
-from app.worker import memory
+from stumpwork.cli import cli
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage import files
+from stumpwork.server.storage.database import Database
+from stumpwork.server.worker import memory
 
 
 def test_an_old_sqlite_stops_the_command_with_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
-    monkeypatch.setattr("app.logs.configure_logging", lambda _: None)
+    monkeypatch.setattr("stumpwork.server.logs.configure_logging", lambda _: None)
     result = CliRunner().invoke(cli, ["keys", "create", "--data-dir", str(tmp_path)])
     assert result.exit_code == 1
     assert "SQLite 3.34.1" in result.stderr and "3.35" in result.stderr

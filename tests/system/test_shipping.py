@@ -49,8 +49,8 @@ def test_a_wheel_migrates_compiles_trains_and_serves_its_own_client(tmp_path):
     require_installs()
     subprocess.run([UV, "build", "-q", "-p", sys.executable, "-o", tmp_path, ROOT], check=True)
     programs = environment_with(tmp_path / "venv", *tmp_path.glob("*.whl"))
-    installed = libraries_in(tmp_path / "venv") / "app"
-    copy_compiled(ROOT / "app", installed, but=LEFT_TO_COMPILE)
+    installed = libraries_in(tmp_path / "venv") / "stumpwork"
+    copy_compiled(ROOT / "app/stumpwork", installed, but=LEFT_TO_COMPILE)
     shadow_our_folders(tmp_path)
     (tmp_path / "table.csv").write_text("x,y\n1,no\n2,yes\n")
     script = """

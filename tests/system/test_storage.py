@@ -6,20 +6,20 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.datasets import service as datasets
-from app.ml import model_file
-from app.ml.specs.jobs import GradientBoostingSpec
-from app.ml.training import Sources, train
-from app.ml.warm_up import Unwatched
-from app.resources import Resources
-from app.settings import Settings
-from app.storage import dataset_store, queue
-from app.storage.cache import Cache
-from app.storage.database import Database
-from app.storage.files import new_file
-from app.storage.migrating import migrate
-from app.storage.tables import Base, JobRow, LooseFileRow
-from app.upkeep import tidy
+from stumpwork.methods.old_jobs import GradientBoostingSpec
+from stumpwork.server.datasets import service as datasets
+from stumpwork.server.resources import Resources
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage import dataset_store, queue
+from stumpwork.server.storage.cache import Cache
+from stumpwork.server.storage.database import Database
+from stumpwork.server.storage.files import new_file
+from stumpwork.server.storage.migrating import migrate
+from stumpwork.server.storage.tables import Base, JobRow, LooseFileRow
+from stumpwork.server.upkeep import tidy
+from stumpwork.training import model_file
+from stumpwork.training.train import Sources, train
+from stumpwork.training.warm_up import Unwatched
 from tests.ml.fitting import working
 
 

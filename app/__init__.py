@@ -1,1 +1,0 @@
-"""Stumpwork: a REST service that trains, explains and serves ensemble models."""

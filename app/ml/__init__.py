@@ -1,1 +1,0 @@
-"""Learning from tables. Nothing here knows of HTTP or SQL."""

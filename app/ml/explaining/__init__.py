@@ -1,1 +1,0 @@
-"""Why a model says what it does: for one row, and along one column."""

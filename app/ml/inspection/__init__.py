@@ -1,1 +1,0 @@
-"""Why a trained model is what it is."""

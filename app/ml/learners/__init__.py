@@ -1,1 +1,0 @@
-"""The methods, and the validation and calibration that they share."""

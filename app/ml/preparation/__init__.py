@@ -1,1 +1,0 @@
-"""From a spec and a table to the rows, columns and splits that learners see."""

@@ -1,1 +1,0 @@
-"""How good a model is on unseen rows, and how far that can be trusted."""

@@ -1,1 +1,0 @@
-"""Specs. Each is at once a request body, its documentation and a learner's settings."""

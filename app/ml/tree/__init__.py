@@ -1,1 +1,0 @@
-"""The compiled tree engine: bin, grow, predict."""

@@ -1,0 +1,77 @@
+"""Split squared error into variance and the rest, by fitting to many samples of the rows."""
+
+import numpy as np
+
+from stumpwork.analyses.plans import plan_bias_variance
+from stumpwork.analyses.specs import BiasVarianceResult, BiasVarianceSpec, Decomposition
+from stumpwork.engine.arrays import Floats
+from stumpwork.engine.seeds import Stream, generator, seed_for
+from stumpwork.execution.compute import Compute
+from stumpwork.execution.progress import Span
+from stumpwork.features.dataset import fit_encoder, training_data
+from stumpwork.features.target import as_outputs
+from stumpwork.methods.methods import fit_learner
+from stumpwork.methods.old_learners import Learner
+from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.splits import N_PARTS
+from stumpwork.predictors.old import Estimator
+from stumpwork.reading.table import Table
+
+
+def bias_variance(
+    spec: BiasVarianceSpec, table: Table, compute: Compute, span: Span
+) -> BiasVarianceResult:
+    plan = plan_bias_variance(spec, table)
+    n_classes, test = len(plan.target.classes), plan.split.test
+    encoder = fit_encoder(table, plan.features, plan.examples, plan.target)
+    data = training_data(encoder, table, plan.examples, np.ones(n_classes), spec.estimators)
+    context = TrainingContext(
+        data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner, spec.repeats
+    )
+    observed = as_outputs(data.target[test], n_classes)
+
+    def mean_square(differences: Floats) -> float:
+        # Two classes' probabilities say one thing twice, so only the second counts: Brier's score.
+        squares = (differences[:, 1:] if n_classes == 2 else differences) ** 2
+        return float(np.average(squares.sum(axis=1), weights=data.weight[test]))
+
+    def decompose(learner: Learner, progress: Span) -> Decomposition:
+        shares = progress.split([1] * spec.repeats)
+
+        def predict(repeat: int) -> Floats:
+            # Every estimator gets the same samples, so that differences are theirs alone.
+            random = generator(spec.seed, Stream.REPEAT, repeat)
+            rows = np.sort(random.choice(plan.split.train, plan.sample_rows, replace=False))
+            seed = seed_for(spec.seed ^ learner.seed, Stream.MEMBER, repeat)
+            fit = context.fit(learner.model_copy(update={"seed": seed}), rows, shares[repeat])
+            return Estimator(fit.predictor).predict(data.inputs(test))
+
+        # Welford's update, a batch of repeats at a time, so that memory does not grow with them.
+        mean, variance, mse = np.zeros(observed.shape), 0.0, 0.0
+        done, batch = 0, 4 * compute.pool_size
+        while done < spec.repeats:
+            for outputs in compute.concurrently(predict, range(spec.repeats)[done : done + batch]):
+                done += 1
+                mse += mean_square(outputs - observed) / spec.repeats
+                variance += mean_square(outputs - mean) * (done - 1) / done / spec.repeats
+                mean += (outputs - mean) / done
+        rest = mean_square(mean - observed)
+        bias2 = None if plan.truth is None else mean_square(mean - plan.truth[test])
+        return Decomposition(
+            name=learner.name or learner.method,
+            method=learner.method,
+            mse=mse,
+            variance=variance,
+            bias2_plus_noise=rest,
+            bias2=bias2,
+            noise=None if bias2 is None else rest - bias2,
+        )
+
+    return BiasVarianceResult(
+        estimators=list(
+            map(decompose, spec.estimators, span.split([1] * len(spec.estimators)), strict=True)
+        ),
+        n_train_rows=plan.sample_rows,
+        n_test_rows=len(test),
+        warnings=plan.warnings,
+    )

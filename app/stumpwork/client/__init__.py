@@ -1,0 +1,1 @@
+"""The Python client. Importing it loads no engine and no server."""

@@ -1,0 +1,136 @@
+"""Finished pieces of a job's work, kept so that a later attempt need not do them again.
+
+Training is deterministic, so a piece is named by what it was computed from. A checkpoint is JSON
+and arrays, with no pickle. Only the very same code can use it: after an upgrade, a job starts over.
+"""
+
+import hashlib
+import json
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter
+
+from stumpwork.checksum import load_arrays, save_arrays
+from stumpwork.engine.arrays import Array
+from stumpwork.engine.trees import Trees
+from stumpwork.methods.old_learners import Learner
+
+_LARGE_BYTES = 2**20
+_RECORDS: dict[str, type] = {"Trees": Trees}
+_LEARNER: TypeAdapter[Learner] = TypeAdapter(Learner)
+
+
+def resumable[Record: type](record: Record) -> Record:
+    """Allow a dataclass or named tuple in checkpoints. Reading one builds no other class."""
+    _RECORDS[record.__name__] = record
+    return record
+
+
+@cache
+def code_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+class Checkpoints:
+    def __init__(self, earlier: Iterable[bytes] = (), seconds: float = math.inf) -> None:
+        """earlier holds what `pack` gave in earlier attempts. It is read only as far as needed."""
+        self.seconds = seconds
+        self._earlier = iter(earlier)
+        self._recalled: dict[str, Callable[[], Any]] = {}
+        self._recalling = threading.Lock()
+        self._kept: deque[tuple[object, object]] = deque()
+        self._packed_at = time.monotonic()
+
+    def recall(self, name: object) -> Any:
+        """The piece, or None."""
+        with self._recalling:
+            if not self._recalled and not self._read_next():
+                return None
+            digest = _digest(name)
+            while digest not in self._recalled:
+                if not self._read_next():
+                    return None
+            return self._recalled.pop(digest)()
+
+    def keep(self, name: object, piece: object) -> None:
+        """Costs nothing until `pack`, which a short job never reaches. Neither may change later."""
+        if self.seconds < math.inf:
+            self._kept.append((name, piece))
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self._kept) and time.monotonic() - self._packed_at >= self.seconds
+
+    def pack(self) -> bytes | None:
+        """The pieces that were kept since the last call."""
+        self._packed_at = time.monotonic()
+        arrays: dict[str, Array] = {}
+        taken = [self._kept.popleft() for _ in range(len(self._kept))]
+        pieces = {_digest(name): _flatten(piece, arrays) for name, piece in taken}
+        arrays[code_digest()] = np.frombuffer(json.dumps(pieces).encode(), np.uint8)
+        return save_arrays(arrays) if pieces else None
+
+    def _read_next(self) -> bool:
+        if (content := next(self._earlier, None)) is None:
+            return False
+        # What is damaged, or from another version, is simply computed again.
+        with suppress(ValueError, KeyError):
+            arrays = load_arrays(content)
+            for digest, flat in json.loads(arrays[code_digest()].tobytes()).items():
+                self._recalled[digest] = partial(_rebuild, flat, arrays)
+        return True
+
+
+def _digest(name: object) -> str:
+    arrays: dict[str, Array] = {}
+    digest = hashlib.sha256(json.dumps(_flatten(name, arrays), sort_keys=True).encode())
+    for array in arrays.values():
+        digest.update(str(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _flatten(item: Any, arrays: dict[str, Array]) -> Any:
+    """JSON in which every container is a pair of its kind and its content."""
+    if isinstance(item, np.ndarray):
+        # Trees may share a large table, which is written once.
+        twins = (name for name, each in arrays.items() if each is item)
+        name = next(twins, None) if item.nbytes > _LARGE_BYTES and item.ndim > 1 else None
+        arrays[name := name or str(len(arrays))] = item
+        return ["array", name]
+    if isinstance(item, BaseModel):
+        return ["learner", item.model_dump_json()]
+    if is_dataclass(item):
+        return [
+            type(item).__name__,
+            [_flatten(getattr(item, f.name), arrays) for f in fields(item)],
+        ]
+    if isinstance(item, dict):
+        return ["dict", [_flatten(list(pair), arrays) for pair in item.items()]]
+    if isinstance(item, list | tuple | range):
+        return [type(item).__name__, [_flatten(part, arrays) for part in item]]
+    return item.item() if isinstance(item, np.generic) else item
+
+
+def _rebuild(flat: Any, arrays: dict[str, Array]) -> Any:
+    if not isinstance(flat, list):
+        return flat
+    kind, content = flat
+    if kind == "array":
+        return arrays[content]
+    if kind == "learner":
+        return _LEARNER.validate_json(content)
+    parts = [_rebuild(part, arrays) for part in content]
+    if kind in ("list", "dict"):
+        return parts if kind == "list" else dict(parts)
+    return _RECORDS[kind](*parts)

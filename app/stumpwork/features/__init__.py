@@ -1,0 +1,1 @@
+"""From a table to the Dataset that methods learn from."""

@@ -1,0 +1,81 @@
+"""Rows as numbers on a line, for the models that cannot use bins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stumpwork.engine.arrays import Floats, Ints, Mask
+from stumpwork.engine.binning import LARGEST, Bins
+from stumpwork.engine.compiling import kernel
+from stumpwork.execution.checkpoints import resumable
+
+_MOST_DEVIATIONS = 1e6
+_TAME_DEVIATIONS = 3.0
+_CELLS_PER_BLOCK = 2**16
+
+
+@resumable
+@dataclass(frozen=True)
+class DesignMatrix:
+    """Gives each cell one term: a standardised number, or 1 for a category or a gap."""
+
+    starts: Ints  # column c has the terms from starts[c]; the first is for missing cells
+    categorical: Mask
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def fitted(cls, cells: Floats, bins: Bins) -> DesignMatrix:
+        centre, spread = np.zeros(len(cells)), np.ones(len(cells))
+        for column in np.flatnonzero(~bins.categorical):
+            finite = cells[column][np.abs(cells[column]) < LARGEST]
+            if len(finite):
+                size = np.abs(finite).max() or 1.0  # squares of large values would overflow
+                centre[column] = (finite / size).mean() * size
+                spread[column] = (finite / size).std() * size or 1.0
+        return cls(term_starts(bins), np.array(bins.categorical), centre, spread)
+
+    def of_column(self, column: int) -> DesignMatrix:
+        """For one column's cells alone. Its terms keep their numbers."""
+        at = slice(column, column + 1)
+        return DesignMatrix(
+            self.starts[column : column + 2], self.categorical[at], self.centre[at], self.spread[at]
+        )
+
+    def of(self, cells: Floats, tamed: bool = False) -> tuple[Ints, Floats]:
+        """Each cell's term and amount, shape (n_columns, n_rows). Taming pulls outliers in."""
+        # Infinite cells have no place on a line; they share the term for missing ones.
+        is_present, is_category = np.abs(cells) < LARGEST, self.categorical[:, None]
+        with np.errstate(over="ignore"):
+            deviations = (cells - self.centre[:, None]) / self.spread[:, None]
+        amounts = np.where(
+            is_present & ~is_category, deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), 1.0
+        )
+        if tamed:
+            amounts /= np.sqrt(1 + (amounts / _TAME_DEVIATIONS) ** 2)
+        offsets = np.where(is_present & is_category, cells, is_present).astype(np.int64)
+        return self.starts[:-1, None] + offsets, amounts
+
+    def times(self, cells: Floats, table: Floats, tamed: bool = False) -> Floats:
+        """The design matrix, which is never made, times a table with a row for each term."""
+        sums, size = np.zeros((cells.shape[1], table.shape[1])), _CELLS_PER_BLOCK // len(cells) + 1
+        for start in range(0, len(sums), size):
+            block = np.ascontiguousarray(cells[:, start : start + size])
+            _add_terms(
+                *self.of(block, tamed), np.ascontiguousarray(table), sums[start : start + size]
+            )
+        return sums
+
+
+def term_starts(bins: Bins) -> Ints:
+    starts: Ints = np.r_[0, np.where(bins.categorical, np.diff(bins.offsets), 2).cumsum()]
+    return starts
+
+
+@kernel
+def _add_terms(terms: Ints, amounts: Floats, table: Floats, sums: Floats) -> None:
+    for row in range(len(sums)):
+        for column in range(len(terms)):
+            added, amount, totals = table[terms[column, row]], amounts[column, row], sums[row]
+            for output in range(len(totals)):
+                totals[output] += amount * added[output]

@@ -1,0 +1,1 @@
+"""The methods, one to a module or folder."""

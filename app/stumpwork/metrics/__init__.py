@@ -1,0 +1,1 @@
+"""Scores, and their breakdowns by class and threshold."""

@@ -1,0 +1,69 @@
+"""Where the validation errors fall: by class, by threshold, or by size."""
+
+import numpy as np
+
+from stumpwork.engine.arrays import Floats
+from stumpwork.features.target import Decision
+from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.thresholds import Flagged, telling_thresholds
+from stumpwork.reading.cells import Label
+from stumpwork.training.report import ClassScore, Confusion, Residuals, ThresholdScore
+
+_RESIDUAL_LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+
+
+def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confusion:
+    n_classes = len(classes)
+    cells = (scored.target.astype(np.int64) + 1) * n_classes + decision.choose(scored.outputs)
+    weights = np.bincount(cells, scored.weight, (n_classes + 1) * n_classes)
+    return summarise_confusion(weights.reshape(-1, n_classes).astype(np.float64), classes)
+
+
+def summarise_confusion(weights: Floats, classes: list[Label]) -> Confusion:
+    """weights are by truth and prediction. The first truth is any class that training never saw."""
+    matrix, n_predicted = weights[1:], weights.sum(axis=0)
+    return Confusion(
+        matrix=matrix.tolist(),
+        classes=[
+            ClassScore(
+                label=label,
+                precision=_ratio(matrix[k, k], n_predicted[k]),
+                recall=_ratio(matrix[k, k], matrix[k].sum()),
+                support=matrix[k].sum(),
+            )
+            for k, label in enumerate(classes)
+        ],
+    )
+
+
+def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
+    thresholds = telling_thresholds(scored, positive)
+    flagged = Flagged.of(scored, positive, thresholds)
+    total, positives = flagged.totals.sum(), flagged.totals[1 + positive]
+    return [
+        ThresholdScore(
+            threshold=threshold,
+            precision=_ratio(weights[1 + positive], weights.sum()),
+            recall=_ratio(weights[1 + positive], positives),
+            lift=_ratio(weights[1 + positive] * total, weights.sum() * positives),
+            share_flagged=weights.sum() / total,
+        )
+        for threshold, weights in zip(thresholds, flagged.at(thresholds).T, strict=True)
+    ]
+
+
+def residuals(scored: Scored) -> Residuals:
+    misses = scored.target - scored.outputs[:, 0]
+    mean = np.average(misses, weights=scored.weight)
+    levels = np.quantile(misses, _RESIDUAL_LEVELS, weights=scored.weight, method="inverted_cdf")
+    return Residuals(
+        mean=mean,
+        std=np.average((misses - mean) ** 2, weights=scored.weight) ** 0.5,
+        quantiles={
+            f"{level:g}": value for level, value in zip(_RESIDUAL_LEVELS, levels, strict=True)
+        },
+    )
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

@@ -1,0 +1,1 @@
+"""Splits, cross-validation, calibration and prediction intervals."""

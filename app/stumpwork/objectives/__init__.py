@@ -1,0 +1,1 @@
+"""The losses of gradient boosting, one to a module."""

@@ -1,0 +1,1 @@
+"""Fitted functions from rows to scores."""

@@ -1,0 +1,285 @@
+"""From a file to a typed table, and from one typing of a table to another."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from stumpwork.budget import stop_if_abandoned
+from stumpwork.errors import Notice, listing, quoted
+from stumpwork.reading.cells import folded
+from stumpwork.reading.context import FEW_ROWS, Context
+from stumpwork.reading.doubts import about_fractions
+from stumpwork.reading.files import read_grids
+from stumpwork.reading.grid import Grid, ambiguous, unreadable
+from stumpwork.reading.inference import cleaned, type_column
+from stumpwork.reading.options import CellOptions, Limits, ReadOptions
+from stumpwork.reading.profile import Typed, as_text, describe
+from stumpwork.reading.table import Column, Table, source_name, unknown_column
+
+_CELLS_FOR_THREADS = 100_000
+_SETTLED = ("decimal", "date_order")  # by what a column's cells show
+
+
+@dataclass(frozen=True)
+class Read:
+    table: Table
+    reading: dict[str, Any]
+    warnings: list[Notice]  # about the file; those about a column are with it
+    absent: dict[str, int]
+    first_row: int = 0  # of a part, in the whole table
+    originals: dict[str, pl.Series] = field(default_factory=dict)
+
+
+def read_table(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column] = (),
+    only: Collection[str] | None = None,
+) -> Read:
+    """Columns that `like` has keep its types. Those not in `only`, if given, are left untyped."""
+    [read] = _read(path, options, limits, like, only, (), in_parts=False)
+    return read
+
+
+def read_in_parts(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column],
+    only: Collection[str],
+    as_written: Collection[str],
+) -> Iterator[Read]:
+    """As `read_table`, with a bounded share of a Parquet or delimited file in memory at a time.
+
+    The sources of the columns in `as_written` are never turned from text into numbers.
+    """
+    return _read(path, options, limits, like, only, as_written, in_parts=True)
+
+
+def _read(
+    path: Path,
+    options: ReadOptions,
+    limits: Limits,
+    like: Sequence[Column],
+    only: Collection[str] | None,
+    as_written: Collection[str],
+    in_parts: bool,
+) -> Iterator[Read]:
+    known, n_rows = {column.name: column for column in like}, 0
+    asked = {column.name: column.type for column in like} | options.types
+    as_words = [*as_written, *(name for name, kind in asked.items() if kind != "number")]
+    with closing(read_grids(path, options, limits, known, as_words, in_parts)) as grids:
+        for grid in grids:
+            stop_if_abandoned()
+            if not grid.columns or not len(grid.columns[0]):
+                continue
+            limits.check_shape(n_rows + len(grid.columns[0]), len(grid.columns))
+            _check_lengths(grid, limits)
+            if like:
+                _adopt_names(grid, list(known), only)
+            with _threads(grid.columns) as threads:
+                sources = list(threads.map(cleaned, grid.columns))
+            like = like_for(like, grid.reading)
+            own_types = {name: grid.types[name] for name in grid.types.keys() - set(known)}
+            asked_for = options.model_copy(update={"types": own_types | options.types})
+            delimiter = grid.reading.get("delimiter")
+            context = Context(
+                sources,
+                asked_for,
+                grid.place,
+                delimiter,
+                first_row=n_rows,
+                to_predict=in_parts,
+                units=grid.units,
+            )
+            table = _type_all(grid.names, context, like, only)
+            if like and options.percent is None:
+                grid.warnings += about_fractions(table)
+            if in_parts:
+                like = _carried_on(like, table, only, grid.place if n_rows else None)
+            yield Read(table, grid.reading, grid.warnings, grid.absent, n_rows, grid.originals)
+            n_rows += len(table.frame)
+    if not n_rows:
+        raise unreadable("The file has no rows. Send a header line and at least one row.")
+
+
+def like_for(like: Sequence[Column], reading: dict[str, Any]) -> list[Column]:
+    """A cell formatted as 10% holds 0.1, and is that to a column that had no percent signs."""
+    shown = set(map(folded, reading.get("percentages", ())))
+    return [
+        _respelt(each, {"percent_as_fraction": True})
+        if each.type == "number" and each.spelling.unit != "%" and folded(each.name) in shown
+        else each
+        for each in like
+    ]
+
+
+def _carried_on(
+    like: Sequence[Column],
+    part: Table,
+    only: Collection[str] | None,
+    place: Callable[[int], str] | None,
+) -> list[Column]:
+    """What a part settles holds for the next. Only the first, with no `place`, may overrule."""
+    settled = {each.name: each.spelling for each in part.columns if each.name in (only or ())}
+    carried = []
+    for column in like:
+        now = settled.get(column.name, column.spelling).model_dump(
+            include={*_SETTLED}, exclude_none=True
+        )
+        for key, value in now.items():
+            if place and getattr(column.spelling, key) not in (None, value):
+                raise ambiguous(
+                    f"After {place(0)}, {quoted(column.name)} shows the {key} {value!r}, which the "
+                    f"rows above it were not read with. Set {key}."
+                )
+        carried.append(_respelt(column, now))
+    return carried
+
+
+def _respelt(column: Column, changes: dict[str, Any]) -> Column:
+    return column.model_copy(update={"spelling": column.spelling.model_copy(update=changes)})
+
+
+def typed_like(table: Table, like: Sequence[Column], first_row: int = 0) -> Table:
+    """Some columns of a table with its sources, as their file would have been read `like` these.
+
+    What was settled about the table's own cells stands: its decimal mark, dates and missing values.
+    """
+    typed = []
+    for wanted in like:
+        own = table.column(wanted.name)
+        missing = list(dict.fromkeys(own.spelling.missing_values + wanted.spelling.missing_values))
+        settled = own.spelling.model_dump(include={*_SETTLED}, exclude_none=True)
+        settled["flags"] = own.spelling.flags or wanted.spelling.flags
+        wanted = _respelt(wanted, settled | {"missing_values": missing})
+        if (own.type, own.spelling) == (wanted.type, wanted.spelling):
+            typed.append(Typed(table.series(own.name), own))
+        else:
+            source = table.source(own.name)
+            context = Context(
+                [source], CellOptions(), lambda _: "", same_cells=True, first_row=first_row
+            )
+            typed.append(type_column(own.name, source, context, wanted))
+    return assemble(typed, [table.source(each.name) for each in like], to_store=False)
+
+
+def adopted_names(
+    names: list[str], reading: dict[str, Any], known: list[str], needed: Collection[str]
+) -> list[str]:
+    """A stored table's names, matched to known ones as its file's would have been."""
+    grid = Grid(names, [], str, reading)
+    _adopt_names(grid, known, needed)
+    return grid.names
+
+
+def retype(table: Table, options: CellOptions, like: Sequence[Column] = ()) -> Table:
+    """Type a table afresh from its source cells."""
+    names = [column.name for column in table.columns]
+    sources = [table.source(name) for name in names]
+    return _type_all(names, Context(sources, options, "row {}".format, same_cells=True), like, None)
+
+
+def table_of(columns: dict[str, pl.Series]) -> Table:
+    """A table of values that need no reading."""
+    return assemble(
+        [describe(name, values) for name, values in columns.items()], list(columns.values())
+    )
+
+
+def assemble(typed: list[Typed], sources: list[pl.Series], to_store: bool = True) -> Table:
+    """Only for a table that is stored is it worth finding out which sources can be left out."""
+    frame = {str(position): each.values for position, each in enumerate(typed)}
+    for position, (each, source) in enumerate(zip(typed, sources, strict=True)):
+        if each.values is not source and not (to_store and _gives_back(each.values, source)):
+            frame[source_name(position)] = source
+    return Table([each.column for each in typed], pl.DataFrame(frame))
+
+
+def _gives_back(values: pl.Series, source: pl.Series) -> bool:
+    """Whether the values spell out their source, which then need not be kept."""
+    if source.dtype != pl.String:
+        return values.equals(source)
+    if len(source) <= FEW_ROWS:
+        return False  # keeping so few costs less than finding out
+    firsts = source.arg_unique()
+    return as_text(values.gather(firsts)).equals(source.gather(firsts))
+
+
+def check_names(options: CellOptions, names: list[str]) -> None:
+    for name in options.types.keys() - set(names):
+        raise unknown_column(name, names, "column in types")
+
+
+def _type_all(
+    names: list[str], context: Context, like: Sequence[Column], only: Collection[str] | None
+) -> Table:
+    check_names(context.options, names)
+    earlier = {column.name: column for column in like}
+
+    def type_one(name: str, source: pl.Series) -> Typed:
+        if only is not None and name not in only:
+            return Typed(source, Column(name=name, type="text", n_missing=0, n_distinct=0))
+        return type_column(name, source, context, earlier.get(name))
+
+    with _threads(context.sources) as threads:
+        typed = list(threads.map(type_one, names, context.sources))
+    return assemble(typed, context.sources, to_store=only is None)
+
+
+def _threads(columns: list[pl.Series]) -> ThreadPoolExecutor:
+    is_large = len(columns) * len(columns[0]) > _CELLS_FOR_THREADS
+    return ThreadPoolExecutor(pl.thread_pool_size() if is_large else 1)
+
+
+def _check_lengths(grid: Grid, limits: Limits) -> None:
+    limits.check("max_cell_length", max(map(len, grid.names)), "The length of a name")
+    for column in grid.columns:
+        may_be_long = column.dtype == pl.String and column.estimated_size() > limits.max_cell_length
+        if may_be_long and (column.str.len_bytes() > limits.max_cell_length).any():
+            row = column.str.len_chars().arg_max() or 0
+            limits.check(
+                "max_cell_length", len(column[row]), f"A cell's length on {grid.place(row)}"
+            )
+
+
+def _adopt_names(grid: Grid, known: list[str], needed: Collection[str] | None) -> None:
+    if grid.reading.get("header") is False:
+        _name_by_position(grid, known, needed)
+    else:
+        grid.names = matched_names(grid.names, known)
+
+
+def matched_names(given: list[str], known: list[str]) -> list[str]:
+    """A name in another letter case takes the known spelling, if nothing else could be meant."""
+    strangers, unmet = set(given) - set(known), set(known) - set(given)
+    if not strangers or not unmet:
+        return given
+    candidates: dict[str, list[str]] = {}
+    for name in (*strangers, *unmet):
+        candidates.setdefault(folded(name), []).append(name)
+    pairs = [names for names in candidates.values() if len(names) == 2]
+    renamed = {first: second for first, second in pairs if first not in unmet and second in unmet}
+    return [renamed.get(name, name) for name in given]
+
+
+def _name_by_position(grid: Grid, known: list[str], needed: Collection[str] | None) -> None:
+    """With no header, position is all there is: it must not shift."""
+    if known != [f"column_{number}" for number in range(1, len(known) + 1)]:
+        raise unreadable(
+            f"The file has no header line. Add one that names its columns: {listing(known)}."
+        )
+    grid.warnings = [warning for warning in grid.warnings if warning.code != "no_header"]
+    # Columns that are not needed may be left off the end, unless one before them could be the gap.
+    fits = len(grid.names) == len(known) or (needed is not None and set(grid.names) == set(needed))
+    if not fits:
+        raise unreadable(
+            f"The file has no header and {len(grid.names)} columns, where {len(known)} are "
+            "expected. Keep every column in its place, empty if need be, or add a header line."
+        )

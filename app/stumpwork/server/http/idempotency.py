@@ -1,0 +1,46 @@
+"""The Idempotency-Key header, for calls that create something."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Header, Request, Response
+
+from stumpwork.server.http.parameters import Shared
+from stumpwork.server.storage.receipts import Receipt, digest
+
+
+class _Once:
+    def __init__(
+        self,
+        request: Request,
+        response: Response,
+        shared: Shared,
+        idempotency_key: Annotated[
+            str | None,
+            Header(
+                min_length=1,
+                max_length=255,
+                description="Any unique text. For 24 hours, the same request with the same key "
+                "creates nothing more, and gets what the first one created.",
+            ),
+        ] = None,
+    ) -> None:
+        # Each API key has its own, so that one caller cannot get another's answer.
+        self.key = idempotency_key and digest(request.scope.get("key_id"), idempotency_key)
+        self._path, self._response, self._database = request.url.path, response, shared.database
+
+    def create[Created](
+        self,
+        asked: Callable[[], object],
+        create: Callable[[Receipt], Created],
+        get: Callable[[str], Created],
+    ) -> Created:
+        """asked gives JSON that tells this request from any other."""
+        receipt = Receipt(self.key, digest(self._path, asked()) if self.key else "")
+        created = receipt.once(self._database, lambda: create(receipt), get)
+        if receipt.replayed:
+            self._response.headers["Idempotent-Replayed"] = "true"
+        return created
+
+
+Once = Annotated[_Once, Depends()]

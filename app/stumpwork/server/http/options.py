@@ -1,0 +1,65 @@
+"""Options in a query or a form, read into a pydantic model that also documents them."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+
+from stumpwork.errors import InvalidInputError, listing
+
+_LIST = {"type": "array", "items": {"type": "string"}}
+
+
+@cache
+def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
+    """For OpenAPI. A list or a mapping is given by repeating its parameter."""
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "description": schema["description"],
+            "schema": _LIST
+            if schema.get("type") in ("array", "object")
+            else schema.get("anyOf", [schema])[0],
+        }
+        for name, schema in model.model_json_schema()["properties"].items()
+    ]
+
+
+def parse_options[Options: BaseModel](
+    model: type[Options], pairs: list[tuple[str, str]]
+) -> Options:
+    if not pairs:
+        return model()
+    is_list = {each["name"]: each["schema"] is _LIST for each in query_parameters(model)}
+    if unknown := [name for name, _ in pairs if name not in is_list]:
+        raise InvalidInputError(
+            "invalid_option",
+            f"There is no option {listing(unknown)} here. There are {listing(is_list, 30)}.",
+        )
+    given: dict[str, Any] = single_values([pair for pair in pairs if not is_list[pair[0]]])
+    for name, value in pairs:
+        if is_list[name]:
+            given.setdefault(name, []).append(value)
+    return validated(model.model_validate, given, "query")
+
+
+def single_values(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    given = dict(pairs)
+    if len(given) < len(pairs):
+        repeated = [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]
+        raise InvalidInputError(
+            "repeated_parameter", f"The query repeats {listing(repeated)}. Give each once."
+        )
+    return given
+
+
+def validated[Parsed](validate: Callable[[Any], Parsed], given: object, place: str) -> Parsed:
+    try:
+        return validate(given)
+    except ValidationError as error:
+        errors = [{**each, "loc": (place, *each["loc"])} for each in error.errors()]
+        raise RequestValidationError(errors) from None

@@ -1,0 +1,221 @@
+"""Stream a file or a long body to disk, where it takes no memory until its turn comes."""
+
+import asyncio
+import hashlib
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from stumpwork.errors import InvalidInputError, TooLargeError
+from stumpwork.server.http.lanes import turn_to_write
+from stumpwork.server.settings import Settings
+
+_BINARY = {"type": "string", "format": "binary", "description": "The file."}
+FILE_CONTENT: dict[str, Any] = {
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
+    },
+    "text/csv": {"schema": {"type": "string"}, "example": "x,y\n1,no\n2,no\n3,yes\n"},
+}
+_BYTES_PER_WRITE = 2**22
+_MOST_FIELD_BYTES = 2**20
+_TINY_BYTES, _MOST_HELD_BYTES = 4_096, 2**19
+# To read a file. A workbook is a zip or an OLE file, and is read a cell at a time.
+_SECONDS_PER_BYTE, _SECONDS_PER_WORKBOOK_BYTE = 6e-8, 6e-7
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+@dataclass
+class Upload:
+    path: Path
+    filename: str | None = None
+    fields: list[tuple[str, str]] = field(default_factory=list)
+
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def seconds_to_read(self) -> float:
+        with self.path.open("rb") as file:
+            is_workbook = file.read(4) in _WORKBOOK_STARTS
+        per_byte = _SECONDS_PER_WORKBOOK_BYTE if is_workbook else _SECONDS_PER_BYTE
+        return self.path.stat().st_size * per_byte
+
+
+class Body(NamedTuple):
+    start: bytes  # all of it, if it has no path
+    size: int
+    path: Path | None = None
+
+    @property
+    def is_tiny(self) -> bool:
+        """About a row or two."""
+        return self.size <= _TINY_BYTES
+
+    def read(self) -> bytes:
+        return self.path.read_bytes() if self.path else self.start
+
+
+@asynccontextmanager
+async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
+    """As `stored_file`, and the block waits for its turn in the lane that suits the file."""
+    async with (
+        stored_file(request, folder) as upload,
+        turn_to_write(request, upload.seconds_to_read()),
+    ):
+        yield upload
+
+
+@asynccontextmanager
+async def stored_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
+    """From the multipart field `file`, or the whole body. It is removed when the block ends."""
+    with _temporary_path(folder) as path:
+        upload = Upload(path)
+        media_type, parameters = parse_options_header(request.headers.get("content-type"))
+        with path.open("wb") as file:
+            if media_type.lower() == b"multipart/form-data":
+                form = _Form(parameters.get(b"boundary", b""), file, upload)
+                await _stream(request.stream(), form.write)
+                form.finish()
+            else:
+                await _stream(request.stream(), file.write)
+        yield upload
+
+
+@asynccontextmanager
+async def received_body(request: Request, settings: Settings) -> AsyncIterator[Body]:
+    start, stream = bytearray(), request.stream()
+    async for chunk in stream:
+        start += chunk
+        if len(start) > _MOST_HELD_BYTES:
+            break
+    else:
+        yield Body(bytes(start), len(start))
+        return
+    with _temporary_path(settings.upload_dir) as path:
+        with path.open("wb") as file:
+            await run_in_threadpool(file.write, start)
+            await _stream(stream, file.write)
+        yield Body(bytes(start), path.stat().st_size, path)
+
+
+@contextmanager
+def as_file(content: bytes, folder: Path) -> Iterator[Path]:
+    """For the readers, which work beside their file."""
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as own:
+        (path := Path(own, "upload")).write_bytes(content)
+        yield path
+
+
+@contextmanager
+def _temporary_path(folder: Path) -> Iterator[Path]:
+    folder.mkdir(exist_ok=True)
+    path = Path(tempfile.mkdtemp(dir=folder)) / "upload"
+    try:
+        yield path
+    finally:
+        # Not waited for: freeing a large file takes a good part of the time that reading it did.
+        asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, path.parent, True)
+
+
+async def _stream(stream: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
+    """Writes happen on a thread, so that a slow disk holds up no other request."""
+    chunks: list[bytes] = []
+    size = 0
+
+    def flush() -> None:
+        for chunk in chunks:
+            write(chunk)
+        chunks.clear()
+
+    async for chunk in stream:
+        chunks.append(chunk)
+        size += len(chunk)
+        if size >= _BYTES_PER_WRITE:
+            await run_in_threadpool(flush)
+            size = 0
+    await run_in_threadpool(flush)
+
+
+class _Form:
+    """Starlette's own form parser keeps files in the system's temporary folder, with no name."""
+
+    def __init__(self, boundary: bytes, file: BinaryIO, upload: Upload) -> None:
+        self._file, self._upload = file, upload
+        self._headers, self._value = bytearray(), bytearray()
+        self._name = ""
+        self._n_files = self._field_bytes = 0
+        self._ended = False
+        self._parser = MultipartParser(
+            boundary[:70],
+            {
+                "on_header_begin": self._headers.clear,
+                "on_header_value": lambda data, start, end: self._headers.extend(data[start:end]),
+                "on_header_end": self._read_header,
+                "on_part_data": self._read_data,
+                "on_part_end": self._end_part,
+                "on_end": self._end,
+            },
+        )
+
+    def write(self, chunk: bytes) -> None:
+        try:
+            self._parser.write(chunk)
+        except FormParserError:
+            raise _bad_form() from None
+
+    def finish(self) -> None:
+        if not self._ended or self._n_files != 1:
+            raise _bad_form()
+
+    def _read_header(self) -> None:
+        kind, parameters = parse_options_header(bytes(self._headers))
+        if kind == b"form-data":
+            self._name = parameters.get(b"name", b"").decode(errors="replace")
+            if b"filename" in parameters:
+                if self._name != "file":
+                    raise _bad_form()
+                self._upload.filename = parameters[b"filename"].decode(errors="replace")
+
+    def _read_data(self, data: bytes, start: int, end: int) -> None:
+        if self._name == "file":
+            self._file.write(memoryview(data)[start:end])
+        else:
+            self._value += data[start:end]
+            self._count_field_bytes(end - start)
+
+    def _end_part(self) -> None:
+        if self._name == "file":
+            self._n_files += 1
+        else:
+            self._upload.fields.append((self._name, self._value.decode(errors="replace")))
+            self._count_field_bytes(len(self._name) + 100)
+        self._name = ""
+        self._value.clear()
+
+    def _count_field_bytes(self, count: int) -> None:
+        self._field_bytes += count
+        if self._field_bytes > _MOST_FIELD_BYTES:
+            raise TooLargeError(
+                "too_large", "The form's options are over 1 MiB. The table goes in 'file'."
+            )
+
+    def _end(self) -> None:
+        self._ended = True
+
+
+def _bad_form() -> InvalidInputError:
+    return InvalidInputError(
+        "no_file", "Send a whole form with one file, in the field 'file': curl -F file=@table.csv"
+    )

@@ -1,0 +1,71 @@
+"""Logging, the same in every process. Nothing logged may hold a key or a user's cells."""
+
+import logging
+import re
+import sys
+import time
+import traceback
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import to_json
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_FRAME = re.compile(r'^  (File "[^"]+\.py", line \d+, in [\w<>]+)$', re.MULTILINE)
+
+
+def configure_logging(log_format: str | None) -> None:
+    """Text for a terminal and JSON for anything else, unless a format is given."""
+    _formatter.as_text = log_format == "text" if log_format else sys.stderr.isatty()
+    _handler.setFormatter(_formatter)
+    logging.basicConfig(handlers=[_handler], force=True)
+    logging.captureWarnings(True)
+    for name in ("stumpwork", "uvicorn.error"):
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+def fields(**named: object) -> dict[str, Any]:
+    """For a logger's `extra`."""
+    return {"fields": named}
+
+
+def log_quickly(message: str, **named: object) -> None:
+    """The same line as logger.info, for the one written on every request."""
+    with suppress(OSError):  # a full disk must not fail the request
+        _handler.stream.write(f"{_formatter.line(time.time(), 'INFO', message, named)}\n")
+
+
+class _Formatter(logging.Formatter):
+    as_text = False
+
+    def format(self, record: logging.LogRecord) -> str:
+        named = dict(getattr(record, "fields", {}))
+        if record.exc_info and (error := record.exc_info[1]):
+            # An exception's message can quote a row, so only its type and frames are kept.
+            named["exception"] = type(error).__name__
+            named["frames"] = _FRAME.findall("".join(traceback.format_exception(error)))
+        return self.line(record.created, record.levelname, record.getMessage(), named)
+
+    def line(self, created: float, level: str, message: str, named: dict[str, Any]) -> str:
+        moment = f"{_second(int(created))}.{int(created % 1 * 1_000):03}Z"
+        named = {"request_id": request_id.get(), **named}
+        named = {name: value for name, value in named.items() if value is not None}
+        if not self.as_text:
+            return to_json(
+                {"time": moment, "level": level.lower(), "message": message, **named},
+                ensure_ascii=True,
+            ).decode()
+        frames = named.pop("frames", [])
+        pairs = (f"{name}={value}" for name, value in named.items())
+        return "\n  ".join([" ".join([moment, level, message, *pairs]), *frames])
+
+
+@lru_cache(maxsize=1)
+def _second(since_1970: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(since_1970))
+
+
+_handler, _formatter = logging.StreamHandler(), _Formatter()

@@ -1,0 +1,221 @@
+"""HTTP routes for models and their insides."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from stumpwork.methods.old_learners import MAX_ESTIMATORS
+from stumpwork.server.http.downloads import BINARY, answer_file, named, whole_file
+from stumpwork.server.http.idempotency import Once
+from stumpwork.server.http.lanes import in_lane, json_in_lane
+from stumpwork.server.http.options import parse_options, query_parameters
+from stumpwork.server.http.parameters import ModelId, OfDataset, OfMethod, Paged, Shared
+from stumpwork.server.http.uploads import FILE_CONTENT, received_file
+from stumpwork.server.models import costs, inspection, service, transfer
+from stumpwork.server.models.schemas import (
+    HardRow,
+    Member,
+    MemberDetail,
+    Model,
+    ModelChange,
+    ModelUpload,
+    RoundDetail,
+    RoundMargins,
+    RoundSample,
+    RowCount,
+    RowWeight,
+)
+from stumpwork.server.paging import Page
+from stumpwork.server.resources import Resources
+from stumpwork.training.model_export import SUFFIX
+from stumpwork.training.report import RoundReport
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+_BYTES = "application/octet-stream"
+_FILE_CONTENT = {"multipart/form-data": FILE_CONTENT["multipart/form-data"], _BYTES: BINARY}
+_SIZE = Query(ge=1, le=5_000, description="Use a fixed sample of this many training rows.")
+
+Number = Annotated[int, Path(ge=1, le=MAX_ESTIMATORS, description="Counted from 1.")]
+MaxNodes = Annotated[
+    int, Query(ge=1, le=100_000, description="Show this many of the tree's nodes, from the top.")
+]
+
+
+@router.get("")
+def list_models(
+    shared: Shared, paging: Paged, dataset_id: OfDataset = None, method: OfMethod = None
+) -> Page[Model]:
+    """Ready models, newest first."""
+    return service.list_models(shared, dataset_id, method, paging)
+
+
+@router.post(
+    "",
+    status_code=201,
+    openapi_extra={
+        "parameters": query_parameters(ModelUpload),
+        "requestBody": {"required": True, "content": _FILE_CONTENT},
+    },
+)
+async def upload_model(request: Request, shared: Shared, once: Once) -> Model:
+    """Upload a file from `GET /v1/models/{model_id}/file`. It becomes a model with a new id."""
+    async with received_file(request, shared.settings.upload_dir) as upload:
+        name = parse_options(
+            ModelUpload, [*request.query_params.multi_items(), *upload.fields]
+        ).name
+        return await run_in_threadpool(
+            once.create,
+            lambda: [upload.digest(), name],
+            partial(transfer.upload, shared, upload.path, name),
+            partial(service.get, shared),
+        )
+
+
+@router.get(
+    "/{model_id}/file", response_class=Response, responses={200: {"content": {_BYTES: BINARY}}}
+)
+async def download_model(request: Request, model_id: ModelId, shared: Shared) -> Response:
+    """The model as one file with no pickle, for another install or for `stumpwork predict`."""
+
+    def answer() -> Response:
+        costs.charge_download(shared, model_id)
+        with answer_file(shared.settings.upload_dir, may_be_small=False) as file:
+            transfer.download(shared, model_id, file)
+        return whole_file(file, _BYTES, named(model_id + SUFFIX))
+
+    return await in_lane(request, answer)
+
+
+@router.get("/{model_id}")
+def get_model(model_id: ModelId, shared: Shared) -> Model:
+    """A model's scores, settings and warnings."""
+    return service.get(shared, model_id)
+
+
+@router.patch("/{model_id}")
+def change_model(model_id: ModelId, changes: ModelChange, shared: Shared) -> Model:
+    """Rename a model, or keep a threshold with it, which restates its scores."""
+    return service.change(shared, model_id, changes)
+
+
+@router.delete("/{model_id}", status_code=204)
+def delete_model(model_id: ModelId, shared: Shared) -> None:
+    """Remove a model and its rounds, unless an alias or a job needs it."""
+    service.remove(shared, model_id)
+
+
+@router.get("/{model_id}/rounds")
+def list_rounds(model_id: ModelId, shared: Shared, paging: Paged) -> Page[RoundReport]:
+    """A boosted model's rounds, in order. They can be read while the job runs."""
+    return service.list_rounds(shared, model_id, paging)
+
+
+@router.get("/{model_id}/rounds/{number}", response_model=RoundDetail)
+async def get_round(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+) -> Response:
+    """One round, with its tree."""
+    return await _tree(request, inspection.round_detail, shared, model_id, number, max_nodes)
+
+
+@router.get("/{model_id}/rounds/{number}/weights", response_model=Page[RowWeight])
+async def get_weights(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+) -> Response:
+    """D_t: the weights that this round's tree was fitted under, in order of row."""
+    work = partial(inspection.weights, shared, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, shared, model_id, number), work)
+
+
+@router.get("/{model_id}/rounds/{number}/sample", response_model=RoundSample)
+async def get_sample(
+    request: Request,
+    model_id: ModelId,
+    number: Number,
+    shared: Shared,
+    column: Annotated[
+        list[str] | None, Query(max_length=20, description="A column to show. Repeatable.")
+    ] = None,
+    size: Annotated[int, _SIZE] = 2_000,
+) -> Response:
+    """D_t for a fixed sample of the training rows, with some of their cells, to plot."""
+    work = partial(inspection.sample, shared, model_id, number, column or [], size)
+    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    return await _replay(request, cost, work)
+
+
+@router.get("/{model_id}/rounds/{number}/margins", response_model=RoundMargins)
+async def get_margins(
+    request: Request,
+    model_id: ModelId,
+    number: Number,
+    shared: Shared,
+    size: Annotated[int | None, _SIZE] = None,
+) -> Response:
+    """How the training rows' margins are spread after this round."""
+    work = partial(inspection.margins, shared, model_id, number, size)
+    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    return await _replay(request, cost, work)
+
+
+@router.get("/{model_id}/hardest-rows", response_model=Page[HardRow])
+async def get_hardest_rows(
+    request: Request, model_id: ModelId, shared: Shared, paging: Paged
+) -> Response:
+    """The training rows that boosting spent most weight on, hardest first: often wrong labels."""
+    work = partial(inspection.hardest_rows, shared, model_id, paging)
+    return await _replay(
+        request, partial(costs.charge_replay, shared, model_id, MAX_ESTIMATORS), work
+    )
+
+
+@router.get("/{model_id}/members")
+def list_members(model_id: ModelId, shared: Shared, paging: Paged) -> Page[Member]:
+    """A bagged model's members. A prediction with `$members=true` shows their votes."""
+    return inspection.members(shared, model_id, paging)
+
+
+@router.get("/{model_id}/members/{number}", response_model=MemberDetail)
+async def get_member(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+) -> Response:
+    """One member, with its tree."""
+    return await _tree(request, inspection.member_detail, shared, model_id, number, max_nodes)
+
+
+@router.get("/{model_id}/members/{number}/counts", response_model=Page[RowCount])
+async def get_counts(
+    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+) -> Response:
+    """How many times each training row was drawn for this member."""
+    work = partial(inspection.member_counts, shared, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, shared, model_id, 0), work)
+
+
+async def _replay(
+    request: Request, charge: Callable[[], None], work: Callable[[], BaseModel]
+) -> Response:
+    def answer() -> BaseModel:
+        charge()
+        return work()
+
+    return await json_in_lane(request, answer)
+
+
+async def _tree(
+    request: Request,
+    describe: Callable[[Resources, str, int, int], BaseModel],
+    shared: Resources,
+    model_id: str,
+    number: int,
+    max_nodes: int,
+) -> Response:
+    def answer() -> BaseModel:
+        return describe(shared, model_id, number, costs.nodes_to_show(shared, model_id, max_nodes))
+
+    return await json_in_lane(request, answer)

@@ -1,0 +1,191 @@
+"""What a model says about encoded rows, as arrays. Every protocol and file format starts here."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from stumpwork.budget import charge
+from stumpwork.engine.arrays import Array, Floats
+from stumpwork.engine.predictor import find_leaves
+from stumpwork.errors import InvalidInputError, Notice, TooLargeError, counted
+from stumpwork.features.inputs import Inputs
+from stumpwork.features.target import Decision
+from stumpwork.inspection.contributions import explainer
+from stumpwork.model import Model
+from stumpwork.predictors.old import Ensemble, Estimator, Stack
+from stumpwork.reading.cells import Label
+from stumpwork.server.predictions import costs
+from stumpwork.server.predictions.schemas import Options
+
+_MOST_MEMBER_VALUES = 2_000_000
+_BATCH_VALUES = 2**18
+_MOST_EXPLAINING_STEPS, _BATCHES_PER_REQUEST = 4 * 10**10, 20
+
+
+@dataclass
+class Answer:
+    classes: list[Label]  # empty for regression
+    outputs: Floats  # by row: each class's probability, or the one value
+    chosen: Array | None  # by row: the index of the predicted class
+    # What the options added, as `Predictions` names it. An array has an entry for each row.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def predictions(self) -> Array:
+        if self.chosen is None:
+            return self.outputs[:, 0]
+        labels: Array = np.array(self.classes, object)[self.chosen]
+        return labels
+
+    def document(
+        self, model_id: str, warnings: list[Notice], as_lists: bool = False
+    ) -> dict[str, Any]:
+        """In the shape of `Predictions`, which would be slow to build. Lists suit a few rows."""
+        classes, outputs = self.classes, self.outputs.tolist() if as_lists else self.outputs
+        if as_lists and self.chosen is not None:
+            predictions: Any = [classes[index] for index in self.chosen.tolist()]
+        else:
+            predictions = self.predictions.tolist() if as_lists else self.predictions
+        return {
+            "model_id": model_id,
+            "predictions": predictions,
+            "classes": classes or None,
+            "probabilities": outputs if classes else None,
+            "warnings": warnings,
+            **self.extras,
+        }
+
+
+def predict(model: Model, values: Floats, options: Options) -> Answer:
+    """values are the first part of what `rows` encodes."""
+    inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
+    estimator, decision = _as_asked(model, options)
+    scores = estimator.predictor.scores(inputs)
+    answer = _decided(estimator.outputs(scores), classes, decision)
+    if options.votes:
+        if estimator.predictor.total_vote is None:
+            raise _invalid("$votes is for boosting on classes. Try $members.")
+        answer.extras["votes"] = scores
+        if len(classes) == 2:
+            answer.extras["scores"] = scores[:, 1] - scores[:, 0]
+    if options.members:
+        answer.extras["members"] = _members(estimator, inputs, classes)
+    if options.interval is not None:
+        if model.intervals is None or estimator is not model.estimator:
+            raise _invalid("$interval needs a validated regression model, at its last round.")
+        answer.extras["intervals"] = model.intervals.around(answer.predictions, options.interval)
+    if options.explain:
+        answer.extras["explanation"] = _explanation(model, estimator, inputs)
+    return answer
+
+
+def answering_seconds(model: Model, n_rows: int, options: Options) -> float:
+    n_values, predictor = n_rows * costs.values_per_row(model, options), model.estimator.predictor
+    seconds = costs.predicting_seconds(model, n_rows)
+    if options.members and isinstance(predictor, Ensemble | Stack):
+        per_row = len(predictor.weights) * (len(model.target.classes) + 1)
+        n_values += min(n_rows * per_row, _MOST_MEMBER_VALUES)
+        seconds += len(predictor.weights) * costs.SECONDS_PER_MEMBER
+    if options.explain:
+        seconds += n_rows * _explaining_steps(model, options) * costs.SECONDS_PER_STEP
+    return seconds + n_values * costs.SECONDS_PER_VALUE
+
+
+def batch_rows(model: Model, options: Options) -> int:
+    """As many rows as give an answer of modest size, in a second or so."""
+    n_outputs = max(len(model.target.classes), 1)
+    if not options.explain:
+        return max(_BATCH_VALUES // n_outputs, 1)
+    by_size = _BATCH_VALUES // (n_outputs * len(model.encoder.features))
+    return max(min(by_size, most_explained_rows(model, options) // _BATCHES_PER_REQUEST), 1)
+
+
+def most_explained_rows(model: Model, options: Options) -> int:
+    """In one request. A job has no such limit."""
+    return max(_MOST_EXPLAINING_STEPS // _explaining_steps(model, options), 1)
+
+
+def _explaining_steps(model: Model, options: Options) -> int:
+    predictor = _as_asked(model, options)[0].predictor
+    charge(costs.count_nodes(predictor) * costs.SECONDS_PER_NODE)  # finding out visits them all
+    return explainer(model, predictor).steps_per_row
+
+
+def _explanation(model: Model, estimator: Estimator, inputs: Inputs) -> dict[str, Any]:
+    found, classes = explainer(model, estimator.predictor), model.target.classes
+    contributions, raw_scores = found.explain(inputs)
+    return {
+        "scale": found.scale,
+        "features": [feature.name for feature in model.encoder.features],
+        "classes": [classes[model.target.positive]] if len(classes) == 2 else classes or None,
+        "base": found.base.tolist(),
+        "contributions": contributions.transpose(2, 0, 1),
+        "raw_scores": raw_scores.T,
+    }
+
+
+def _decided(outputs: Floats, classes: list[Label], decision: Decision) -> Answer:
+    return Answer(classes, outputs, decision.choose(outputs) if classes else None)
+
+
+def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
+    estimator, decision = model.estimator, model.decision
+    if options.round is not None:
+        ensemble = estimator.predictor
+        if not isinstance(ensemble, Ensemble) or ensemble.combine == "mean":
+            raise _invalid("$round is for boosting. Remove it.")
+        if options.round > len(ensemble.weights):
+            raise _invalid(
+                f"$round is too high: the model has {counted(len(ensemble.weights), 'round')}."
+            )
+        if options.round < len(ensemble.weights):
+            # The calibrator and any kept threshold were fitted to the last round's vote.
+            estimator, decision = (
+                replace(estimator, predictor=ensemble.head(options.round), calibrator=None),
+                Decision(positive=decision.positive),
+            )
+    if options.threshold is not None:
+        if len(model.target.classes) != 2:
+            raise _invalid("$threshold is for a model of two classes. Remove it.")
+        decision = decision.model_copy(update={"threshold": options.threshold})
+    return estimator, decision
+
+
+def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[dict[str, Any]]:
+    """In the shape of `MemberVotes`, with arrays."""
+    predictor = estimator.predictor
+    if not isinstance(predictor, Ensemble | Stack):
+        raise _invalid("This model has no members. Remove $members.")
+    if isinstance(predictor, Ensemble) and predictor.combine in ("sum", "exp", "logit"):
+        raise _invalid(
+            "Gradient boosting's trees give steps, not answers. Use $round, not $members."
+        )
+    weights = predictor.weights
+    most_rows = _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1))
+    if inputs.n_rows > most_rows:
+        raise TooLargeError(
+            "too_large",
+            f"With $members, send at most {counted(most_rows, 'row')}."
+            if most_rows
+            else f"One row's $members would be over {_MOST_MEMBER_VALUES:,} values. Remove it.",
+        )
+    if isinstance(predictor, Stack):
+        outputs = [member.predict(inputs) for member in predictor.members]
+    else:
+        outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs.binned)])
+        weights = weights / len(weights) if predictor.combine == "mean" else weights
+    decision = Decision()
+    return [
+        {
+            "member": number,
+            "weight": float(weight),
+            "predictions": _decided(said, classes, decision).predictions,
+            "values": said if classes else None,
+        }
+        for number, (weight, said) in enumerate(zip(weights, outputs, strict=True), 1)
+    ]
+
+
+def _invalid(message: str) -> InvalidInputError:
+    return InvalidInputError("invalid_option", message)

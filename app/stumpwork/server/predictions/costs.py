@@ -1,0 +1,62 @@
+"""About how long a model's answers take on one core, and how large they are."""
+
+import math
+from weakref import WeakKeyDictionary
+
+from stumpwork.features.encoding import Encoder
+from stumpwork.model import Model
+from stumpwork.predictors.old import Ensemble, KernelModel, LinearModel, Predictor, Stack
+from stumpwork.server.predictions.schemas import Options
+
+SECONDS_PER_BYTE = 6e-8  # of a request, to read it
+SECONDS_PER_VALUE = 1e-7  # of an answer, to write it
+SECONDS_PER_COLUMN_READ, SECONDS_PER_COLUMN_WRITTEN = 3e-4, 2e-5  # however few a file's rows
+SECONDS_PER_MEMBER = 2e-5
+SECONDS_PER_NODE = 5e-8  # to explain any rows at all
+SECONDS_PER_STEP = 1e-9  # such as adding a product
+_STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
+# Fetching the model from memory takes as long as this many rows.
+_ROWS_TO_START = 16
+# By a model's encoder, which lasts as long as the model does. One row cannot spare the time.
+_known: WeakKeyDictionary[Encoder, tuple[float, float]] = WeakKeyDictionary()
+
+
+def predicting_seconds(model: Model, n_rows: int) -> float:
+    if (known := _known.get(model.encoder)) is None:
+        steps = _steps(model.estimator.predictor)
+        around = _STEPS_PER_CELL * (len(model.encoder.layout) + len(model.target.classes))
+        known = _known[model.encoder] = steps * _ROWS_TO_START, steps + around
+    to_start, per_row = known
+    return (to_start + per_row * n_rows) * SECONDS_PER_STEP
+
+
+def values_per_row(model: Model, options: Options) -> int:
+    """In the answer, which is also its columns as a table. Members have a limit of their own."""
+    n_classes = len(model.target.classes)
+    n_values = 1 + n_classes + len(options.keep) + 2 * (options.interval is not None)
+    if options.votes:
+        n_values += n_classes + (n_classes == 2)
+    if options.explain:
+        n_values += (n_classes if n_classes > 2 else 1) * (len(model.encoder.features) + 2)
+    return n_values
+
+
+def count_nodes(predictor: Predictor) -> int:
+    if isinstance(predictor, Stack):
+        return sum(count_nodes(member.predictor) for member in predictor.members)
+    return len(predictor.trees.column) if isinstance(predictor, Ensemble) else 0
+
+
+def _steps(predictor: Predictor) -> float:
+    if isinstance(predictor, Ensemble):
+        trees = predictor.trees
+        depth = math.log2(len(trees.column) / trees.n_trees)
+        n_outputs: int = trees.values.shape[1]
+        return trees.n_trees * (_STEPS_PER_SPLIT * depth + n_outputs / 2)
+    if isinstance(predictor, LinearModel):
+        return len(predictor.terms.centre) * len(predictor.intercept) / 2
+    if isinstance(predictor, KernelModel):
+        to_point = len(predictor.terms.centre) * len(predictor.landmarks)
+        return (to_point + predictor.landmarks.size + predictor.coefficients.size) / 3
+    assert isinstance(predictor, Stack)
+    return sum(_steps(member.predictor) for member in predictor.members)

@@ -1,0 +1,135 @@
+"""Write answers as JSON, CSV or Parquet, holding one batch in memory at a time."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, Literal
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_json
+
+from stumpwork.budget import stop_if_abandoned
+from stumpwork.errors import Notice
+from stumpwork.server.predictions.answers import Answer
+from stumpwork.server.predictions.tables import AnswerTable, Parts
+
+Format = Literal["json", "csv", "parquet"]
+# An answer, and the columns that are kept beside it.
+type Answered = tuple[Answer, dict[str, pl.Series]]
+
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
+_SPOOL_BYTES = 2**20
+# Turning values into JSON holds up every other thread.
+VALUES_AT_ONCE = 2**15
+
+
+def as_json(value: object) -> bytes:
+    return to_json(value, inf_nan_mode="null", fallback=_as_list)
+
+
+def write(
+    file_format: Format,
+    model_id: str,
+    answers: Iterable[Answered],
+    warnings: list[Notice],
+    folder: Path,
+    file: IO[bytes],
+) -> None:
+    """Nothing is written until the last answer is in, which is also when the warnings are."""
+    if file_format == "json":
+        return _write_json(model_id, answers, warnings, folder, file)
+    table = AnswerTable(folder)
+    for answer, kept in answers:
+        table.add(answer, kept)
+    if file_format == "csv":
+        return write_chunks(table.csv_chunks(), file)
+    return write_parquet(table, model_id, warnings, file)
+
+
+def write_parquet(
+    table: AnswerTable, model_id: str, warnings: list[Notice], file: IO[bytes]
+) -> None:
+    table.write_parquet(as_json({"model_id": model_id, "warnings": warnings}), file)
+
+
+def json_chunks(value: Any) -> Iterator[bytes]:
+    """As `as_json`, a little at a time. A spooled file stands for the list whose items it holds."""
+    stop_if_abandoned()
+    if isinstance(value, dict) and value:
+        for at, (key, each) in enumerate(value.items()):
+            yield (b"," if at else b"{") + as_json(key) + b":"
+            yield from json_chunks(each)
+        yield b"}"
+    elif isinstance(value, list | np.ndarray | SpooledTemporaryFile):
+        yield b"["
+        yield from _items(value)
+        yield b"]"
+    else:
+        yield as_json(value)
+
+
+def _items(values: Any) -> Iterator[bytes]:
+    """A list's JSON without its brackets."""
+    if isinstance(values, SpooledTemporaryFile):
+        values.seek(0)
+        yield from iter(lambda: values.read(_SPOOL_BYTES), b"")
+        return
+    # A list's items may be of any size, so they go one by one.
+    step = 0 if isinstance(values, list) else VALUES_AT_ONCE // math.prod(values.shape[1:])
+    for start in range(0, len(values), step or 1):
+        yield b"," if start else b""
+        if step:
+            stop_if_abandoned()
+            yield as_json(values[start : start + step])[1:-1]
+        else:
+            yield from json_chunks(values[start])
+
+
+def _write_json(
+    model_id: str,
+    answers: Iterable[Answered],
+    warnings: list[Notice],
+    folder: Path,
+    file: IO[bytes],
+) -> None:
+    """The document goes field by field and the answers batch by batch, so each field is spooled."""
+    with ExitStack() as closing:
+
+        def extended(so_far: Any, value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: extended((so_far or {}).get(key), each) for key, each in value.items()}
+            if not isinstance(value, np.ndarray | pl.Series):
+                return value
+            spool = so_far or closing.enter_context(
+                SpooledTemporaryFile(_SPOOL_BYTES, dir=str(folder))
+            )
+            spool.write(b"," if so_far else b"")
+            write_chunks(_items(value), spool)
+            return spool
+
+        document: dict[str, Any] = {}
+        parts, names = Parts(folder), []
+        for answer, kept in answers:
+            document = extended(document, answer.document(model_id, warnings))
+            if names := list(kept):
+                parts.add(kept.values())
+        for frame in parts.frames() if names else ():
+            document["kept"] = extended(document.get("kept"), dict(zip(names, frame, strict=True)))
+        write_chunks(json_chunks(document), file)
+
+
+def write_chunks(chunks: Iterable[bytes], file: IO[bytes]) -> None:
+    """A spooled file's `writelines` would hold them all in memory first."""
+    for chunk in chunks:
+        file.write(chunk)
+
+
+def _as_list(cells: Any) -> Any:
+    return cells.to_list() if isinstance(cells, pl.Series) else cells.tolist()

@@ -1,0 +1,211 @@
+"""HTTP routes for predictions. They read their own parameters, since a model's columns vary."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from stumpwork.budget import charge
+from stumpwork.errors import Notice
+from stumpwork.model import Model
+from stumpwork.reading.options import ReadOptions
+from stumpwork.server.http.body_limit import is_json
+from stumpwork.server.http.downloads import (
+    BINARY,
+    answer_file,
+    answered_by,
+    named,
+    negotiated,
+    whole_file,
+)
+from stumpwork.server.http.json_bodies import parse_body
+from stumpwork.server.http.lanes import INLINE_SECONDS, in_lane
+from stumpwork.server.http.options import parse_options, query_parameters, single_values
+from stumpwork.server.http.parameters import IdOrAlias, ModelId, Shared, resources_of
+from stumpwork.server.http.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
+from stumpwork.server.models import service as models
+from stumpwork.server.predictions import costs, dependence, service
+from stumpwork.server.predictions.answers import answering_seconds
+from stumpwork.server.predictions.batches import Batch, of_file, of_records
+from stumpwork.server.predictions.formats import MEDIA_TYPES, Format
+from stumpwork.server.predictions.limits import check_answer, within_limits
+from stumpwork.server.predictions.schemas import Dependence, Options, Predictions, RowsBody
+from stumpwork.server.settings import Settings
+
+router = APIRouter(prefix="/v1/models", tags=["Predictions"])
+
+ONE_ROW = router.prefix + "/{model_id}/predict"
+AS_FILES: dict[int | str, dict[str, Any]] = {
+    200: {"content": {MEDIA_TYPES["csv"]: BINARY, MEDIA_TYPES["parquet"]: BINARY}}
+}
+
+_NO_OPTIONS = Options()
+_RECORDS_FILE = re.compile(rb"\s*\[")
+_IRIS_ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
+_OPTIONS = query_parameters(Options)
+_ROW = {
+    "name": "row",
+    "in": "query",
+    "description": "One parameter per column. An empty value is a missing one.",
+    "style": "form",
+    "explode": True,
+    "schema": {"type": "object", "additionalProperties": True},
+    "example": _IRIS_ROW,
+}
+_BODY = {
+    "application/json": {"schema": RowsBody.model_json_schema(), "example": {"rows": [_IRIS_ROW]}},
+    **FILE_CONTENT,
+}
+
+
+@router.get(
+    "/{model_id}/predict",
+    response_model=Predictions,
+    openapi_extra={"parameters": [_ROW, *_OPTIONS]},
+)
+async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
+    """Predict for one row, given as `?column=value&...` in any order."""
+    model_id, model = await served_model(request, model_id)
+    pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
+    options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
+    row = [each for each in pairs if not _is_option(each[0], names)]
+    call = _Call(model_id, model, "json", (await resources_of(request)).settings)
+    work = partial(call.for_records, [single_values(row)], options)
+    return await in_lane(request, work, inline=_is_plain(options))
+
+
+def query_pairs(query: bytes) -> list[tuple[str, str]]:
+    text = query.decode("latin-1")
+    if "%" in text or "+" in text:
+        return parse_qsl(text, keep_blank_values=True)
+    # There is nothing to unescape, which is most of the standard parser's time.
+    return [part.partition("=")[::2] for part in text.split("&") if part]
+
+
+def answer_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Response:
+    return _json(service.predict_records(model_id, model, [single_values(row)], _NO_OPTIONS))
+
+
+@router.post(
+    "/{model_id}/predict",
+    response_model=Predictions,
+    responses=AS_FILES,
+    openapi_extra={
+        "parameters": _OPTIONS + query_parameters(ReadOptions),
+        "requestBody": {"required": True, "content": _BODY},
+    },
+)
+async def predict(model_id: IdOrAlias, request: Request) -> Response:
+    """Predict for JSON rows or for a file. `Accept` chooses JSON, CSV or Parquet."""
+    file_format = negotiated(request, MEDIA_TYPES)
+    model_id, model = await served_model(request, model_id)
+    settings = (await resources_of(request)).settings
+    pairs = request.query_params.multi_items() if request.scope["query_string"] else []
+    if not is_json(request.headers):
+        async with stored_file(request, settings.upload_dir) as upload:
+            call = _Call(model_id, model, file_format, settings, upload.path.stat().st_size)
+            work = partial(call.for_file, upload.path, pairs + upload.fields)
+            return await in_lane(request, work, upload.seconds_to_read())
+
+    async with received_body(request, settings) as body:
+        call = _Call(model_id, model, file_format, settings, body.size)
+        seconds = body.size * costs.SECONDS_PER_BYTE
+        if _RECORDS_FILE.match(body.start):
+            return await in_lane(request, partial(call.for_body_as_file, body, pairs), seconds)
+        options = parse_options(Options, pairs)
+        return await in_lane(
+            request,
+            lambda: call.for_records(parse_body(RowsBody, body.read(), settings).rows, options),
+            seconds,
+            inline=body.is_tiny and file_format == "json" and _is_plain(options),
+        )
+
+
+@dataclass
+class _Call:
+    model_id: str
+    model: Model
+    file_format: Format
+    settings: Settings
+    n_bytes: int = 0  # of the request
+
+    def for_records(self, records: list[dict[str, Any]], options: Options) -> Response:
+        model, n_rows = self.model, len(records)
+        per_row = costs.values_per_row(model, options)
+        check_answer(model, n_rows, per_row, self.n_bytes, self.settings)
+        is_plain = self.file_format == "json" and _is_plain(options)
+        if is_plain and answering_seconds(model, n_rows, options) <= INLINE_SECONDS:
+            return _json(service.predict_records(self.model_id, model, records, options))
+        # This much takes it off the event loop.
+        charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
+        warnings: list[Notice] = []
+        rows = [of_records(self.model, records, options.keep, warnings)]
+        return self._answer(rows, options, warnings)
+
+    def for_body_as_file(self, body: Body, pairs: list[tuple[str, str]]) -> Response:
+        with as_file(body.read(), self.settings.upload_dir) as path:
+            return self.for_file(path, pairs)
+
+    def for_file(self, path: Path, pairs: list[tuple[str, str]]) -> Response:
+        options = parse_options(Options, [pair for pair in pairs if _is_option(pair[0])])
+        reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
+        charge(len(self.model.columns) * costs.SECONDS_PER_COLUMN_READ)
+        warnings: list[Notice] = []
+        rows = of_file(self.model, path, reading, self.settings, options.keep, warnings)
+        return self._answer(rows, options, warnings)
+
+    def _answer(self, rows: Iterable[Batch], options: Options, warnings: list[Notice]) -> Response:
+        model_id, model, file_format = self.model_id, self.model, self.file_format
+        rows = within_limits(model, rows, options, self.n_bytes, self.settings)
+        folder = self.settings.upload_dir
+        with answer_file(folder) as file:
+            service.write_predictions(
+                model_id, model, rows, options, warnings, file_format, file, folder
+            )
+        headers = None if file_format == "json" else table_headers(file_format, model_id, warnings)
+        return whole_file(file, MEDIA_TYPES[file_format], headers)
+
+
+@router.get("/{model_id}/partial-dependence")
+async def get_partial_dependence(
+    request: Request,
+    model_id: ModelId,
+    shared: Shared,
+    column: Annotated[str, Query(description="The feature to vary.", examples=["petal_width"])],
+    dataset_id: Annotated[
+        str | None, Query(description="The rows to average over. If omitted, the model's dataset.")
+    ] = None,
+    rows: Annotated[int, Query(ge=1, le=10_000, description="Sample this many of them.")] = 1_000,
+    points: Annotated[int, Query(ge=2, le=100, description="At most this many values.")] = 20,
+) -> Dependence:
+    """How the mean prediction moves as one column is set to each of its values."""
+    work = partial(dependence.of_column, shared, model_id, column, dataset_id, rows, points)
+    return await in_lane(request, work)
+
+
+def table_headers(file_format: Format, model_id: str, warnings: list[Notice]) -> dict[str, str]:
+    return named(f"predictions-{model_id}.{file_format}") | answered_by(model_id, warnings)
+
+
+async def served_model(request: Request, name: str) -> tuple[str, Model]:
+    """The model with this id or alias, and its id. One in memory costs no database call."""
+    resources = await resources_of(request)
+    return resources.held_model(name) or await run_in_threadpool(models.serving, resources, name)
+
+
+def _is_plain(options: Options) -> bool:
+    return not (options.explain or options.members)
+
+
+def _is_option(name: str, features: Collection[str] = ()) -> bool:
+    return name.startswith("$") and name not in features
+
+
+def _json(predictions: bytes) -> Response:
+    return Response(predictions, media_type="application/json")

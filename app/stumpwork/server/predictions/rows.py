@@ -1,0 +1,115 @@
+"""Match incoming rows to a model's features by name, and encode them as training did."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from stumpwork.budget import stop_if_abandoned
+from stumpwork.engine.arrays import Floats
+from stumpwork.errors import InvalidInputError, Notice, closest, listing, quoted
+from stumpwork.model import Model
+from stumpwork.reading.cells import UnreadableError, clean
+from stumpwork.reading.numbers import is_plain
+from stumpwork.reading.reader import Read, matched_names
+from stumpwork.server.predictions.input_checks import Novelties
+
+Encoded = tuple[Floats, list[Notice]]
+
+_ROWS_PER_CHECK = 256
+
+
+def encode_records(
+    model: Model, records: list[dict[str, Any]], kept: Collection[str] = ()
+) -> Encoded:
+    readers, needed = model.encoder.cell_readers, model.encoder.names
+    encoded = np.empty((len(readers), len(records)))
+    extra: dict[str, None] = {}
+    for row, record in enumerate(records):
+        if row % _ROWS_PER_CHECK == _ROWS_PER_CHECK - 1:
+            stop_if_abandoned()
+        if record.keys() != needed:
+            if not needed <= record.keys():
+                names = matched_names(
+                    [*map(clean, record)], [column.name for column in model.columns]
+                )
+                record = records[row] = dict(zip(names, record.values(), strict=True))
+                require_features(model, record, row)
+            extra.update(
+                dict.fromkeys(name for name in record if name not in needed and name not in kept)
+            )
+        values = []
+        for name, encode, takes_plain in readers:
+            cell = record[name]
+            if takes_plain and (type(cell) is float or (type(cell) is str and is_plain(cell))):
+                values.append(float(cell))
+                continue
+            try:
+                if isinstance(cell, list | dict):
+                    raise UnreadableError("is not a single value")
+                values.append(encode(cell))
+            except UnreadableError as error:
+                raise error.refusal(row, name, cell) from None
+        encoded[:, row] = values
+    return finish(model, encoded, extra, lambda name, row: records[row][name])
+
+
+class PartEncoder:
+    """Encodes the parts of one table, and gathers what there is to say about them all."""
+
+    def __init__(self, model: Model, kept: Collection[str] = ()) -> None:
+        self._model, self._kept = model, kept
+        self._novelties = Novelties(model.encoder)
+        self._about_file: dict[str, Notice] = {}
+        self._names: set[str] = set()
+
+    def encode(self, read: Read) -> Floats:
+        model, table, features = self._model, read.table, self._model.encoder.features
+        names = self._names = {column.name for column in table.columns}
+        require_features(model, names, None)
+        if gaps := [read.absent[each.name] for each in features if each.name in read.absent]:
+            given = [name for name in names if read.absent.get(name) != min(gaps)]
+            require_features(model, given, min(gaps))
+        encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
+        self._novelties.add(encoded, lambda name, row: table.series(name)[row], read.first_row)
+        self._about_file |= {each.message: each for each in read.warnings}
+        return model.encoder.matrix(encoded)
+
+    def warnings(self) -> list[Notice]:
+        strangers = _strangers(self._model, self._names.difference(self._kept))
+        return [*self._about_file.values(), *self._novelties.warnings(), *strangers]
+
+
+def require_features(model: Model, given: Collection[str], row: int | str | None) -> None:
+    """row is the one that is checked, or what to call a whole table."""
+    missing = [feature.name for feature in model.encoder.features if feature.name not in given]
+    if not missing:
+        return
+    strangers = list(set(given) - {column.name for column in model.columns})[:200]
+    hints = [
+        f" Is {quoted(typo)} meant to be {quoted(name)}?"
+        for name in missing[:3]
+        if (typo := closest(name, strangers))
+    ]
+    holder, number = (f"Row {row}", row) if isinstance(row, int) else (row or "The file", 0)
+    raise InvalidInputError(
+        "missing_column",
+        f"{holder} lacks {listing(missing)}.{''.join(hints)} "
+        "Give every feature; for a missing value, send null or leave the cell empty.",
+        [{"row": number, "column": name} for name in missing],
+    )
+
+
+def finish(
+    model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
+) -> Encoded:
+    novelties = Novelties(model.encoder)
+    novelties.add(encoded, cell_at)
+    return model.encoder.matrix(encoded), novelties.warnings() + _strangers(model, extra)
+
+
+def _strangers(model: Model, names: Collection[str]) -> list[Notice]:
+    if not names or not (unknown := sorted({*names} - {column.name for column in model.columns})):
+        return []
+    message = f"Ignored {listing(unknown)}, which the model's dataset did not have."
+    return [Notice(code="unknown_column", message=message)]

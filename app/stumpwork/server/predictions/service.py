@@ -1,0 +1,57 @@
+"""Predict for a few rows at once, or for any number into a file."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from stumpwork.budget import charge
+from stumpwork.errors import InvalidInputError, Notice, TooLargeError
+from stumpwork.model import Model
+from stumpwork.server.predictions import batches, costs, formats, tables
+from stumpwork.server.predictions.answers import answering_seconds, batch_rows, predict
+from stumpwork.server.predictions.batches import Batch
+from stumpwork.server.predictions.formats import Answered, Format
+from stumpwork.server.predictions.rows import encode_records
+from stumpwork.server.predictions.schemas import Options
+
+
+def predict_records(
+    model_id: str, model: Model, records: list[dict[str, Any]], options: Options
+) -> bytes:
+    """`Predictions` as JSON, all in memory."""
+    kept = batches.kept_cells(records, options.keep) if options.keep else None
+    values, warnings = encode_records(model, records, options.keep)
+    document = predict(model, values, options).document(model_id, warnings, as_lists=True)
+    return formats.as_json(document | {"kept": kept} if kept else document)
+
+
+def write_predictions(
+    model_id: str,
+    model: Model,
+    rows: Iterable[Batch],
+    options: Options,
+    warnings: list[Notice],
+    file_format: Format,
+    file: IO[bytes],
+    working_dir: Path,
+) -> None:
+    if options.members and file_format != "json":
+        raise InvalidInputError("invalid_option", "$members does not fit a table. Ask for JSON.")
+    if file_format != "json":
+        tables.check_width(n_columns := costs.values_per_row(model, options))
+        charge(n_columns * costs.SECONDS_PER_COLUMN_WRITTEN)
+    with tempfile.TemporaryDirectory(dir=working_dir) as folder:
+        answers = answers_to(model, rows, options)
+        formats.write(file_format, model_id, answers, warnings, Path(folder), file)
+
+
+def answers_to(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
+    size, is_first = batch_rows(model, options), True
+    for part in rows:
+        charge(answering_seconds(model, part.values.shape[1], options))
+        for batch in part.split(size):
+            if options.members and not is_first:
+                raise TooLargeError("too_large", "The rows are too many for $members. Send fewer.")
+            is_first = False
+            yield predict(model, batch.values, options), batch.kept

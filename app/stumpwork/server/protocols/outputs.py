@@ -1,0 +1,83 @@
+"""The model that a request names, and its outputs by name."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from fastapi import Request
+from pydantic import BaseModel
+
+from stumpwork.budget import charge
+from stumpwork.engine.arrays import Array, Floats
+from stumpwork.errors import InvalidInputError, listing, quoted
+from stumpwork.model import Model
+from stumpwork.server.http.options import parse_options
+from stumpwork.server.http.parameters import IdOrAlias
+from stumpwork.server.predictions.answers import Answer, batch_rows, predict
+from stumpwork.server.predictions.costs import SECONDS_PER_VALUE, predicting_seconds
+from stumpwork.server.predictions.limits import check_answer
+from stumpwork.server.predictions.routes import served_model
+from stumpwork.server.predictions.schemas import Options
+from stumpwork.server.settings import Settings
+
+
+class Served(NamedTuple):
+    id: str
+    model: Model
+
+
+class Choices(BaseModel):
+    """The options of a prediction that leave its shape alone."""
+
+    threshold: float | None = None
+    round: int | None = None
+
+
+async def served(model_id: IdOrAlias, request: Request) -> Served:
+    return Served(*await served_model(request, model_id))
+
+
+def outputs_for(
+    model: Model, values: Floats, choices: Choices, wanted: Collection[str], settings: Settings
+) -> dict[str, Array]:
+    """Each has a row for each row, and is named as in MLServer's scikit-learn runtime."""
+    given = choices.model_dump(include={*Choices.model_fields}, exclude_none=True)
+    options = parse_options(Options, [(f"${name}", str(value)) for name, value in given.items()])
+    classes, n_rows = model.target.classes, values.shape[1]
+    per_row = len(wanted) + (len(classes) - 1) * ("predict_proba" in wanted and bool(classes))
+    check_answer(model, n_rows, per_row, values.size, settings)
+    charge(predicting_seconds(model, n_rows) + n_rows * per_row * SECONDS_PER_VALUE)
+    size, outputs = batch_rows(model, options), {}
+    for start in range(0, max(n_rows, 1), size):
+        batch = _by_name(predict(model, values[:, start : start + size], options), wanted)
+        if n_rows <= size:
+            return batch
+        for name, cells in batch.items():
+            if name not in outputs:
+                outputs[name] = np.empty((n_rows, cells.shape[1]), cells.dtype)
+            outputs[name][start : start + size] = cells
+    return outputs
+
+
+def outputs_of_no_rows(model: Model) -> dict[str, Array]:
+    classes = model.target.classes
+    chosen = np.empty(0, int) if classes else None
+    return _by_name(Answer(classes, np.empty((0, len(classes) or 1)), chosen))
+
+
+def _by_name(answer: Answer, wanted: Collection[str] | None = None) -> dict[str, Array]:
+    if answer.chosen is None:
+        outputs = {"predict": answer.outputs}
+    else:
+        labels = np.array(answer.classes, object if isinstance(answer.classes[0], str) else None)
+        # A decoder that makes a frame needs each class's probabilities apart.
+        outputs = {"predict": labels[answer.chosen, None], "predict_proba": answer.outputs} | {
+            f"probability_{label}": answer.outputs[:, index, None]
+            for index, label in enumerate(answer.classes)
+        }
+    for name in wanted or ():
+        if name not in outputs:
+            raise InvalidInputError(
+                "invalid_option", f"There is no output {quoted(name)}. Ask for {listing(outputs)}."
+            )
+    return {name: outputs[name] for name in wanted or outputs}

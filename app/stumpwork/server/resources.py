@@ -1,0 +1,103 @@
+"""What the services share within one process."""
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from stumpwork.server.settings import Settings
+from stumpwork.server.storage.cache import Cache
+from stumpwork.server.storage.checkpoint_store import CheckpointStore
+from stumpwork.server.storage.counters import count_changes
+from stumpwork.server.storage.database import Database
+from stumpwork.server.storage.dataset_store import DatasetStore
+from stumpwork.server.storage.files import Files, Folder
+from stumpwork.server.storage.keys import Keyring
+from stumpwork.server.storage.records import is_generated_id
+from stumpwork.server.storage.tables import AliasRow, DatasetRow, ModelRow, Record
+
+if TYPE_CHECKING:  # it loads numba, which most commands do not need
+    from stumpwork.model import Model
+
+_REPLAY_CACHE_BYTES = 256 * 2**20
+_IDS_PER_QUERY = 10_000
+
+
+class Resources:
+    def __init__(self, settings: Settings) -> None:
+        # Private to the user who runs the service: it holds their data.
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.settings = settings
+        self.database = Database(settings.database)
+        self.files = _open_files(settings)
+        self.datasets = DatasetStore(self.database, self.files)
+        self.checkpoints = CheckpointStore(self.database, self.files)
+        self.keys = Keyring(settings.api_key)
+        self.models: Cache[Model] = Cache(settings.model_cache_bytes)
+        # What was worked out from a model and a dataset, whose ids come first in each key.
+        self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
+        self._aliases: dict[str, str] = {}
+        # Spares a worker in this process the wait for its next look at the queue.
+        self.job_submitted = threading.Event()
+        self.job_waiters: set[Callable[[], object]] = set()  # and those who wait, likewise
+        self.stopping = threading.Event()
+        self.n_streams = 0  # only changed on the event loop
+        self._n_changes: int | None = None
+        self._catching_up = threading.Lock()
+
+    def announce_job_ended(self) -> None:
+        for wake in self.job_waiters.copy():
+            wake()
+
+    def resolve(self, name: str) -> str:
+        """The id of the model that an alias now stands for. Any other name comes back as it is."""
+        if not is_generated_id(name):
+            self.catch_up()
+        return self._aliases.get(name, name)
+
+    def held_model(self, name: str) -> tuple[str, Model] | None:
+        """A model and its id, by id or alias, from memory alone."""
+        model_id = self._aliases.get(name, name)
+        model = self.models.peek(model_id)
+        return None if model is None else (model_id, model)
+
+    def catch_up(self) -> None:
+        """Bring what is held in memory up to date with changes that any process has made."""
+        with self._catching_up, self.database.transaction() as session:
+            if (n_changes := count_changes(session)) != self._n_changes:
+                self.keys.reload(session)
+                self._aliases = {row.id: row.model_id for row in session.scalars(select(AliasRow))}
+                self.models.review(lambda held: _changed_models(session, held))
+                self.replays.review(lambda held: _orphaned_replays(session, held))
+                self._n_changes = n_changes
+
+
+def _open_files(settings: Settings) -> Files:
+    if settings.store_url is None:
+        return Folder(settings.data_dir)
+    from stumpwork.server.storage.bucket import Bucket
+
+    return Bucket(settings.store_url, settings.data_dir)
+
+
+def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
+    ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
+    rows = _having_ids(session, ModelRow, ready, [*held])
+    return {*held} - {
+        each for each, threshold in rows if held[each].decision.threshold == threshold
+    }
+
+
+def _orphaned_replays(session: Session, held: dict[Any, Any]) -> list[Any]:
+    models, datasets = (
+        {row.id for row in _having_ids(session, table, select(table.id), [key[at] for key in held])}
+        for at, table in enumerate((ModelRow, DatasetRow))
+    )
+    return [key for key in held if key[0] not in models or key[1] not in datasets]
+
+
+def _having_ids(session: Session, table: type[Record], query: Any, ids: list[str]) -> Iterator[Any]:
+    for start in range(0, len(ids), _IDS_PER_QUERY):
+        yield from session.execute(query.where(table.id.in_(ids[start : start + _IDS_PER_QUERY])))

@@ -1,0 +1,25 @@
+"""Counters that every process shares. Raising one also locks it until the commit."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from stumpwork.server.storage.tables import CounterRow
+
+
+def lock_queue(session: Session) -> None:
+    """While this is held no job joins the queue, and no dataset is deleted or retyped."""
+    _raise(session, "queue")
+
+
+def announce_change(session: Session) -> None:
+    """Tell every API process that a key, alias or model in its memory may be out of date."""
+    _raise(session, "changes")
+
+
+def count_changes(session: Session) -> int:
+    return session.scalars(select(CounterRow.value).where(CounterRow.name == "changes")).one()
+
+
+def _raise(session: Session, name: str) -> None:
+    raised = update(CounterRow).where(CounterRow.name == name).values(value=CounterRow.value + 1)
+    session.execute(raised, execution_options={"synchronize_session": False})

@@ -1,0 +1,61 @@
+"""Run the jobs that apply stored models to a dataset. A later attempt starts again."""
+
+import shutil
+from functools import partial
+
+from stumpwork.analyses.evaluation import Evaluated, EvaluationSpec, compare
+from stumpwork.errors import ConflictError, InvalidInputError
+from stumpwork.execution.progress import Span
+from stumpwork.model import Model
+from stumpwork.server.datasets import service as datasets
+from stumpwork.server.models import service as models
+from stumpwork.server.predictions.datasets import ModelView
+from stumpwork.server.predictions.evaluating import evaluate_one
+from stumpwork.server.predictions.schemas import ScoringSpec
+from stumpwork.server.predictions.scoring import score
+from stumpwork.server.resources import Resources
+from stumpwork.server.worker.reporter import Reporter, patiently
+
+
+def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: Reporter) -> None:
+    view = _view(resources, spec.dataset_id, _model(resources, spec.model_id))
+    path = span.path.with_name("predictions")
+    with path.open("wb") as file:
+        result = score(spec, view, span, path.parent, file)
+
+    def store() -> None:
+        with resources.datasets.new_key("predictions") as key:
+            with path.open("rb") as source, resources.files.writing(key) as file:
+                shutil.copyfileobj(source, file)
+            reporter.store_result(result, key)
+
+    patiently(store)
+
+
+def run_evaluation(
+    resources: Resources, spec: EvaluationSpec, span: Span, reporter: Reporter
+) -> None:
+    def evaluated(model_id: str, share: Span) -> Evaluated:
+        record = patiently(partial(models.get, resources, model_id))
+        view = _view(resources, spec.dataset_id, _model(resources, model_id))
+        try:
+            dataset = patiently(partial(models.training_dataset, resources, record))
+            training = ModelView(resources.datasets, dataset, view.model, patiently)
+            return evaluate_one(spec, record, view, training, share)
+        except ConflictError, InvalidInputError:  # its own dataset is gone, or retyped past use
+            return evaluate_one(spec, record, view, None, share)
+
+    shares = span.split([1] * len(spec.model_ids))
+    reporter.store_result(
+        compare(spec.dataset_id, list(map(evaluated, spec.model_ids, shares, strict=True)))
+    )
+
+
+def _model(resources: Resources, model_id: str) -> Model:
+    """Not from the cache, which a runner does not keep up to date."""
+    return patiently(partial(models.read, resources, model_id))[0]
+
+
+def _view(resources: Resources, dataset_id: str, model: Model) -> ModelView:
+    dataset = patiently(partial(datasets.record, resources, dataset_id))
+    return ModelView(resources.datasets, dataset, model, patiently)

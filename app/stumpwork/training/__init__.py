@@ -1,0 +1,1 @@
+"""A job, from its spec to its model and report."""

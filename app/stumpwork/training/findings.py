@@ -1,0 +1,74 @@
+"""Score a fitted model, on its own rows and on unseen ones, and warn of what flatters it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stumpwork.errors import Notice
+from stumpwork.execution.progress import Span
+from stumpwork.features.ids import id_numbers
+from stumpwork.features.inputs import Inputs
+from stumpwork.metrics import scoring
+from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.thresholds import Flagged
+from stumpwork.model import Model
+from stumpwork.model_selection.context import Fit, TrainingContext
+from stumpwork.reading.table import Table
+from stumpwork.training.assessment import Unseen, assess
+from stumpwork.training.plan import Plan
+from stumpwork.training.report import Metrics
+from stumpwork.training.unseen_ids import flattery, score_unseen_ids
+
+_UNSEEN_IDS_COST = 6  # beside that of the other scores
+
+
+@dataclass(frozen=True)
+class Findings:
+    fields: dict[str, Any]  # of the report
+    flagged: dict[str, Flagged]  # for the model to keep
+
+
+def cost_of_scoring(plan: Plan) -> float:
+    is_scored = plan.scheme.shape != "none" or plan.test is not None
+    return is_scored + _UNSEEN_IDS_COST * bool(plan.id_column)
+
+
+def score_model(
+    context: TrainingContext,
+    plan: Plan,
+    table: Table,
+    fit: Fit,
+    model: Model,
+    unseen: Unseen | None,
+    span: Span,
+    notices: list[Notice],
+) -> Findings:
+    data, decision, scores = context.data, model.decision, fit.train_scores
+    if scores is None:
+        scores = fit.predictor.scores(Inputs(data.binned, data.values))
+    scored = {"train": Scored(model.estimator.outputs(scores), data.target, data.weight)}
+    on_train = scoring.measure(scored["train"], decision)
+    fields: dict[str, Any] = {"metrics": Metrics(train=on_train)}
+    assessing, refitting = span.split([1, _UNSEEN_IDS_COST * bool(plan.id_column)])
+    if unseen is not None:
+        scored["validation"], seed = unseen.scored, fit.learner.seed
+        fields = assess(
+            context, plan, model.encoder, unseen, decision, on_train, seed, assessing, notices
+        )
+    if unseen is not None and plan.id_column:
+        ids = id_numbers(table, plan.id_column, plan.train.rows)
+        if new := score_unseen_ids(context, ids, fit, model.estimator, unseen, refitting):
+            scored["unseen_ids"] = new
+            fields["metrics"].unseen_ids = scoring.measure(new, decision)
+            fields["validation"].id_column = plan.id_column
+            notices += flattery(plan.id_column, fields["metrics"])
+    if data.n_classes != 2:
+        return Findings(fields, {})
+
+    # The counts are exact at the thresholds that the model is likeliest to be given.
+    cuts = [decision.cut, decision.model_copy(update={"threshold": None}).cut]
+    wanted = np.array([*cuts, *(row.threshold for row in fields.get("thresholds", ()))])
+    return Findings(
+        fields, {name: Flagged.of(each, decision.positive, wanted) for name, each in scored.items()}
+    )

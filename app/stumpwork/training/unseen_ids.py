@@ -1,0 +1,82 @@
+"""Score a model on ids that it has not seen, where a random split would put an id on both sides."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from stumpwork.engine.arrays import Floats, Ints, all_rows, is_among
+from stumpwork.errors import Notice, quoted
+from stumpwork.execution.progress import Span
+from stumpwork.methods.old_learners import Auto
+from stumpwork.metrics.scoring import Scored
+from stumpwork.model_selection.context import Fit, Part, TrainingContext
+from stumpwork.model_selection.splits import Split
+from stumpwork.predictors.old import Estimator, Stack
+from stumpwork.training.assessment import Unseen
+from stumpwork.training.report import Metrics
+
+_N_FOLDS, _MOST_ROWS_FOR_FOLDS, _TEST_SIZE = 3, 20_000, 0.25
+_FEWEST_ROWS = 30
+_WORTH_A_WARNING = 1.05  # the ratio of the losses
+
+
+def score_unseen_ids(
+    context: TrainingContext, ids: Ints, fit: Fit, served: Estimator, unseen: Unseen, span: Span
+) -> Scored | None:
+    if context.splitter.forward:
+        return _newcomers(ids, unseen.parts, unseen.scored)
+    return _refitted(context, ids, fit, served, span)
+
+
+def _refitted(
+    context: TrainingContext, ids: Ints, fit: Fit, served: Estimator, span: Span
+) -> Scored:
+    """Fit the served model's settings again, with its calibrators and weights, without some ids."""
+    data, splitter = context.data, replace(context.splitter, units=ids)
+    rows = all_rows(len(ids))
+    if len(rows) <= _MOST_ROWS_FOR_FOLDS:
+        splits = splitter.folds(rows, _N_FOLDS)
+    else:
+        splits = [splitter.holdout(rows, _TEST_SIZE)]
+    shared = context.abreast(len(splits))
+
+    def predict(split: Split, share: Span) -> Floats:
+        predictor = served.predictor
+        if isinstance(predictor, Stack):
+            members = [
+                replace(member, predictor=shared.fit(told["spec"], split.train, share).predictor)
+                for member, told in zip(predictor.members, fit.details["members"], strict=True)
+            ]
+            predictor = Stack(members, predictor.weights)
+        else:
+            assert not isinstance(fit.learner, Auto)
+            predictor = shared.fit(fit.learner, split.train, share).predictor
+        return replace(served, predictor=predictor).predict(data.inputs(split.test))
+
+    outputs = context.compute.concurrently(predict, splits, span.split([1] * len(splits)))
+    held = np.concatenate([split.test for split in splits])
+    return Scored(np.concatenate(outputs), data.target[held], data.weight[held])
+
+
+def _newcomers(ids: Ints, parts: list[Part], scored: Scored) -> Scored | None:
+    """In time order, the scored rows whose ids had not come before."""
+    is_new = np.concatenate([~is_among(ids[part.rows], ids[part.train]) for part in parts])
+    if is_new.sum() < _FEWEST_ROWS:
+        return None
+    return Scored(scored.outputs[is_new], scored.target[is_new], scored.weight[is_new])
+
+
+def flattery(column: str, metrics: Metrics) -> Iterator[Notice]:
+    usual, unseen = metrics.validation or {}, metrics.unseen_ids or {}
+    loss, shown = ("mse", "rmse") if "mse" in usual else ("log_loss", "auc")
+    shown = shown if usual[shown] is not None and unseen[shown] is not None else loss
+    if (unseen[loss] or 0) > _WORTH_A_WARNING * (usual[loss] or 0):
+        message = (
+            f"Rows that share a {quoted(column)} are alike, and validation had them on both sides. "
+            f"Its {shown} of {usual[shown]:.3g} holds for ids that training saw. For new ones "
+            f'it is {unseen[shown]:.3g}. If new ones are what matters, set "validation": '
+            f'{{"kind": "group", "column": {json.dumps(column, ensure_ascii=False)}}}.'
+        )
+        yield Notice(code="repeated_id", message=message)
