@@ -10,10 +10,10 @@ from stumpwork.engine.arrays import Array, Floats, is_among
 from stumpwork.errors import Notice, counted, listing
 from stumpwork.methods.old_jobs import JobKeys
 from stumpwork.metrics import breakdown, scoring
-from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.breakdown import Confusion, Residuals
+from stumpwork.metrics.scoring import Scored, Scores
 from stumpwork.model import Model
 from stumpwork.specs import Name
-from stumpwork.training.report import Confusion, Residuals, Scores
 
 _MOST_MODELS = 50
 

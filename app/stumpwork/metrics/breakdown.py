@@ -1,15 +1,47 @@
 """Where the validation errors fall: by class, by threshold, or by size."""
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.features.target import Decision
 from stumpwork.metrics.scoring import Scored
 from stumpwork.metrics.thresholds import Flagged, telling_thresholds
 from stumpwork.reading.cells import Label
-from stumpwork.training.report import ClassScore, Confusion, Residuals, ThresholdScore
 
 _RESIDUAL_LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+
+
+class ClassScore(BaseModel):
+    label: Label = Field(description="The class.")
+    precision: float | None = Field(description="Of rows predicted as it, the share that are.")
+    recall: float | None = Field(description="Of its rows, the share predicted as it.")
+    support: float = Field(description="Its validation rows, weighted.")
+
+
+class Confusion(BaseModel):
+    matrix: list[list[float]] = Field(
+        description="Weighted counts: a row per true class, a column per predicted class."
+    )
+    classes: list[ClassScore] = Field(description="Precision and recall by class.")
+
+
+class ThresholdScore(BaseModel):
+    threshold: float = Field(description="Rows are flagged from this probability up.")
+    precision: float | None = Field(description="Of flagged rows, the share that are positive.")
+    recall: float | None = Field(description="Of positive rows, the share that are flagged.")
+    lift: float | None = Field(
+        description="Precision over the share of all rows that are positive."
+    )
+    share_flagged: float = Field(description="The share of all rows that are flagged.")
+
+
+class Residuals(BaseModel):
+    """Truth less prediction."""
+
+    mean: float = Field(description="Above zero, the model predicts too low.")
+    std: float = Field(description="Their standard deviation.")
+    quantiles: dict[str, float] = Field(description="By level, from 0 to 1.")
 
 
 def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confusion:

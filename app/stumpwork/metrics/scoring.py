@@ -17,6 +17,8 @@ from stumpwork.features.target import Decision
 
 SMALLEST_PROBABILITY = 1e-15
 
+Scores = dict[str, float | None]
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -45,11 +47,11 @@ def row_losses(outputs: Floats, target: Floats) -> Floats:
     return 0.0 - np.log(np.clip(given, SMALLEST_PROBABILITY, 1))
 
 
-def measure(scored: Scored, decision: Decision) -> dict[str, float | None]:
+def measure(scored: Scored, decision: Decision) -> Scores:
     return {name: score and score.value for name, score in _scores(scored, decision).items()}
 
 
-def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> dict[str, float | None]:
+def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> Scores:
     _, group = np.unique(groups, return_inverse=True)
     share = scored.weight / scored.weight.sum()
 

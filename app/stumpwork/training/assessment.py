@@ -17,12 +17,12 @@ from stumpwork.methods.boosting.booster import Watched
 from stumpwork.methods.old_jobs import Spec
 from stumpwork.metrics import breakdown, scoring
 from stumpwork.metrics.curves import curves
-from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.scoring import Scored, Scores
 from stumpwork.model_selection.context import Part, TrainingContext
 from stumpwork.predictors.old import Estimator
 from stumpwork.training import pitfalls
 from stumpwork.training.plan import Plan
-from stumpwork.training.report import Metrics, Scores, ValidationReport
+from stumpwork.training.report import Metrics, ValidationReport
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pydantic import BaseModel, Field
 from stumpwork.errors import Notice
 from stumpwork.methods.old_jobs import Spec
 from stumpwork.methods.old_learners import Learner
+from stumpwork.metrics.breakdown import Confusion, Residuals, ThresholdScore
 from stumpwork.metrics.curves import Curves
+from stumpwork.metrics.scoring import Scores
 from stumpwork.reading.cells import Label
 from stumpwork.specs import Task
-
-Scores = dict[str, float | None]
 
 # A report's fields that grow with its classes, columns or members. Lists leave them out.
 DETAILS = {"confusion", "thresholds", "roc", "reliability", "residual_bands", "importance"}
@@ -62,38 +62,6 @@ class Metrics(BaseModel):
         None,
         description="On rows whose `validation.id_column` is new to the model, if one repeats.",
     )
-
-
-class ClassScore(BaseModel):
-    label: Label = Field(description="The class.")
-    precision: float | None = Field(description="Of rows predicted as it, the share that are.")
-    recall: float | None = Field(description="Of its rows, the share predicted as it.")
-    support: float = Field(description="Its validation rows, weighted.")
-
-
-class Confusion(BaseModel):
-    matrix: list[list[float]] = Field(
-        description="Weighted counts: a row per true class, a column per predicted class."
-    )
-    classes: list[ClassScore] = Field(description="Precision and recall by class.")
-
-
-class ThresholdScore(BaseModel):
-    threshold: float = Field(description="Rows are flagged from this probability up.")
-    precision: float | None = Field(description="Of flagged rows, the share that are positive.")
-    recall: float | None = Field(description="Of positive rows, the share that are flagged.")
-    lift: float | None = Field(
-        description="Precision over the share of all rows that are positive."
-    )
-    share_flagged: float = Field(description="The share of all rows that are flagged.")
-
-
-class Residuals(BaseModel):
-    """Truth less prediction."""
-
-    mean: float = Field(description="Above zero, the model predicts too low.")
-    std: float = Field(description="Their standard deviation.")
-    quantiles: dict[str, float] = Field(description="By level, from 0 to 1.")
 
 
 class Importance(BaseModel):
