@@ -15,7 +15,7 @@ class OverBudgetError(Exception):
 
 @dataclass
 class Budget:
-    most_seconds: float = math.inf
+    max_seconds: float = math.inf
     seconds: float = 0.0  # estimated from sizes, before the work is done
     is_abandoned: bool = False
 
@@ -30,7 +30,7 @@ def charge(seconds: float) -> None:
     if budget.is_abandoned:
         raise AbandonedError
     budget.seconds += seconds
-    if budget.seconds > budget.most_seconds:
+    if budget.seconds > budget.max_seconds:
         raise OverBudgetError
 
 

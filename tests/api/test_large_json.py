@@ -6,7 +6,7 @@ import pytest
 from pydantic_core import from_json
 
 from stumpwork.errors import InvalidInputError, TooLargeError
-from stumpwork.server.http.json_bodies import PieceParser
+from stumpwork.server.http.json_bodies import ChunkedParser
 from stumpwork.server.predictions import formats
 from stumpwork.server.protocols import columns
 
@@ -31,7 +31,7 @@ def test_json_in_pieces_is_read_or_refused_as_it_is_whole():
             text[at : at + luck.randrange(2)] = luck.choice(
                 [b"", *(bytes([c]) for c in b',:"]}[ ')]
             )
-        parser = PieceParser(bytes(text), 10**6, luck.choice([1, 7, 30, 200]))
+        parser = ChunkedParser(bytes(text), 10**6, luck.choice([1, 7, 30, 200]))
         try:
             expected = from_json(text)
         except ValueError:
@@ -44,9 +44,9 @@ def test_json_in_pieces_is_read_or_refused_as_it_is_whole():
 
 
 def test_lists_and_objects_are_counted_but_not_those_in_text():
-    assert len(PieceParser(json.dumps(["[{"] * 50).encode(), 10, 16).parse()) == 50
+    assert len(ChunkedParser(json.dumps(["[{"] * 50).encode(), 10, 16).parse()) == 50
     with pytest.raises(TooLargeError, match="over 10 lists"):
-        PieceParser(json.dumps([[1]] * 50).encode(), 10, 16).parse()
+        ChunkedParser(json.dumps([[1]] * 50).encode(), 10, 16).parse()
 
 
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (11,), (7, 2), (2, 3, 9)])

@@ -16,7 +16,7 @@ import pytest
 from stumpwork import Client
 from stumpwork.budget import AbandonedError, Budget, OverBudgetError, current_budget
 from stumpwork.engine import threads
-from stumpwork.server.predictions.dependence import of_column
+from stumpwork.server.predictions.partial_dependence import dependence_on_column
 from stumpwork.server.resources import Resources
 from stumpwork.server.settings import Settings
 from stumpwork.server.storage.cache import Cache
@@ -190,10 +190,10 @@ def test_a_long_json_body_gives_what_its_file_does(server, many_classes):
 def test_dependence_leaves_a_short_lane_before_it_waits_for_a_sample(server, many_classes):
     resources = Resources(Settings(data_dir=server.settings["data_dir"]))
     resources.replays.get = lambda *_: pytest.fail("Another call may hold this for long.")
-    token = current_budget.set(Budget(most_seconds=0.003))  # enough to predict, but not to read
+    token = current_budget.set(Budget(max_seconds=0.003))  # enough to predict, but not to read
     try:
         with pytest.raises(OverBudgetError):
-            of_column(resources, many_classes["id"], "x0", None, n_rows=1, n_points=2)
+            dependence_on_column(resources, many_classes["id"], "x0", None, n_rows=1, n_points=2)
     finally:
         current_budget.reset(token)
         resources.database.engine.dispose()

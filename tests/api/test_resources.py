@@ -14,6 +14,6 @@ def test_a_change_drops_only_the_replays_of_what_was_deleted(plain_api):
         resources.replays.get(key, lambda: ("held", 1))
     plain_api.delete(f"/v1/models/{models[1]['id']}")
     plain_api.delete(f"/v1/datasets/{dataset_ids[1]}")
-    resources.catch_up()
+    resources.refresh()
     resources.database.engine.dispose()
     assert [resources.replays.peek(key) for key in keys] == ["held", None, None, None]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from stumpwork.server.predictions.rows import encode_records
+from stumpwork.server.predictions.encoding import encode_records
 from tests.ml.fitting import NONE, Trained
 
 

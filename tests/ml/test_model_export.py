@@ -8,8 +8,8 @@ import pytest
 from stumpwork.checksum import load_arrays, save_arrays
 from stumpwork.errors import InvalidInputError
 from stumpwork.inspection.readable import readable_tree
-from stumpwork.server.predictions.answers import predict
-from stumpwork.server.predictions.rows import encode_records
+from stumpwork.server.predictions.encoding import encode_records
+from stumpwork.server.predictions.results import predict
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.training import model_export, model_file
 from tests import tables

@@ -8,7 +8,7 @@ from sqlalchemy import text
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.resources import Resources
 from stumpwork.server.settings import Settings
-from stumpwork.server.storage.migrating import migrate
+from stumpwork.server.storage.migrate import migrate
 from tests import tables
 from tests.server import STUMPWORK, Server, environment, eventually, problem, stumpwork
 from tests.system.disturbing import LONG, under_way

@@ -8,15 +8,15 @@ from alembic.migration import MigrationContext
 
 from stumpwork.methods.old_jobs import GradientBoostingSpec
 from stumpwork.server.datasets import service as datasets
+from stumpwork.server.housekeeping import clean_up
 from stumpwork.server.resources import Resources
 from stumpwork.server.settings import Settings
 from stumpwork.server.storage import dataset_store, queue
 from stumpwork.server.storage.cache import Cache
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.files import new_file
-from stumpwork.server.storage.migrating import migrate
+from stumpwork.server.storage.migrate import migrate
 from stumpwork.server.storage.tables import Base, JobRow, LooseFileRow
-from stumpwork.server.upkeep import tidy
 from stumpwork.training import model_file
 from stumpwork.training.train import Sources, train
 from stumpwork.training.warm_up import Unwatched
@@ -68,7 +68,7 @@ def test_the_cache_drops_what_was_used_longest_ago():
 
 def test_a_value_that_was_loading_during_a_review_is_not_kept():
     cache = Cache(max_bytes=10)
-    assert cache.get("a", lambda: (cache.review(list) or "old", 1)) == "old"
+    assert cache.get("a", lambda: (cache.invalidate(list) or "old", 1)) == "old"
     assert cache.peek("a") is None
 
 
@@ -89,7 +89,7 @@ def test_the_janitor_removes_what_a_crash_left_and_nothing_else(database, tmp_pa
     with database.transaction() as session:
         session.add(LooseFileRow(key="datasets/due", remove_after=0))
         session.add(LooseFileRow(key="datasets/being-written", remove_after=time.time() + 600))
-    tidy(resources)
+    clean_up(resources)
     resources.database.engine.dispose()
     left = [path for path in tmp_path.glob("*/**/*") if path.is_file()]
     assert sorted(left) == [tmp_path / name for name in kept]

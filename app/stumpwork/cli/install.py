@@ -182,7 +182,7 @@ def _opened(flags: dict[str, object], existing: bool = False) -> Iterator[Resour
         from stumpwork.server.resources import Resources
         from stumpwork.server.settings import Settings
         from stumpwork.server.storage.failures import FULL_DISK, is_disk_full, outage_cause
-        from stumpwork.server.storage.migrating import migrate
+        from stumpwork.server.storage.migrate import migrate
 
     given = {name: flags[name] for name in Settings.model_fields if flags.get(name) is not None}
     try:

@@ -32,7 +32,7 @@ def fields(**named: object) -> dict[str, Any]:
     return {"fields": named}
 
 
-def log_quickly(message: str, **named: object) -> None:
+def log_info_fast(message: str, **named: object) -> None:
     """The same line as logger.info, for the one written on every request."""
     with suppress(OSError):  # a full disk must not fail the request
         _handler.stream.write(f"{_formatter.line(time.time(), 'INFO', message, named)}\n")

@@ -10,17 +10,17 @@ from fastapi_offline import FastAPIOffline
 from stumpwork.server.aliases import routes as aliases
 from stumpwork.server.dashboard import routes as dashboard
 from stumpwork.server.datasets import routes as datasets
-from stumpwork.server.http.access import KeyGate, document_access
+from stumpwork.server.http.access import KeyAuthentication, document_access
 from stumpwork.server.http.body_limit import BodyLimit
 from stumpwork.server.http.browser_guard import BrowserGuard
 from stumpwork.server.http.lanes import Lanes
 from stumpwork.server.http.problems import PROBLEM_RESPONSES, add_handlers
-from stumpwork.server.http.recording import Recording
+from stumpwork.server.http.request_logging import RequestLogging
 from stumpwork.server.jobs import routes as jobs
 from stumpwork.server.models import routes as models
 from stumpwork.server.monitoring import routes as monitoring
 from stumpwork.server.predictions import routes as predictions
-from stumpwork.server.predictions.shortcut import OneRowShortcut
+from stumpwork.server.predictions.fast_path import OneRowFastPath
 from stumpwork.server.protocols import routes as protocols
 from stumpwork.server.resources import Resources
 
@@ -53,11 +53,11 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.state.worker_is_ready = worker_is_ready
     add_handlers(app)
     # The last one added is the first to see a request.
-    app.add_middleware(OneRowShortcut, resources)
+    app.add_middleware(OneRowFastPath, resources)
     app.add_middleware(BodyLimit, resources.settings)
-    app.add_middleware(KeyGate, resources)
+    app.add_middleware(KeyAuthentication, resources)
     app.add_middleware(BrowserGuard, resources)
-    app.add_middleware(Recording)
+    app.add_middleware(RequestLogging)
     features = predictions, datasets, jobs, models, aliases, protocols, monitoring, dashboard
     for feature in features:
         app.include_router(feature.router)
@@ -66,7 +66,7 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
 
     def describe_fully() -> dict[str, Any]:
         document_access(document := describe())
-        document["components"]["schemas"] |= jobs.OWN_SCHEMAS
+        document["components"]["schemas"] |= jobs.EXTRA_SCHEMAS
         return document
 
     app.openapi = describe_fully  # type: ignore[method-assign]

@@ -45,7 +45,7 @@ class Resources:
         self.stopping = threading.Event()
         self.n_streams = 0  # only changed on the event loop
         self._n_changes: int | None = None
-        self._catching_up = threading.Lock()
+        self._refresh_lock = threading.Lock()
 
     def announce_job_ended(self) -> None:
         for wake in self.job_waiters.copy():
@@ -54,23 +54,23 @@ class Resources:
     def resolve(self, name: str) -> str:
         """The id of the model that an alias now stands for. Any other name comes back as it is."""
         if not is_generated_id(name):
-            self.catch_up()
+            self.refresh()
         return self._aliases.get(name, name)
 
-    def held_model(self, name: str) -> tuple[str, Model] | None:
+    def cached_model(self, name: str) -> tuple[str, Model] | None:
         """A model and its id, by id or alias, from memory alone."""
         model_id = self._aliases.get(name, name)
         model = self.models.peek(model_id)
         return None if model is None else (model_id, model)
 
-    def catch_up(self) -> None:
+    def refresh(self) -> None:
         """Bring what is held in memory up to date with changes that any process has made."""
-        with self._catching_up, self.database.transaction() as session:
+        with self._refresh_lock, self.database.transaction() as session:
             if (n_changes := count_changes(session)) != self._n_changes:
                 self.keys.reload(session)
                 self._aliases = {row.id: row.model_id for row in session.scalars(select(AliasRow))}
-                self.models.review(lambda held: _changed_models(session, held))
-                self.replays.review(lambda held: _orphaned_replays(session, held))
+                self.models.invalidate(lambda cached: _changed_models(session, cached))
+                self.replays.invalidate(lambda cached: _orphaned_replays(session, cached))
                 self._n_changes = n_changes
 
 
@@ -82,20 +82,23 @@ def _open_files(settings: Settings) -> Files:
     return Bucket(settings.store_url, settings.data_dir)
 
 
-def _changed_models(session: Session, held: dict[str, Model]) -> set[str]:
+def _changed_models(session: Session, cached: dict[str, Model]) -> set[str]:
     ready = select(ModelRow.id, ModelRow.threshold).filter_by(status="ready")
-    rows = _having_ids(session, ModelRow, ready, [*held])
-    return {*held} - {
-        each for each, threshold in rows if held[each].decision.threshold == threshold
+    rows = _having_ids(session, ModelRow, ready, [*cached])
+    return {*cached} - {
+        each for each, threshold in rows if cached[each].decision.threshold == threshold
     }
 
 
-def _orphaned_replays(session: Session, held: dict[Any, Any]) -> list[Any]:
+def _orphaned_replays(session: Session, cached: dict[Any, Any]) -> list[Any]:
     models, datasets = (
-        {row.id for row in _having_ids(session, table, select(table.id), [key[at] for key in held])}
+        {
+            row.id
+            for row in _having_ids(session, table, select(table.id), [key[at] for key in cached])
+        }
         for at, table in enumerate((ModelRow, DatasetRow))
     )
-    return [key for key in held if key[0] not in models or key[1] not in datasets]
+    return [key for key in cached if key[0] not in models or key[1] not in datasets]
 
 
 def _having_ids(session: Session, table: type[Record], query: Any, ids: list[str]) -> Iterator[Any]:

@@ -11,11 +11,11 @@ from types import FrameType
 import uvicorn
 
 from stumpwork.errors import InvalidInputError
+from stumpwork.server.housekeeping import start_housekeeping
 from stumpwork.server.http.proxies import ProxySafeAddresses
 from stumpwork.server.main import create_app
 from stumpwork.server.resources import Resources
 from stumpwork.server.startup import starting_up
-from stumpwork.server.upkeep import start_upkeep
 from stumpwork.server.worker.supervisor import Supervisor
 
 _SHORTEST_EXPOSED_KEY = 16
@@ -35,9 +35,9 @@ class _Server(uvicorn.Server):
 
 def serve(resources: Resources) -> None:
     settings = resources.settings
-    resources.catch_up()
+    resources.refresh()
     _require_key_beyond_loopback(resources)
-    start_upkeep(resources)
+    start_housekeeping(resources)
     supervisor = Supervisor(resources)
     with starting_up():
         app = create_app(resources, supervisor.ready if settings.workers else None)
@@ -96,7 +96,7 @@ def _require_key_beyond_loopback(resources: Resources) -> None:
 
 def work(resources: Resources) -> None:
     _stop_on_signals(resources)
-    start_upkeep(resources)
+    start_housekeeping(resources)
     Supervisor(resources).run()
 
 

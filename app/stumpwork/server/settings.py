@@ -21,7 +21,7 @@ _DRIVERS = {
 _CONTAINER_MEMORY_LIMITS = ("memory.max", "memory/memory.limit_in_bytes")  # cgroups 2 and 1
 
 
-def _most_of_memory() -> int:
+def _default_job_bytes() -> int:
     files = [Path("/sys/fs/cgroup", name) for name in _CONTAINER_MEMORY_LIMITS]
     texts = [file.read_text().strip() for file in files if file.exists()]
     limits = [psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())]
@@ -50,7 +50,7 @@ class Settings(BaseSettings, Limits):
     max_queued_jobs: int = Field(1_000, ge=1)
     max_streams: int = Field(100, ge=1)
     max_job_seconds: float | None = Field(None, gt=0)
-    max_job_bytes: int = Field(default_factory=_most_of_memory, gt=0)
+    max_job_bytes: int = Field(default_factory=_default_job_bytes, gt=0)
     max_crashes: int = Field(5, ge=1)
     lease_seconds: float = Field(15, ge=1, le=86_400)
     checkpoint_seconds: float = Field(5, gt=0)

@@ -27,11 +27,11 @@ class Served(NamedTuple):
 
 
 def differences(old: Served, new: Served) -> list[Notice]:
-    found = (*_in_answers(old, new), *_in_rows(old.model, new.model))
+    found = (*_output_changes(old, new), *_input_changes(old.model, new.model))
     return [Notice(code=code, message=message) for code, message in found]
 
 
-def _in_answers(old_served: Served, new_served: Served) -> Iterator[tuple[str, str]]:
+def _output_changes(old_served: Served, new_served: Served) -> Iterator[tuple[str, str]]:
     old, new = old_served.model.target, new_served.model.target
     if old.task != new.task:
         yield "other_task", f"The task changes from {old.task} to {new.task}."
@@ -39,14 +39,14 @@ def _in_answers(old_served: Served, new_served: Served) -> Iterator[tuple[str, s
         labels = f"from {listing(old.classes)} to {listing(new.classes)}"
         yield "other_labels", f"The labels change {labels}."
     elif old.classes:
-        yield from _in_decision(old_served, new_served)
+        yield from _decision_changes(old_served, new_served)
     else:
-        yield from _in_values(old_served, new_served)
+        yield from _regression_changes(old_served, new_served)
     if old.name != new.name:
         yield "other_target", f"The target changes from {quoted(old.name)} to {quoted(new.name)}."
 
 
-def _in_values(old: Served, new: Served) -> Iterator[tuple[str, str]]:
+def _regression_changes(old: Served, new: Served) -> Iterator[tuple[str, str]]:
     before, after = _quantile(old.spec), _quantile(new.spec)
     if before != after:
         yield "other_quantile", f"Predictions change from {before} to {after}."
@@ -59,7 +59,7 @@ def _quantile(spec: Spec) -> str:
     return "a typical value" if level in (None, 0.5) else f"the {level} quantile"
 
 
-def _in_decision(old: Served, new: Served) -> Iterator[tuple[str, str]]:
+def _decision_changes(old: Served, new: Served) -> Iterator[tuple[str, str]]:
     """Losing a rule is an oversight. Another rule was chosen by someone, so it only warns."""
     target, positive = old.model.target, new.model.target.positive
     if target.positive != positive:
@@ -98,7 +98,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def _in_rows(old_model: Model, new_model: Model) -> Iterator[tuple[str, str]]:
+def _input_changes(old_model: Model, new_model: Model) -> Iterator[tuple[str, str]]:
     old, new = (
         {each.name: "category" if each.is_categorical else each.type for each in of.features}
         for of in (old_model.encoder, new_model.encoder)

@@ -18,7 +18,7 @@ from stumpwork.server.models import service as models
 from stumpwork.server.paging import Page, Paging
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.counters import announce_change
-from stumpwork.server.storage.receipts import Receipt
+from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.records import (
     ID_PATTERN,
     find,
@@ -51,21 +51,23 @@ def history(resources: Resources, name: str, paging: Paging) -> Page[Move]:
     return Page[Move].before(cursor, moves)
 
 
-def promote(resources: Resources, name: str, asked: Promotion, key_id: str | None) -> MovedAlias:
+def promote(
+    resources: Resources, name: str, promotion: Promotion, key_id: str | None
+) -> MovedAlias:
     if not re.fullmatch(ID_PATTERN, name) or is_generated_id(name):
         raise InvalidInputError(
             "invalid_name",
             f"{quoted(name)} cannot be an alias. Use up to 64 lower-case letters, digits, '-' and "
             "'_', in a name that does not look like a model's id.",
         )
-    model_id, _ = models.serving_for_request(resources, asked.model_id, "model_id")
+    model_id, _ = models.resolve_for_request(resources, promotion.model_id, "model_id")
     with resources.database.transaction() as session:
         alias = find_or_none(session, AliasRow, name)
     # Models can be slow to load, so they are compared before the lock is taken.
     seen = alias.model_id if alias else None
     warnings = _differences(resources, seen, model_id)
     breaks = [each.message for each in warnings if each.code in BREAKING]
-    if breaks and not asked.force:
+    if breaks and not promotion.force:
         raise ConflictError(
             "breaking_move",
             f"This would break the callers of {quoted(name)}. {' '.join(breaks)} Otherwise use "
@@ -81,16 +83,18 @@ def promote(resources: Resources, name: str, asked: Promotion, key_id: str | Non
                 action: Action = "forced" if breaks else "set"
                 alias = _move(session, alias or AliasRow(id=name), model_id, action, key_id)
     if alias is None or not is_as_seen:
-        return promote(resources, name, asked, key_id)
-    resources.catch_up()
+        return promote(resources, name, promotion, key_id)
+    resources.refresh()
     return MovedAlias(**dict(_alias(alias)), warnings=warnings)
 
 
-def roll_back(resources: Resources, name: str, key_id: str | None, receipt: Receipt) -> MovedAlias:
+def roll_back(
+    resources: Resources, name: str, key_id: str | None, idempotency_key: IdempotencyKey
+) -> MovedAlias:
     """Undo the latest move that stands. It is never refused as breaking: it is the way out."""
     with resources.database.transaction() as session:
         announce_change(session)
-        receipt.sign(session, find(session, AliasRow, name).id)
+        idempotency_key.save(session, find(session, AliasRow, name).id)
         standing = select(AliasMoveRow).filter_by(name=name, undone=False)
         standing = standing.where(AliasMoveRow.action != "rollback")
         move = session.scalars(standing.order_by(AliasMoveRow.seq.desc()).limit(1)).one()
@@ -106,7 +110,7 @@ def roll_back(resources: Resources, name: str, key_id: str | None, receipt: Rece
             )
         move.undone = True
         alias = _move(session, find(session, AliasRow, name), earlier, "rollback", key_id)
-    resources.catch_up()
+    resources.refresh()
     warnings = _differences(resources, move.model_id, earlier)
     return MovedAlias(**dict(_alias(alias)), warnings=warnings)
 
@@ -116,7 +120,7 @@ def remove(resources: Resources, name: str) -> None:
         announce_change(session)
         session.delete(find(session, AliasRow, name))
         session.execute(delete(AliasMoveRow).filter_by(name=name))
-    resources.catch_up()
+    resources.refresh()
 
 
 def _differences(resources: Resources, old_id: str | None, new_id: str) -> list[Notice]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
-from stumpwork.server.http.lanes import QUICK_SECONDS, turn_to_write
+from stumpwork.server.http.lanes import QUICK_SECONDS, write_turn
 from stumpwork.server.http.parameters import resources_of
 from stumpwork.server.storage.records import find_or_none
 from stumpwork.server.storage.tables import DatasetRow
@@ -13,11 +13,11 @@ from stumpwork.server.storage.tables import DatasetRow
 _SECONDS_PER_CELL = 1e-7
 
 
-async def on_datasets[Result](
+async def run_on_datasets[Result](
     request: Request,
     dataset_ids: Collection[str],
     work: Callable[[], Result],
-    most_columns: int | None = None,
+    max_columns: int | None = None,
 ) -> Result:
     """For work that reads every row. An id that is unknown is left for the work to refuse."""
     resources = await resources_of(request)
@@ -25,10 +25,10 @@ async def on_datasets[Result](
     def count_cells() -> int:
         with resources.database.transaction() as session:
             rows = filter(None, (find_or_none(session, DatasetRow, each) for each in dataset_ids))
-            return sum(row.n_rows * len(row.columns[:most_columns]) for row in rows)
+            return sum(row.n_rows * len(row.columns[:max_columns]) for row in rows)
 
     seconds = await run_in_threadpool(count_cells) * _SECONDS_PER_CELL
     if seconds <= QUICK_SECONDS:
         return await run_in_threadpool(work)
-    async with turn_to_write(request, seconds):
+    async with write_turn(request, seconds):
         return await run_in_threadpool(work)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from stumpwork.server.datasets import service
-from stumpwork.server.datasets.costs import on_datasets
+from stumpwork.server.datasets.costs import run_on_datasets
 from stumpwork.server.datasets.distributions import distributions
 from stumpwork.server.datasets.samples import SAMPLES
 from stumpwork.server.datasets.schemas import (
@@ -19,10 +19,10 @@ from stumpwork.server.datasets.schemas import (
     Sample,
     UploadOptions,
 )
-from stumpwork.server.http.idempotency import Once
+from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.lanes import json_in_lane
 from stumpwork.server.http.options import parse_options, query_parameters
-from stumpwork.server.http.parameters import DatasetId, Paged, Shared
+from stumpwork.server.http.parameters import DatasetId, PagingDep, ResourcesDep
 from stumpwork.server.http.uploads import FILE_CONTENT, received_file
 from stumpwork.server.paging import Page
 
@@ -37,30 +37,34 @@ router = APIRouter(prefix="/v1", tags=["Datasets"])
         "requestBody": {"required": True, "content": FILE_CONTENT},
     },
 )
-async def upload_dataset(request: Request, shared: Shared, once: Once) -> Dataset:
+async def upload_dataset(
+    request: Request, resources: ResourcesDep, idempotency: IdempotencyDep
+) -> Dataset:
     """Upload delimited text, a workbook, Parquet, JSON, or an SPSS, Stata or SAS file."""
-    async with received_file(request, shared.settings.upload_dir) as upload:
+    async with received_file(request, resources.settings.upload_dir) as upload:
         options = parse_options(
             UploadOptions, [*request.query_params.multi_items(), *upload.fields]
         )
         return await run_in_threadpool(
-            once.create,
+            idempotency.create,
             lambda: [upload.digest(), options.model_dump(mode="json")],
-            partial(service.upload, shared, upload.path, upload.filename, options),
-            partial(service.get, shared),
+            partial(service.upload, resources, upload.path, upload.filename, options),
+            partial(service.get, resources),
         )
 
 
 @router.post("/datasets/join", status_code=201)
-async def join_datasets(request: Request, join: Join, shared: Shared, once: Once) -> Dataset:
+async def join_datasets(
+    request: Request, join: Join, resources: ResourcesDep, idempotency: IdempotencyDep
+) -> Dataset:
     """Make a new dataset from the rows of several, end to end. Columns are matched by name."""
     work = partial(
-        once.create,
+        idempotency.create,
         join.model_dump,
-        partial(service.join_datasets, shared, join),
-        partial(service.get, shared),
+        partial(service.join_datasets, resources, join),
+        partial(service.get, resources),
     )
-    return await on_datasets(request, join.dataset_ids, work)
+    return await run_on_datasets(request, join.dataset_ids, work)
 
 
 @router.patch("/datasets/{dataset_id}")
@@ -68,46 +72,48 @@ async def correct_dataset(
     request: Request,
     dataset_id: DatasetId,
     change: Annotated[Correction, Body(examples=[{"types": {"zip": "category"}}])],
-    shared: Shared,
+    resources: ResourcesDep,
 ) -> Dataset:
     """Rename a dataset, or correct its types or how cells are read. Models keep their own."""
     read = [dataset_id] if change.model_fields_set - {"name"} else []
-    return await on_datasets(request, read, partial(service.correct, shared, dataset_id, change))
+    return await run_on_datasets(
+        request, read, partial(service.correct, resources, dataset_id, change)
+    )
 
 
 @router.get("/datasets")
-def list_datasets(shared: Shared, paging: Paged) -> Page[Dataset]:
+def list_datasets(resources: ResourcesDep, paging: PagingDep) -> Page[Dataset]:
     """Datasets, newest first."""
-    return service.list_datasets(shared, paging)
+    return service.list_datasets(resources, paging)
 
 
 @router.get("/datasets/{dataset_id}")
-def get_dataset(dataset_id: DatasetId, shared: Shared) -> Dataset:
+def get_dataset(dataset_id: DatasetId, resources: ResourcesDep) -> Dataset:
     """A dataset's columns, and how it was read."""
-    return service.get(shared, dataset_id)
+    return service.get(resources, dataset_id)
 
 
 @router.get("/datasets/{dataset_id}/rows", response_model=Rows)
 async def get_rows(
-    request: Request, dataset_id: DatasetId, shared: Shared, paging: Paged
+    request: Request, dataset_id: DatasetId, resources: ResourcesDep, paging: PagingDep
 ) -> Response:
     """The rows as they were read, each a `{column: value}`."""
-    return await json_in_lane(request, partial(service.rows, shared, dataset_id, paging))
+    return await json_in_lane(request, partial(service.rows, resources, dataset_id, paging))
 
 
 @router.get("/datasets/{dataset_id}/distributions")
 async def get_distributions(
-    request: Request, dataset_id: DatasetId, shared: Shared, paging: Paged
+    request: Request, dataset_id: DatasetId, resources: ResourcesDep, paging: PagingDep
 ) -> Page[Distribution]:
     """How each column's values are spread, over all the rows."""
-    work = partial(distributions, shared, dataset_id, paging)
-    return await on_datasets(request, [dataset_id], work, paging.limit)
+    work = partial(distributions, resources, dataset_id, paging)
+    return await run_on_datasets(request, [dataset_id], work, paging.limit)
 
 
 @router.delete("/datasets/{dataset_id}", status_code=204)
-def delete_dataset(dataset_id: DatasetId, shared: Shared) -> None:
+def delete_dataset(dataset_id: DatasetId, resources: ResourcesDep) -> None:
     """Remove a dataset. Its models still predict, but can no longer show their training rows."""
-    service.remove(shared, dataset_id)
+    service.remove(resources, dataset_id)
 
 
 @router.get("/samples")
@@ -124,7 +130,7 @@ def load_sample(
             description="The sample.", openapi_examples={name: {"value": name} for name in SAMPLES}
         ),
     ],
-    shared: Shared,
+    resources: ResourcesDep,
 ) -> Dataset:
     """Load a sample table as a dataset."""
-    return service.load_sample(shared, name)
+    return service.load_sample(resources, name)

@@ -11,7 +11,7 @@ from stumpwork.reading.table import Profile
 from stumpwork.server.paging import Page
 from stumpwork.specs import Name, Strict
 
-MOST_LISTED_COLUMNS = 100
+MAX_LISTED_COLUMNS = 100
 
 
 class Reading(BaseModel):
@@ -59,7 +59,7 @@ class Dataset(BaseModel):
     n_rows: int = Field(description="Rows, the header aside.")
     n_columns: int = Field(description="How many columns it has.")
     columns: list[Profile] | None = Field(
-        description=f"Its columns, in order. In a list, null if it has over {MOST_LISTED_COLUMNS}, "
+        description=f"Its columns, in order. In a list, null if it has over {MAX_LISTED_COLUMNS}, "
         "and then `reading` and `warnings` say nothing of single columns."
     )
     reading: Reading = Field(description="How the file was read.")

@@ -26,7 +26,7 @@ from stumpwork.reading.reader import read_table
 from stumpwork.reading.table import Column, Table
 from stumpwork.server.datasets.samples import SAMPLES, sample_table
 from stumpwork.server.datasets.schemas import (
-    MOST_LISTED_COLUMNS,
+    MAX_LISTED_COLUMNS,
     Correction,
     Dataset,
     Join,
@@ -37,8 +37,8 @@ from stumpwork.server.paging import Page, Paging
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.counters import announce_change, lock_queue
 from stumpwork.server.storage.dataset_store import columns_of
+from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.queue import ACTIVE
-from stumpwork.server.storage.receipts import Receipt
 from stumpwork.server.storage.records import find, find_or_none, newest_first
 from stumpwork.server.storage.tables import DatasetRow, JobRow, new_id
 
@@ -48,7 +48,11 @@ _LAYOUT = ReadOptions.model_fields.keys() - {*CellOptions.model_fields, "format"
 
 
 def upload(
-    resources: Resources, path: Path, filename: str | None, given: UploadOptions, receipt: Receipt
+    resources: Resources,
+    path: Path,
+    filename: str | None,
+    given: UploadOptions,
+    idempotency_key: IdempotencyKey,
 ) -> Dataset:
     options, like = given.model_dump(exclude_defaults=True, exclude={"name", "like"}), []
     if given.like is not None:
@@ -65,23 +69,27 @@ def upload(
     warnings = read.warnings + _differences(read.table.columns, like)
     name = given.name or (filename and "".join(filter(str.isprintable, filename))[:200])
     return _create(
-        resources, read.table, name, read.reading | {"options": options}, warnings, receipt
+        resources, read.table, name, read.reading | {"options": options}, warnings, idempotency_key
     )
 
 
-def join_datasets(resources: Resources, request: Join, receipt: Receipt) -> Dataset:
+def join_datasets(resources: Resources, request: Join, idempotency_key: IdempotencyKey) -> Dataset:
     if len(set(request.dataset_ids)) < len(request.dataset_ids):
         raise InvalidInputError("invalid_request", "A dataset is named twice. Name each once.")
-    parts = [record_for_request(resources, each, "dataset_ids") for each in request.dataset_ids]
-    resources.settings.check_shape(sum(part.n_rows for part in parts), len(parts[0].columns))
-    table = join({part.id: resources.datasets.load(part, with_sources=True) for part in parts})
+    sources = [record_for_request(resources, each, "dataset_ids") for each in request.dataset_ids]
+    resources.settings.check_shape(
+        sum(source.n_rows for source in sources), len(sources[0].columns)
+    )
+    table = join(
+        {source.id: resources.datasets.load(source, with_sources=True) for source in sources}
+    )
     return _create(
         resources,
         table,
         request.name,
         {"format": "joined", "joined": request.dataset_ids},
         [],
-        receipt,
+        idempotency_key,
     )
 
 
@@ -109,7 +117,7 @@ def _retype(
         swap = update(DatasetRow).filter_by(id=dataset.id, key=dataset.key)
         if not session.scalar(swap.values(key=key, **changes, **named).returning(DatasetRow.seq)):
             raise ConflictError("dataset_changed", "The dataset changed meanwhile. Try again.")
-        resources.datasets.let_go(session, dataset.key)
+        resources.datasets.discard(session, dataset.key)
     resources.datasets.remove_loose()
 
 
@@ -130,7 +138,7 @@ def load_sample(resources: Resources, name: str) -> Dataset:
                 name,
                 {"format": "sample"},
                 [],
-                Receipt(),
+                IdempotencyKey(),
                 sample.dataset_id,
             )
     return get(resources, sample.dataset_id)
@@ -163,7 +171,7 @@ def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
     query = select(DatasetRow).options(defer(DatasetRow.columns), undefer(DatasetRow.n_columns))
     with resources.database.transaction() as session:
         rows, cursor = newest_first(session, DatasetRow, query, paging.limit, paging.cursor)
-        listed = [_dataset(row, row.n_columns <= MOST_LISTED_COLUMNS) for row in rows]
+        listed = [_dataset(row, row.n_columns <= MAX_LISTED_COLUMNS) for row in rows]
     return Page[Dataset].before(cursor, listed)
 
 
@@ -180,7 +188,7 @@ def remove(resources: Resources, dataset_id: str) -> None:
         _require_unused(session, find(session, DatasetRow, dataset_id).id)
         removed = delete(DatasetRow).where(DatasetRow.id == dataset_id).returning(DatasetRow.key)
         for key in session.scalars(removed).all():
-            resources.datasets.let_go(session, key)
+            resources.datasets.discard(session, key)
         announce_change(session)
     resources.datasets.remove_loose()
     resources.database.erase_deleted()
@@ -192,7 +200,7 @@ def _create(
     name: str | None,
     reading: dict[str, Any],
     warnings: list[Notice],
-    receipt: Receipt,
+    idempotency_key: IdempotencyKey,
     dataset_id: str | None = None,
 ) -> Dataset:
     with _storing(resources, table) as (key, session):
@@ -206,7 +214,7 @@ def _create(
             warnings=_dumped(warnings),
         )
         session.add(row)
-        receipt.sign(session, row.id)
+        idempotency_key.save(session, row.id)
     return _dataset(row)
 
 

@@ -29,12 +29,12 @@ def scope_needed(method: str, path: str) -> str | None:
     return None if _PUBLIC.fullmatch(path) else "read"
 
 
-class KeyGate:
+class KeyAuthentication:
     def __init__(self, app: ASGIApp, resources: Resources) -> None:
         self._app, self._resources = app, resources
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_checked = scope["type"] == "http" and self._resources.keys.is_locked
+        is_checked = scope["type"] == "http" and self._resources.keys.requires_key
         refusal = await self._refusal(scope) if is_checked else None
         await (refusal or self._app)(scope, receive, send)
 
@@ -47,7 +47,7 @@ class KeyGate:
             return problem(401, "key_missing", detail, headers=_CHALLENGE)
         keys = self._resources.keys
         if (caller := keys.caller(secret)) is None:
-            await run_in_threadpool(self._resources.catch_up)  # it may be a moment old
+            await run_in_threadpool(self._resources.refresh)  # it may be a moment old
             caller = keys.caller(secret)
         if caller is None:
             detail = "The API key is unknown or revoked. Make one with `stumpwork keys create`."

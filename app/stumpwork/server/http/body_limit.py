@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stumpwork.server.settings import Settings
 
-_MOST_SPEC_BYTES = 2**20
+_MAX_SPEC_BYTES = 2**20
 _CALLS_WITH_ROWS = ("/predict", "/invocations", "/infer", "/weak-learner")
 
 
@@ -43,8 +43,8 @@ class BodyLimit:
         setting = "max_upload_bytes" if is_file else "max_json_bytes"
         limit = getattr(self._settings, setting)
         holds_data = is_file or path.endswith(_CALLS_WITH_ROWS)
-        if not holds_data and limit > _MOST_SPEC_BYTES:
-            return _MOST_SPEC_BYTES, "A spec names columns, and holds no rows: upload those."
+        if not holds_data and limit > _MAX_SPEC_BYTES:
+            return _MAX_SPEC_BYTES, "A spec names columns, and holds no rows: upload those."
         return limit, f"Send less, or raise STUMPWORK_{setting.upper()}."
 
 

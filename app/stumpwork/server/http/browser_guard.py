@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from stumpwork.errors import quoted
 from stumpwork.server.http.headers import header
 from stumpwork.server.http.problems import problem
-from stumpwork.server.http.recording import PROBES
+from stumpwork.server.http.request_logging import PROBES
 from stumpwork.server.resources import Resources
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -64,10 +64,10 @@ class BrowserGuard:
         if name in self._names:
             return True
         # A rebinding page has no key, so with keys any name will do unless some were listed.
-        if self._keys.is_locked and not self._listed:
+        if self._keys.requires_key and not self._listed:
             return True
         # Probes, Prometheus and proxies call by address, and rebinding needs a name.
-        return (self._keys.is_locked or path in PROBES) and _is_address(name)
+        return (self._keys.requires_key or path in PROBES) and _is_address(name)
 
     def _is_own_origin(self, scope: Scope, host: str) -> bool:
         # The browser's own verdict holds whatever a proxy does to Host. It comes only over HTTPS

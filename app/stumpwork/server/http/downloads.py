@@ -14,10 +14,10 @@ from stumpwork.errors import Notice, counted
 
 BINARY: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _CHUNK_BYTES = 2**20
-_MOST_WARNING_BYTES = 3_000  # proxies commonly allow 4 KB for all of an answer's headers
+_MAX_WARNING_BYTES = 3_000  # proxies commonly allow 4 KB for all of an answer's headers
 
 
-def negotiated[Choice](request: Request, media_types: Mapping[Choice, str]) -> Choice:
+def negotiate[Choice](request: Request, media_types: Mapping[Choice, str]) -> Choice:
     """Between equally wanted types, a named one comes before a wildcard, and then the first."""
     if (accept := ",".join(request.headers.getlist("accept"))) in ("", "*/*"):
         return next(iter(media_types))
@@ -37,14 +37,14 @@ def negotiated[Choice](request: Request, media_types: Mapping[Choice, str]) -> C
     return best
 
 
-def named(filename: str) -> dict[str, str]:
+def attachment(filename: str) -> dict[str, str]:
     """The filename is made of ids, and never of a user's text."""
     return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
 @contextmanager
-def answer_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]]:
-    """A temporary file for `whole_file`, so that a slow client keeps no answer in memory.
+def response_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]]:
+    """A temporary file for `file_response`, so that a slow client keeps no answer in memory.
 
     It stays open after the block, unless that fails.
     """
@@ -57,7 +57,7 @@ def answer_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]]:
         closing.pop_all()
 
 
-def whole_file(
+def file_response(
     file: IO[bytes], media_type: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     """All that has been written to it. The file is closed afterwards."""
@@ -74,11 +74,11 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
         yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
 
 
-def answered_by(model_id: str, warnings: list[Notice]) -> dict[str, str]:
+def model_headers(model_id: str, warnings: list[Notice]) -> dict[str, str]:
     """Headers that say what a table has no place for."""
     shown: list[dict[str, str]] = []
     for at, warning in enumerate(warnings):
-        if len(json.dumps([*shown, dict(warning)])) > _MOST_WARNING_BYTES:
+        if len(json.dumps([*shown, dict(warning)])) > _MAX_WARNING_BYTES:
             message = f"Left out {counted(len(warnings) - at, 'warning')}. Ask for JSON to see all."
             shown.append({"code": "more_warnings", "message": message})
             break

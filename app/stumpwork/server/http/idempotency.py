@@ -5,16 +5,16 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Request, Response
 
-from stumpwork.server.http.parameters import Shared
-from stumpwork.server.storage.receipts import Receipt, digest
+from stumpwork.server.http.parameters import ResourcesDep
+from stumpwork.server.storage.idempotency import IdempotencyKey, digest
 
 
-class _Once:
+class Idempotency:
     def __init__(
         self,
         request: Request,
         response: Response,
-        shared: Shared,
+        resources: ResourcesDep,
         idempotency_key: Annotated[
             str | None,
             Header(
@@ -27,20 +27,20 @@ class _Once:
     ) -> None:
         # Each API key has its own, so that one caller cannot get another's answer.
         self.key = idempotency_key and digest(request.scope.get("key_id"), idempotency_key)
-        self._path, self._response, self._database = request.url.path, response, shared.database
+        self._path, self._response, self._database = request.url.path, response, resources.database
 
     def create[Created](
         self,
-        asked: Callable[[], object],
-        create: Callable[[Receipt], Created],
+        describe: Callable[[], object],
+        create: Callable[[IdempotencyKey], Created],
         get: Callable[[str], Created],
     ) -> Created:
         """asked gives JSON that tells this request from any other."""
-        receipt = Receipt(self.key, digest(self._path, asked()) if self.key else "")
-        created = receipt.once(self._database, lambda: create(receipt), get)
-        if receipt.replayed:
+        key = IdempotencyKey(self.key, digest(self._path, describe()) if self.key else "")
+        created = key.run_once(self._database, lambda: create(key), get)
+        if key.replayed:
             self._response.headers["Idempotent-Replayed"] = "true"
         return created
 
 
-Once = Annotated[_Once, Depends()]
+IdempotencyDep = Annotated[Idempotency, Depends()]

@@ -12,30 +12,30 @@ from stumpwork.errors import InvalidInputError, TooLargeError
 from stumpwork.server.http.options import validated
 from stumpwork.server.settings import Settings
 
-PIECE_BYTES = 2**17
+CHUNK_BYTES = 2**17
 # A row of `[1],` takes over twenty times its bytes once it is parsed.
 _BYTES_PER_CONTAINER = 32
-_MOST_DEPTH = 16
+_MAX_DEPTH = 16
 _CLOSING = {b"[": b"]", b"{": b"}"}
-_TEXT = rb'"(?:[^"\\]++|\\.)*+"'
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _SPACE = re.compile(rb"[ \t\r\n]*+")
-_KEY = re.compile(rb"\s*+" + _TEXT + rb"\s*+:")
-_SCALAR = re.compile(_TEXT + rb"|[^,\]}]*+")
+_KEY = re.compile(rb"\s*+" + _STRING + rb"\s*+:")
+_SCALAR = re.compile(_STRING + rb"|[^,\]}]*+")
 
 
 def parse_body[Parsed: BaseModel](schema: type[Parsed], body: bytes, settings: Settings) -> Parsed:
-    if len(body) <= 4 * PIECE_BYTES:
+    if len(body) <= 4 * CHUNK_BYTES:
         return validated(schema.model_validate_json, body, "body")
-    parser = PieceParser(body, settings.max_json_bytes // _BYTES_PER_CONTAINER)
+    parser = ChunkedParser(body, settings.max_json_bytes // _BYTES_PER_CONTAINER)
     return validated(schema.model_validate, parser.parse(), "body")
 
 
-class PieceParser:
+class ChunkedParser:
     """Only finds where to cut lists and objects. pydantic's parser reads and checks each piece."""
 
-    def __init__(self, body: bytes, most_containers: int, piece_bytes: int = PIECE_BYTES) -> None:
-        self._body, self._piece_bytes = body, piece_bytes
-        self._most_containers, self._n_containers = most_containers, 0
+    def __init__(self, body: bytes, max_containers: int, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self._body, self._chunk_bytes = body, chunk_bytes
+        self._max_containers, self._n_containers = max_containers, 0
 
     def parse(self) -> Any:
         value, end = self._value(0, 0)
@@ -45,29 +45,29 @@ class PieceParser:
 
     def _value(self, start: int, depth: int) -> tuple[Any, int]:
         """The value from here, and where the spaces after it end."""
-        start = self._past(_SPACE, start)
+        start = self._skip(_SPACE, start)
         if self._body[start : start + 1] in _CLOSING:
             value, end = self._container(start, depth + 1)
         else:
-            end = self._past(_SCALAR, start)
+            end = self._skip(_SCALAR, start)
             value = _parsed(self._body[start:end], start)
-        return value, self._past(_SPACE, end)
+        return value, self._skip(_SPACE, end)
 
     def _container(self, first: int, depth: int) -> tuple[Any, int]:
-        if depth > _MOST_DEPTH:
+        if depth > _MAX_DEPTH:
             raise _invalid("nested too deeply", first)
         body, opening, start = self._body, self._body[first : first + 1], first + 1
         closing, found = _CLOSING[opening], _parsed(opening + _CLOSING[opening], first)
         add = found.extend if isinstance(found, list) else found.update
         while True:
             stop_if_abandoned()
-            if (end := self._cut(start)) is not None:
+            if (end := self._chunk_end(start)) is not None:
                 items = _parsed(opening + body[start:end] + closing, start)
             elif isinstance(found, list):
                 item, end = self._value(start, depth)
                 items = [item]
             else:
-                colon = self._past(_KEY, start) - 1
+                colon = self._skip(_KEY, start) - 1
                 item, end = self._value(colon + 1, depth)
                 items = {_parsed(body[start:colon], start): item}
             add(items)
@@ -78,10 +78,10 @@ class PieceParser:
                 raise _invalid("a misplaced comma or bracket", end)
             start = end + 1
 
-    def _cut(self, start: int) -> int | None:
+    def _chunk_end(self, start: int) -> int | None:
         """The end of the last whole item in a piece from here. None if the first is longer."""
-        piece = self._body[start : start + self._piece_bytes]
-        marks = np.frombuffer(piece.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
+        chunk = self._body[start : start + self._chunk_bytes]
+        marks = np.frombuffer(chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
         marks = marks * ~np.logical_xor.accumulate(marks == ord('"'))  # blanks out texts
         opens = (marks == ord("[")) | (marks == ord("{"))
         closes = (marks == ord("]")) | (marks == ord("}"))
@@ -90,15 +90,15 @@ class PieceParser:
         if not len(ends) and not len(ends := np.flatnonzero((marks == ord(",")) & (depth == 0))):
             return None
         self._n_containers += int(np.count_nonzero(opens[: ends[-1]]))
-        if self._n_containers > self._most_containers:
+        if self._n_containers > self._max_containers:
             raise TooLargeError(
                 "too_large",
-                f"The JSON has over {self._most_containers:,} lists and objects. Send fewer rows, "
+                f"The JSON has over {self._max_containers:,} lists and objects. Send fewer rows, "
                 "send them as CSV, or raise STUMPWORK_MAX_JSON_BYTES.",
             )
         return start + int(ends[-1])
 
-    def _past(self, pattern: re.Pattern[bytes], start: int) -> int:
+    def _skip(self, pattern: re.Pattern[bytes], start: int) -> int:
         if (found := pattern.match(self._body, start)) is None:
             raise _invalid("expected a key", start)
         return found.end()

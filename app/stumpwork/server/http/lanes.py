@@ -20,13 +20,13 @@ from stumpwork.server.settings import Settings
 INLINE_SECONDS = 0.005
 BATCH_SECONDS = 1.0
 QUICK_SECONDS = 0.05
-_QUICK_THREADS, _MOST_BATCH_THREADS = 4, 8
-_MOST_WAITING_BATCHES, _WAITING_PER_HEAVY_CALL = 200, 8
+_QUICK_THREADS, _MAX_BATCH_THREADS = 4, 8
+_MAX_WAITING_BATCHES, _WAITING_PER_HEAVY_CALL = 200, 8
 
 
 class Lane:
-    def __init__(self, most_seconds: float, n_threads: int, most_waiting: float) -> None:
-        self.most_seconds, self.most_calls = most_seconds, n_threads + most_waiting
+    def __init__(self, max_seconds: float, n_threads: int, max_waiting: float) -> None:
+        self.max_seconds, self.max_calls = max_seconds, n_threads + max_waiting
         self.n_calls = 0  # running or waiting; only changed on the event loop
         self.turns = asyncio.Semaphore(n_threads)
         # Its threads are not counted among those that the other routes share.
@@ -44,15 +44,15 @@ class Lanes(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> Lanes:
-        n_heavy, n_batch = settings.max_heavy_calls, min(joblib.cpu_count(), _MOST_BATCH_THREADS)
+        n_heavy, n_batch = settings.max_heavy_calls, min(joblib.cpu_count(), _MAX_BATCH_THREADS)
         return cls(
             Lane(QUICK_SECONDS, _QUICK_THREADS, math.inf),
-            Lane(BATCH_SECONDS, max(n_batch, 2), _MOST_WAITING_BATCHES),
+            Lane(BATCH_SECONDS, max(n_batch, 2), _MAX_WAITING_BATCHES),
             Lane(math.inf, n_heavy, _WAITING_PER_HEAVY_CALL * n_heavy),
         )
 
     def for_call(self, seconds: float) -> Lane:
-        return next(lane for lane in self if seconds <= lane.most_seconds)
+        return next(lane for lane in self if seconds <= lane.max_seconds)
 
 
 def lanes_of(request: Request) -> Lanes:
@@ -78,7 +78,7 @@ async def in_lane[Result](
             current_budget.reset(token)
     while True:
         lane = lanes_of(request).for_call(budget.seconds)
-        budget = Budget(lane.most_seconds, seconds)
+        budget = Budget(lane.max_seconds, seconds)
         with suppress(OverBudgetError):
             async with _turn(request, lane, budget):
                 return await lane.run(work)
@@ -92,7 +92,7 @@ async def json_in_lane(request: Request, work: Callable[[], BaseModel]) -> Respo
 
 
 @asynccontextmanager
-async def turn_to_write(request: Request, seconds: float) -> AsyncIterator[None]:
+async def write_turn(request: Request, seconds: float) -> AsyncIterator[None]:
     """For work that must run only once. It may wait for the database, so it is never quick."""
     async with _turn(request, lanes_of(request).for_call(max(seconds, BATCH_SECONDS)), Budget()):
         yield
@@ -111,14 +111,14 @@ async def streamed(request: Request, chunks: Iterator[bytes]) -> AsyncIterator[b
 
 @asynccontextmanager
 async def _turn(request: Request, lane: Lane, budget: Budget) -> AsyncIterator[None]:
-    if lane.n_calls >= lane.most_calls:
+    if lane.n_calls >= lane.max_calls:
         raise BusyError(
             "busy", "The service is busy with other long calls, and did nothing. Try again shortly."
         )
     lane.n_calls += 1
     token = current_budget.set(budget)
     turn = asyncio.create_task(lane.turns.acquire())
-    watch = asyncio.create_task(_watch(request, budget, turn))
+    watch = asyncio.create_task(_watch_for_disconnect(request, budget, turn))
     try:
         await asyncio.wait([turn])
         if budget.is_abandoned:
@@ -137,7 +137,7 @@ async def _turn(request: Request, lane: Lane, budget: Budget) -> AsyncIterator[N
         lane.n_calls -= 1
 
 
-async def _watch(request: Request, budget: Budget, turn: asyncio.Task[Any]) -> None:
+async def _watch_for_disconnect(request: Request, budget: Budget, turn: asyncio.Task[Any]) -> None:
     try:
         while (await request.receive())["type"] != "http.disconnect":
             pass

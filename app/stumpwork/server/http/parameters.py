@@ -27,8 +27,8 @@ async def _paging(
     return Paging(limit=limit, cursor=min(int(cursor), _LARGEST_CURSOR) if cursor else None)
 
 
-Shared = Annotated[Resources, Depends(resources_of)]
-Paged = Annotated[Paging, Depends(_paging)]
+ResourcesDep = Annotated[Resources, Depends(resources_of)]
+PagingDep = Annotated[Paging, Depends(_paging)]
 Wait = Annotated[
     float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.")
 ]
@@ -41,8 +41,8 @@ OfMethod = Annotated[
 ]
 
 
-def _model_id(model_id: IdOrAlias, shared: Shared) -> str:
-    return shared.resolve(model_id)
+def _model_id(model_id: IdOrAlias, resources: ResourcesDep) -> str:
+    return resources.resolve(model_id)
 
 
 ModelId = Annotated[str, Depends(_model_id)]

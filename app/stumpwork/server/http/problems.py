@@ -25,7 +25,7 @@ from stumpwork.errors import (
     quoted,
 )
 from stumpwork.methods.old_jobs import METHODS, SPEC_KEYS
-from stumpwork.server.http.protocol_errors import in_dialect
+from stumpwork.server.http.protocol_errors import protocol_error
 from stumpwork.server.logs import request_id
 from stumpwork.server.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
 
@@ -92,7 +92,7 @@ class _ProblemResponse(Response):
         self._given_headers, self._code, self._detail = headers, code, detail
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if worded := in_dialect(scope["path"], self.status_code, self._code, self._detail):
+        if worded := protocol_error(scope["path"], self.status_code, self._code, self._detail):
             answer = Response(worded.content, worded.status, self._given_headers, worded.media_type)
             return await answer(scope, receive, send)
         return await super().__call__(scope, receive, send)

@@ -20,24 +20,24 @@ _MLFLOW_CODES = {
 _SIGNATURE_MISMATCHES = ("missing_column", "wrong_shape", "invalid_option")
 
 
-class Worded(NamedTuple):
+class ProtocolError(NamedTuple):
     content: str
     status: int
     media_type: str = "application/json"
 
 
-def in_dialect(path: str, status: int, code: str, detail: str) -> Worded | None:
+def protocol_error(path: str, status: int, code: str, detail: str) -> ProtocolError | None:
     """None on a path of our own API."""
     status = _STATUS.get(status, status)
     if _INFERENCE.fullmatch(path):
-        return Worded(json.dumps({"error": detail}), status)
+        return ProtocolError(json.dumps({"error": detail}), status)
     if not _MLFLOW.fullmatch(path):
         return None
     if status == 415:
-        return Worded(detail, status, "text/plain")
+        return ProtocolError(detail, status, "text/plain")
     usual = "INVALID_PARAMETER_VALUE" if code in _SIGNATURE_MISMATCHES else "BAD_REQUEST"
     body = {"error_code": _MLFLOW_CODES.get(status, usual), "message": detail}
-    return Worded(json.dumps(body), status)
+    return ProtocolError(json.dumps(body), status)
 
 
 def error_responses(*fields: str) -> dict[int | str, dict[str, Any]]:

@@ -17,7 +17,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from stumpwork.errors import InvalidInputError, TooLargeError
-from stumpwork.server.http.lanes import turn_to_write
+from stumpwork.server.http.lanes import write_turn
 from stumpwork.server.settings import Settings
 
 _BINARY = {"type": "string", "format": "binary", "description": "The file."}
@@ -28,8 +28,8 @@ FILE_CONTENT: dict[str, Any] = {
     "text/csv": {"schema": {"type": "string"}, "example": "x,y\n1,no\n2,no\n3,yes\n"},
 }
 _BYTES_PER_WRITE = 2**22
-_MOST_FIELD_BYTES = 2**20
-_TINY_BYTES, _MOST_HELD_BYTES = 4_096, 2**19
+_MAX_FIELD_BYTES = 2**20
+_TINY_BYTES, _MAX_HELD_BYTES = 4_096, 2**19
 # To read a file. A workbook is a zip or an OLE file, and is read a cell at a time.
 _SECONDS_PER_BYTE, _SECONDS_PER_WORKBOOK_BYTE = 6e-8, 6e-7
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -71,7 +71,7 @@ async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]
     """As `stored_file`, and the block waits for its turn in the lane that suits the file."""
     async with (
         stored_file(request, folder) as upload,
-        turn_to_write(request, upload.seconds_to_read()),
+        write_turn(request, upload.seconds_to_read()),
     ):
         yield upload
 
@@ -97,7 +97,7 @@ async def received_body(request: Request, settings: Settings) -> AsyncIterator[B
     start, stream = bytearray(), request.stream()
     async for chunk in stream:
         start += chunk
-        if len(start) > _MOST_HELD_BYTES:
+        if len(start) > _MAX_HELD_BYTES:
             break
     else:
         yield Body(bytes(start), len(start))
@@ -206,7 +206,7 @@ class _Form:
 
     def _count_field_bytes(self, count: int) -> None:
         self._field_bytes += count
-        if self._field_bytes > _MOST_FIELD_BYTES:
+        if self._field_bytes > _MAX_FIELD_BYTES:
             raise TooLargeError(
                 "too_large", "The form's options are over 1 MiB. The table goes in 'file'."
             )

@@ -21,7 +21,7 @@ from stumpwork.training.report import RoundReport
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _OWN_WORKER_PAUSE = 0.3
 # Shared among all followers, so that many of them cannot crowd out other requests.
-_LOOKS_PER_SECOND = 200
+_POLLS_PER_SECOND = 200
 
 
 @contextmanager
@@ -55,9 +55,11 @@ async def wait_for(
             # Looking less often as time passes adds at most 3% to any job that is not tiny.
             pause = max(min(waited / 30, _LONGEST_PAUSE), shortest)
             with suppress(TimeoutError):
-                await asyncio.wait_for(ended.wait(), min(_fair(resources, pause), seconds - waited))
+                await asyncio.wait_for(
+                    ended.wait(), min(_throttled(resources, pause), seconds - waited)
+                )
             ended.clear()
-            with _riding_out_outages():
+            with _ignoring_outages():
                 job = await run_in_threadpool(service.get, resources, job.id)
     finally:
         resources.job_waiters.discard(wake)
@@ -69,9 +71,9 @@ async def events(
 ) -> AsyncIterator[ServerSentEvent]:
     sent: Job | None = None
     while not resources.stopping.is_set():
-        with _riding_out_outages():
+        with _ignoring_outages():
             try:
-                job, rounds = await run_in_threadpool(_news, resources, job.id, after_round)
+                job, rounds = await run_in_threadpool(_poll, resources, job.id, after_round)
             except NotFoundError:
                 return
             for each in rounds:
@@ -84,22 +86,22 @@ async def events(
                 sent = job
             if job.has_ended:
                 return
-        await asyncio.sleep(_fair(resources, _LONGEST_PAUSE))
+        await asyncio.sleep(_throttled(resources, _LONGEST_PAUSE))
 
 
-def _news(resources: Resources, job_id: str, after_round: int) -> tuple[Job, list[RoundReport]]:
+def _poll(resources: Resources, job_id: str, after_round: int) -> tuple[Job, list[RoundReport]]:
     job = service.get(resources, job_id)
     if job.model_id is None:
         return job, []
     return job, models.rounds_after(resources, job.model_id, after_round, MAX_LIMIT)
 
 
-def _fair(resources: Resources, pause: float) -> float:
-    return max(pause, resources.n_streams / _LOOKS_PER_SECOND)
+def _throttled(resources: Resources, pause: float) -> float:
+    return max(pause, resources.n_streams / _POLLS_PER_SECOND)
 
 
 @contextmanager
-def _riding_out_outages() -> Iterator[None]:
+def _ignoring_outages() -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -25,7 +25,7 @@ from stumpwork.server.resources import Resources
 from stumpwork.server.storage import queue
 from stumpwork.server.storage.counters import lock_queue
 from stumpwork.server.storage.dataset_store import columns_of
-from stumpwork.server.storage.receipts import Receipt
+from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.records import find, find_or_none, newest_first
 from stumpwork.server.storage.tables import DatasetRow, JobRow, ModelRow, new_id
 from stumpwork.training.plan import deciding_columns, make_plan, plan_training
@@ -36,10 +36,13 @@ logger = logging.getLogger(__name__)
 
 
 def submit(
-    resources: Resources, spec: Spec, receipt: Receipt, continues_model_id: str | None = None
+    resources: Resources,
+    spec: Spec,
+    idempotency_key: IdempotencyKey,
+    continues_model_id: str | None = None,
 ) -> Job:
     """Queue a spec, once everything that can be checked without training has been."""
-    require_room(resources)
+    require_queue_space(resources)
     dataset = datasets.record_for_request(resources, spec.dataset_id)
     names = deciding_columns(spec)
     test_id = spec.validation.dataset_id
@@ -53,7 +56,7 @@ def submit(
         resources,
         "training",
         spec,
-        receipt,
+        idempotency_key,
         method=spec.method,
         dataset_id=spec.dataset_id,
         test_dataset_id=test_id,
@@ -62,7 +65,9 @@ def submit(
     )
 
 
-def continue_model(resources: Resources, model_id: str, more_rounds: int, receipt: Receipt) -> Job:
+def continue_model(
+    resources: Resources, model_id: str, more_rounds: int, idempotency_key: IdempotencyKey
+) -> Job:
     model = models.get_ready(resources, model_id)
     if not isinstance(model.spec, Boosting):
         raise ConflictError(
@@ -90,23 +95,34 @@ def continue_model(resources: Resources, model_id: str, more_rounds: int, receip
     if n_rounds > MAX_ESTIMATORS:
         raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
     longer = model.spec.model_copy(update={"n_estimators": n_rounds})
-    return submit(resources, longer, receipt, model_id)
+    return submit(resources, longer, idempotency_key, model_id)
 
 
-def submit_weak_learner(resources: Resources, spec: WeakLearnerSpec, receipt: Receipt) -> Job:
-    require_room(resources)
+def submit_weak_learner(
+    resources: Resources, spec: WeakLearnerSpec, idempotency_key: IdempotencyKey
+) -> Job:
+    require_queue_space(resources)
     if spec.dataset_id is not None:
         plan_weak_learner(spec, _table(resources, spec.dataset_id, spec.target))
-    return enqueue(resources, "weak_learner", spec, receipt, dataset_id=spec.dataset_id, total=1)
+    return enqueue(
+        resources, "weak_learner", spec, idempotency_key, dataset_id=spec.dataset_id, total=1
+    )
 
 
-def submit_bias_variance(resources: Resources, spec: BiasVarianceSpec, receipt: Receipt) -> Job:
-    require_room(resources)
+def submit_bias_variance(
+    resources: Resources, spec: BiasVarianceSpec, idempotency_key: IdempotencyKey
+) -> Job:
+    require_queue_space(resources)
     table = _table(resources, spec.dataset_id, spec.target, spec.weight, spec.truth)
     n_classes = len(plan_bias_variance(spec, table).target.classes)
     check_class_count(spec.target, n_classes, resources.settings.max_classes)
     return enqueue(
-        resources, "bias_variance", spec, receipt, dataset_id=spec.dataset_id, total=spec.repeats
+        resources,
+        "bias_variance",
+        spec,
+        idempotency_key,
+        dataset_id=spec.dataset_id,
+        total=spec.repeats,
     )
 
 
@@ -149,7 +165,7 @@ def remove(resources: Resources, job_id: str) -> None:
             raise ConflictError("job_active", f"The job is {job.status}. Cancel it first.")
         removed = delete(JobRow).where(JobRow.id == job_id).returning(JobRow.predictions_key)
         if key := session.scalar(removed):
-            resources.datasets.let_go(session, key)
+            resources.datasets.discard(session, key)
     resources.datasets.remove_loose()
     resources.database.erase_deleted()
 
@@ -158,7 +174,7 @@ def enqueue(
     resources: Resources,
     kind: Kind,
     spec: Spec | WeakLearnerSpec | BiasVarianceSpec | ScoringSpec | EvaluationSpec,
-    receipt: Receipt,
+    idempotency_key: IdempotencyKey,
     **columns: Any,
 ) -> Job:
     asked = spec.model_dump(mode="json", exclude_none=True)
@@ -167,8 +183,8 @@ def enqueue(
     )
     with resources.database.transaction() as session:
         lock_queue(session)
-        receipt.sign(session, row.id)
-        _require_room(resources, session)
+        idempotency_key.save(session, row.id)
+        _require_queue_space(resources, session)
         for dataset_id in filter(None, (row.dataset_id, row.test_dataset_id)):
             if find_or_none(session, DatasetRow, dataset_id) is None:
                 raise ConflictError(
@@ -182,13 +198,13 @@ def enqueue(
     return _job(row)
 
 
-def require_room(resources: Resources) -> None:
+def require_queue_space(resources: Resources) -> None:
     """Ask before any table is read: a full queue must be refused cheaply."""
     with resources.database.transaction() as session:
-        _require_room(resources, session)
+        _require_queue_space(resources, session)
 
 
-def _require_room(resources: Resources, session: Session) -> None:
+def _require_queue_space(resources: Resources, session: Session) -> None:
     if queue.count_queued(session) >= resources.settings.max_queued_jobs:
         raise BusyError(
             "queue_full",

@@ -7,7 +7,7 @@ from stumpwork.server.models import service
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.tables import ModelChunkRow
 
-_MOST_TREE_VALUES = 2_000_000
+_MAX_TREE_VALUES = 2_000_000
 _SECONDS_PER_NODE, _SECONDS_PER_VALUE = 3e-5, 1e-7
 _SECONDS_PER_CELL, _SECONDS_PER_ROW_AND_ROUND = 2e-8, 1e-8
 _SECONDS_PER_CHUNK = 0.03
@@ -17,7 +17,7 @@ def nodes_to_show(resources: Resources, model_id: str, max_nodes: int) -> int:
     """Fewer than were asked for, if each leaf has a value for very many classes."""
     model = service.get(resources, model_id)
     n_values = max(len(model.classes or ()), 1)
-    n_nodes = min(max_nodes, 2 * _MOST_TREE_VALUES // n_values)
+    n_nodes = min(max_nodes, 2 * _MAX_TREE_VALUES // n_values)
     charge(min(n_nodes, 2 * model.n_rows) * (_SECONDS_PER_NODE + n_values * _SECONDS_PER_VALUE / 2))
     return n_nodes
 

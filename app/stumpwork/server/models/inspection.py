@@ -42,7 +42,7 @@ def round_detail(resources: Resources, model_id: str, number: int, max_nodes: in
         raise ConflictError("not_boosted", f"Only boosting has rounds; this is {model.method}.")
     rounds = service.rounds_after(resources, model_id, number - 1, 1)
     if not rounds:
-        raise _beyond(model, "round", number)
+        raise _not_found(model, "round", number)
     if model.status != "ready":
         return RoundDetail(**dict(rounds[0]))
     per_round = _ensemble(resources, model).trees_per_round
@@ -54,7 +54,7 @@ def round_detail(resources: Resources, model_id: str, number: int, max_nodes: in
 
 
 def weights(resources: Resources, model_id: str, number: int, paging: Paging) -> Page[RowWeight]:
-    model = _having(resources, model_id, "round", number)
+    model = _model_with(resources, model_id, "round", number)
     rows, weight = _all_weights(resources, model, number)
     page = paging.of(len(rows))
     items = [RowWeight(row=rows[at], weight=weight[at]) for at in page]
@@ -64,7 +64,7 @@ def weights(resources: Resources, model_id: str, number: int, paging: Paging) ->
 def sample(
     resources: Resources, model_id: str, number: int, columns: list[str], size: int
 ) -> RoundSample:
-    model = _having(resources, model_id, "round", number)
+    model = _model_with(resources, model_id, "round", number)
     replay, names = _sampled(resources, model, size), list(dict.fromkeys([*columns, model.target]))
     if model.classes:
         weight = replay.weights(number)
@@ -79,7 +79,7 @@ def sample(
 
 
 def margins(resources: Resources, model_id: str, number: int, size: int | None) -> RoundMargins:
-    model = _having(resources, model_id, "round", number)
+    model = _model_with(resources, model_id, "round", number)
     if model.task == "regression":
         raise ConflictError("no_margins", "Margins are for classes. See the model's residuals.")
 
@@ -122,7 +122,7 @@ def members(resources: Resources, model_id: str, paging: Paging) -> Page[Member]
 
 
 def member_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> MemberDetail:
-    model = _having(resources, model_id, "member", number)
+    model = _model_with(resources, model_id, "member", number)
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
     tree = _tree(resources, model, number - 1, max_nodes)
     return MemberDetail(
@@ -138,7 +138,7 @@ def member_detail(resources: Resources, model_id: str, number: int, max_nodes: i
 def member_counts(
     resources: Resources, model_id: str, number: int, paging: Paging
 ) -> Page[RowCount]:
-    model = _having(resources, model_id, "member", number)
+    model = _model_with(resources, model_id, "member", number)
     table = _training_table(resources, model)
     rows = training_examples(model.spec, table, [])[1].rows
     counts = sample_counts(_bagged(model), number - 1, model.n_rows)
@@ -186,15 +186,15 @@ def _sampled(resources: Resources, model: Model, size: int) -> SampledReplay:
     return cached
 
 
-def _having(resources: Resources, model_id: str, noun: str, number: int) -> Model:
+def _model_with(resources: Resources, model_id: str, noun: str, number: int) -> Model:
     model = service.get_ready(resources, model_id)
     (_boosted if noun == "round" else _bagged)(model)
     if number > (model.n_estimators or 0):
-        raise _beyond(model, noun, number)
+        raise _not_found(model, noun, number)
     return model
 
 
-def _beyond(model: Model, noun: str, number: int) -> NotFoundError:
+def _not_found(model: Model, noun: str, number: int) -> NotFoundError:
     size = (
         f"It has {counted(model.n_estimators, noun)}." if model.n_estimators else "It is training."
     )

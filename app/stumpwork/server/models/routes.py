@@ -9,11 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from stumpwork.methods.old_learners import MAX_ESTIMATORS
-from stumpwork.server.http.downloads import BINARY, answer_file, named, whole_file
-from stumpwork.server.http.idempotency import Once
+from stumpwork.server.http.downloads import BINARY, attachment, file_response, response_file
+from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.lanes import in_lane, json_in_lane
 from stumpwork.server.http.options import parse_options, query_parameters
-from stumpwork.server.http.parameters import ModelId, OfDataset, OfMethod, Paged, Shared
+from stumpwork.server.http.parameters import ModelId, OfDataset, OfMethod, PagingDep, ResourcesDep
 from stumpwork.server.http.uploads import FILE_CONTENT, received_file
 from stumpwork.server.models import costs, inspection, service, transfer
 from stumpwork.server.models.schemas import (
@@ -48,10 +48,13 @@ MaxNodes = Annotated[
 
 @router.get("")
 def list_models(
-    shared: Shared, paging: Paged, dataset_id: OfDataset = None, method: OfMethod = None
+    resources: ResourcesDep,
+    paging: PagingDep,
+    dataset_id: OfDataset = None,
+    method: OfMethod = None,
 ) -> Page[Model]:
     """Ready models, newest first."""
-    return service.list_models(shared, dataset_id, method, paging)
+    return service.list_models(resources, dataset_id, method, paging)
 
 
 @router.post(
@@ -62,74 +65,80 @@ def list_models(
         "requestBody": {"required": True, "content": _FILE_CONTENT},
     },
 )
-async def upload_model(request: Request, shared: Shared, once: Once) -> Model:
+async def upload_model(
+    request: Request, resources: ResourcesDep, idempotency: IdempotencyDep
+) -> Model:
     """Upload a file from `GET /v1/models/{model_id}/file`. It becomes a model with a new id."""
-    async with received_file(request, shared.settings.upload_dir) as upload:
+    async with received_file(request, resources.settings.upload_dir) as upload:
         name = parse_options(
             ModelUpload, [*request.query_params.multi_items(), *upload.fields]
         ).name
         return await run_in_threadpool(
-            once.create,
+            idempotency.create,
             lambda: [upload.digest(), name],
-            partial(transfer.upload, shared, upload.path, name),
-            partial(service.get, shared),
+            partial(transfer.upload, resources, upload.path, name),
+            partial(service.get, resources),
         )
 
 
 @router.get(
     "/{model_id}/file", response_class=Response, responses={200: {"content": {_BYTES: BINARY}}}
 )
-async def download_model(request: Request, model_id: ModelId, shared: Shared) -> Response:
+async def download_model(request: Request, model_id: ModelId, resources: ResourcesDep) -> Response:
     """The model as one file with no pickle, for another install or for `stumpwork predict`."""
 
     def answer() -> Response:
-        costs.charge_download(shared, model_id)
-        with answer_file(shared.settings.upload_dir, may_be_small=False) as file:
-            transfer.download(shared, model_id, file)
-        return whole_file(file, _BYTES, named(model_id + SUFFIX))
+        costs.charge_download(resources, model_id)
+        with response_file(resources.settings.upload_dir, may_be_small=False) as file:
+            transfer.download(resources, model_id, file)
+        return file_response(file, _BYTES, attachment(model_id + SUFFIX))
 
     return await in_lane(request, answer)
 
 
 @router.get("/{model_id}")
-def get_model(model_id: ModelId, shared: Shared) -> Model:
+def get_model(model_id: ModelId, resources: ResourcesDep) -> Model:
     """A model's scores, settings and warnings."""
-    return service.get(shared, model_id)
+    return service.get(resources, model_id)
 
 
 @router.patch("/{model_id}")
-def change_model(model_id: ModelId, changes: ModelChange, shared: Shared) -> Model:
+def change_model(model_id: ModelId, changes: ModelChange, resources: ResourcesDep) -> Model:
     """Rename a model, or keep a threshold with it, which restates its scores."""
-    return service.change(shared, model_id, changes)
+    return service.change(resources, model_id, changes)
 
 
 @router.delete("/{model_id}", status_code=204)
-def delete_model(model_id: ModelId, shared: Shared) -> None:
+def delete_model(model_id: ModelId, resources: ResourcesDep) -> None:
     """Remove a model and its rounds, unless an alias or a job needs it."""
-    service.remove(shared, model_id)
+    service.remove(resources, model_id)
 
 
 @router.get("/{model_id}/rounds")
-def list_rounds(model_id: ModelId, shared: Shared, paging: Paged) -> Page[RoundReport]:
+def list_rounds(model_id: ModelId, resources: ResourcesDep, paging: PagingDep) -> Page[RoundReport]:
     """A boosted model's rounds, in order. They can be read while the job runs."""
-    return service.list_rounds(shared, model_id, paging)
+    return service.list_rounds(resources, model_id, paging)
 
 
 @router.get("/{model_id}/rounds/{number}", response_model=RoundDetail)
 async def get_round(
-    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+    request: Request,
+    model_id: ModelId,
+    number: Number,
+    resources: ResourcesDep,
+    max_nodes: MaxNodes = 1000,
 ) -> Response:
     """One round, with its tree."""
-    return await _tree(request, inspection.round_detail, shared, model_id, number, max_nodes)
+    return await _tree(request, inspection.round_detail, resources, model_id, number, max_nodes)
 
 
 @router.get("/{model_id}/rounds/{number}/weights", response_model=Page[RowWeight])
 async def get_weights(
-    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+    request: Request, model_id: ModelId, number: Number, resources: ResourcesDep, paging: PagingDep
 ) -> Response:
     """D_t: the weights that this round's tree was fitted under, in order of row."""
-    work = partial(inspection.weights, shared, model_id, number, paging)
-    return await _replay(request, partial(costs.charge_replay, shared, model_id, number), work)
+    work = partial(inspection.weights, resources, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, resources, model_id, number), work)
 
 
 @router.get("/{model_id}/rounds/{number}/sample", response_model=RoundSample)
@@ -137,15 +146,15 @@ async def get_sample(
     request: Request,
     model_id: ModelId,
     number: Number,
-    shared: Shared,
+    resources: ResourcesDep,
     column: Annotated[
         list[str] | None, Query(max_length=20, description="A column to show. Repeatable.")
     ] = None,
     size: Annotated[int, _SIZE] = 2_000,
 ) -> Response:
     """D_t for a fixed sample of the training rows, with some of their cells, to plot."""
-    work = partial(inspection.sample, shared, model_id, number, column or [], size)
-    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    work = partial(inspection.sample, resources, model_id, number, column or [], size)
+    cost = partial(costs.charge_replay, resources, model_id, number, size)
     return await _replay(request, cost, work)
 
 
@@ -154,47 +163,51 @@ async def get_margins(
     request: Request,
     model_id: ModelId,
     number: Number,
-    shared: Shared,
+    resources: ResourcesDep,
     size: Annotated[int | None, _SIZE] = None,
 ) -> Response:
     """How the training rows' margins are spread after this round."""
-    work = partial(inspection.margins, shared, model_id, number, size)
-    cost = partial(costs.charge_replay, shared, model_id, number, size)
+    work = partial(inspection.margins, resources, model_id, number, size)
+    cost = partial(costs.charge_replay, resources, model_id, number, size)
     return await _replay(request, cost, work)
 
 
 @router.get("/{model_id}/hardest-rows", response_model=Page[HardRow])
 async def get_hardest_rows(
-    request: Request, model_id: ModelId, shared: Shared, paging: Paged
+    request: Request, model_id: ModelId, resources: ResourcesDep, paging: PagingDep
 ) -> Response:
     """The training rows that boosting spent most weight on, hardest first: often wrong labels."""
-    work = partial(inspection.hardest_rows, shared, model_id, paging)
+    work = partial(inspection.hardest_rows, resources, model_id, paging)
     return await _replay(
-        request, partial(costs.charge_replay, shared, model_id, MAX_ESTIMATORS), work
+        request, partial(costs.charge_replay, resources, model_id, MAX_ESTIMATORS), work
     )
 
 
 @router.get("/{model_id}/members")
-def list_members(model_id: ModelId, shared: Shared, paging: Paged) -> Page[Member]:
+def list_members(model_id: ModelId, resources: ResourcesDep, paging: PagingDep) -> Page[Member]:
     """A bagged model's members. A prediction with `$members=true` shows their votes."""
-    return inspection.members(shared, model_id, paging)
+    return inspection.members(resources, model_id, paging)
 
 
 @router.get("/{model_id}/members/{number}", response_model=MemberDetail)
 async def get_member(
-    request: Request, model_id: ModelId, number: Number, shared: Shared, max_nodes: MaxNodes = 1000
+    request: Request,
+    model_id: ModelId,
+    number: Number,
+    resources: ResourcesDep,
+    max_nodes: MaxNodes = 1000,
 ) -> Response:
     """One member, with its tree."""
-    return await _tree(request, inspection.member_detail, shared, model_id, number, max_nodes)
+    return await _tree(request, inspection.member_detail, resources, model_id, number, max_nodes)
 
 
 @router.get("/{model_id}/members/{number}/counts", response_model=Page[RowCount])
 async def get_counts(
-    request: Request, model_id: ModelId, number: Number, shared: Shared, paging: Paged
+    request: Request, model_id: ModelId, number: Number, resources: ResourcesDep, paging: PagingDep
 ) -> Response:
     """How many times each training row was drawn for this member."""
-    work = partial(inspection.member_counts, shared, model_id, number, paging)
-    return await _replay(request, partial(costs.charge_replay, shared, model_id, 0), work)
+    work = partial(inspection.member_counts, resources, model_id, number, paging)
+    return await _replay(request, partial(costs.charge_replay, resources, model_id, 0), work)
 
 
 async def _replay(
@@ -210,12 +223,14 @@ async def _replay(
 async def _tree(
     request: Request,
     describe: Callable[[Resources, str, int, int], BaseModel],
-    shared: Resources,
+    resources: Resources,
     model_id: str,
     number: int,
     max_nodes: int,
 ) -> Response:
     def answer() -> BaseModel:
-        return describe(shared, model_id, number, costs.nodes_to_show(shared, model_id, max_nodes))
+        return describe(
+            resources, model_id, number, costs.nodes_to_show(resources, model_id, max_nodes)
+        )
 
     return await json_in_lane(request, answer)

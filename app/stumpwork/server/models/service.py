@@ -76,7 +76,7 @@ def training_dataset(
     return dataset
 
 
-def serving(resources: Resources, name: str) -> tuple[str, Trained]:
+def resolve_and_load(resources: Resources, name: str) -> tuple[str, Trained]:
     """The model with this id or alias, and its id."""
     model_id = resources.resolve(name)
     try:
@@ -84,13 +84,15 @@ def serving(resources: Resources, name: str) -> tuple[str, Trained]:
     except NotFoundError:
         if resources.resolve(name) == model_id:
             raise
-        return serving(resources, name)  # the alias moved, and its old model was deleted at once
+        return resolve_and_load(
+            resources, name
+        )  # the alias moved, and its old model was deleted at once
 
 
-def serving_for_request(resources: Resources, name: str, field: str) -> tuple[str, Trained]:
+def resolve_for_request(resources: Resources, name: str, field: str) -> tuple[str, Trained]:
     """For a model that a body names. The URL exists; it is the request that is wrong."""
     try:
-        return serving(resources, name)
+        return resolve_and_load(resources, name)
     except NotFoundError as error:
         raise InvalidInputError(error.code, error.message, [{"field": field}]) from None
 
@@ -133,7 +135,7 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
         with resources.database.transaction() as session:
             announce_change(session)
             session.execute(update(ModelRow).where(ModelRow.id == model_id).values(values))
-        resources.catch_up()
+        resources.refresh()
     return get(resources, model_id)
 
 
@@ -146,7 +148,7 @@ def remove(resources: Resources, model_id: str) -> None:
         _require_unused(session, model_id)
         session.execute(update(JobRow).where(JobRow.id == row.job_id).values(model_id=None))
         session.execute(delete(ModelRow).where(ModelRow.id == model_id))
-    resources.catch_up()
+    resources.refresh()
     resources.database.erase_deleted()
 
 

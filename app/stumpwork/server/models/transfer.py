@@ -14,8 +14,8 @@ from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.server.models import service
 from stumpwork.server.models.schemas import Model
 from stumpwork.server.resources import Resources
+from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.model_store import model_chunks, report_columns, write_model
-from stumpwork.server.storage.receipts import Receipt
 from stumpwork.server.storage.records import find
 from stumpwork.server.storage.tables import ModelRow, RoundRow, new_id
 from stumpwork.training import model_export, model_file
@@ -40,7 +40,9 @@ def download(resources: Resources, model_id: str, file: IO[bytes]) -> None:
             shutil.copyfileobj(packed, file)
 
 
-def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt) -> Model:
+def upload(
+    resources: Resources, path: Path, name: str | None, idempotency_key: IdempotencyKey
+) -> Model:
     model, metadata = model_export.unpack(path)
     settings = resources.settings
     check_class_count(model.target.name, len(model.target.classes), settings.max_classes)
@@ -61,7 +63,7 @@ def upload(resources: Resources, path: Path, name: str | None, receipt: Receipt)
     with resources.database.transaction() as session, checked.open("rb") as content:
         session.add(row)
         session.flush()
-        receipt.sign(session, row.id)
+        idempotency_key.save(session, row.id)
         write_model(session, row.id, content)
         if metadata.rounds:
             rounds = [{"model_id": row.id, **vars(each)} for each in metadata.rounds]

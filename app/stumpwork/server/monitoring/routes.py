@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from stumpwork.errors import UnavailableError
 from stumpwork.server.http.lanes import lanes_of
-from stumpwork.server.http.parameters import Shared
+from stumpwork.server.http.parameters import ResourcesDep
 from stumpwork.server.monitoring.metrics import exposition
 
 router = APIRouter(tags=["Service"])
@@ -35,17 +35,17 @@ async def health(request: Request) -> Health:
 
 
 @router.get("/ready")
-async def ready(request: Request, shared: Shared) -> Health:
+async def ready(request: Request, resources: ResourcesDep) -> Health:
     """Readiness: 503 while the database or the store is down, or the process is stopping."""
-    if shared.stopping.is_set():
+    if resources.stopping.is_set():
         raise UnavailableError("stopping", "This process is shutting down. Use another.")
-    await to_thread.run_sync(shared.catch_up, limiter=_OWN_THREADS)
-    await to_thread.run_sync(shared.files.check, limiter=_OWN_THREADS)
+    await to_thread.run_sync(resources.refresh, limiter=_OWN_THREADS)
+    await to_thread.run_sync(resources.files.check, limiter=_OWN_THREADS)
     return await health(request)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(request: Request, shared: Shared) -> PlainTextResponse:
+async def metrics(request: Request, resources: ResourcesDep) -> PlainTextResponse:
     """Metrics in Prometheus's text format."""
-    text = await to_thread.run_sync(exposition, shared, lanes_of(request), limiter=_OWN_THREADS)
+    text = await to_thread.run_sync(exposition, resources, lanes_of(request), limiter=_OWN_THREADS)
     return PlainTextResponse(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -11,7 +11,7 @@ from stumpwork.errors import InvalidInputError, Notice, listing, quoted
 from stumpwork.model import Model
 from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.reader import Read, read_in_parts
-from stumpwork.server.predictions.rows import PartEncoder, encode_records
+from stumpwork.server.predictions.encoding import ChunkEncoder, encode_records
 
 # Spellings that lose nothing by becoming numbers, unlike 007, 1e5 and long ids.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
@@ -23,13 +23,13 @@ class Batch(NamedTuple):
     values: Floats  # (n_columns, n_rows)
     kept: dict[str, pl.Series]
 
-    def split(self, most_rows: int) -> Iterator[Batch]:
-        for start in range(0, max(self.values.shape[1], 1), most_rows):
-            kept = {name: cells.slice(start, most_rows) for name, cells in self.kept.items()}
-            yield Batch(self.values[:, start : start + most_rows], kept)
+    def split(self, max_rows: int) -> Iterator[Batch]:
+        for start in range(0, max(self.values.shape[1], 1), max_rows):
+            kept = {name: cells.slice(start, max_rows) for name, cells in self.kept.items()}
+            yield Batch(self.values[:, start : start + max_rows], kept)
 
 
-def of_records(
+def records_batch(
     model: Model, records: list[dict[str, Any]], keep: list[str], warnings: list[Notice]
 ) -> Batch:
     kept = kept_cells(records, keep)
@@ -38,7 +38,7 @@ def of_records(
     return Batch(values, kept)
 
 
-def of_file(
+def file_batches(
     model: Model,
     path: Path,
     reading: ReadOptions,
@@ -47,10 +47,10 @@ def of_file(
     warnings: list[Notice],
 ) -> Iterator[Batch]:
     """The warnings are added after the last batch."""
-    encoder = PartEncoder(model, keep)
-    for part in read_in_parts(path, reading, limits, model.columns, model.encoder.names, keep):
-        require_kept(keep, [column.name for column in part.table.columns], "The file")
-        yield Batch(encoder.encode(part), {name: _as_written(part, name) for name in keep})
+    encoder = ChunkEncoder(model, keep)
+    for chunk in read_in_parts(path, reading, limits, model.columns, model.encoder.names, keep):
+        require_kept(keep, [column.name for column in chunk.table.columns], "The file")
+        yield Batch(encoder.encode(chunk), {name: _as_written(chunk, name) for name in keep})
     warnings += encoder.warnings()
 
 
@@ -58,11 +58,11 @@ def kept_cells(records: list[dict[str, Any]], keep: list[str]) -> dict[str, pl.S
     return {name: _cells(records, name) for name in keep}
 
 
-def require_kept(keep: list[str], given: list[str], holder: str) -> None:
+def require_kept(keep: list[str], given: list[str], subject: str) -> None:
     if missing := [name for name in keep if name not in given]:
         raise InvalidInputError(
             "missing_column",
-            f"{holder} has no column {listing(missing)} to keep. It has {listing(given, 30)}.",
+            f"{subject} has no column {listing(missing)} to keep. It has {listing(given, 30)}.",
             [{"column": name} for name in missing],
         )
 
@@ -86,9 +86,9 @@ def _cells(records: list[dict[str, Any]], name: str) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells])
 
 
-def _as_written(part: Read, name: str) -> pl.Series:
-    cells = part.originals.get(name, part.table.source(name))
-    if cells.dtype != pl.String or part.reading["format"] in _TYPED_FORMATS:
+def _as_written(chunk: Read, name: str) -> pl.Series:
+    cells = chunk.originals.get(name, chunk.table.source(name))
+    if cells.dtype != pl.String or chunk.reading["format"] in _TYPED_FORMATS:
         return cells
     if not cells.count():
         return pl.Series([None] * len(cells))  # of no type, so that other batches settle it

@@ -18,15 +18,15 @@ _STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16
 # By a model's encoder, which lasts as long as the model does. One row cannot spare the time.
-_known: WeakKeyDictionary[Encoder, tuple[float, float]] = WeakKeyDictionary()
+_steps_cache: WeakKeyDictionary[Encoder, tuple[float, float]] = WeakKeyDictionary()
 
 
 def predicting_seconds(model: Model, n_rows: int) -> float:
-    if (known := _known.get(model.encoder)) is None:
+    if (cached := _steps_cache.get(model.encoder)) is None:
         steps = _steps(model.estimator.predictor)
         around = _STEPS_PER_CELL * (len(model.encoder.layout) + len(model.target.classes))
-        known = _known[model.encoder] = steps * _ROWS_TO_START, steps + around
-    to_start, per_row = known
+        cached = _steps_cache[model.encoder] = steps * _ROWS_TO_START, steps + around
+    to_start, per_row = cached
     return (to_start + per_row * n_rows) * SECONDS_PER_STEP
 
 

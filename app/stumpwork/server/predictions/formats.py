@@ -13,12 +13,12 @@ from pydantic_core import to_json
 
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.errors import Notice
-from stumpwork.server.predictions.answers import Answer
-from stumpwork.server.predictions.tables import AnswerTable, Parts
+from stumpwork.server.predictions.results import Result
+from stumpwork.server.predictions.tables import ResultTable, SpooledFrames
 
 Format = Literal["json", "csv", "parquet"]
 # An answer, and the columns that are kept beside it.
-type Answered = tuple[Answer, dict[str, pl.Series]]
+type KeptResult = tuple[Result, dict[str, pl.Series]]
 
 MEDIA_TYPES: dict[Format, str] = {
     "json": "application/json",
@@ -37,24 +37,24 @@ def as_json(value: object) -> bytes:
 def write(
     file_format: Format,
     model_id: str,
-    answers: Iterable[Answered],
+    results: Iterable[KeptResult],
     warnings: list[Notice],
     folder: Path,
     file: IO[bytes],
 ) -> None:
     """Nothing is written until the last answer is in, which is also when the warnings are."""
     if file_format == "json":
-        return _write_json(model_id, answers, warnings, folder, file)
-    table = AnswerTable(folder)
-    for answer, kept in answers:
-        table.add(answer, kept)
+        return _write_json(model_id, results, warnings, folder, file)
+    table = ResultTable(folder)
+    for result, kept in results:
+        table.add(result, kept)
     if file_format == "csv":
         return write_chunks(table.csv_chunks(), file)
     return write_parquet(table, model_id, warnings, file)
 
 
 def write_parquet(
-    table: AnswerTable, model_id: str, warnings: list[Notice], file: IO[bytes]
+    table: ResultTable, model_id: str, warnings: list[Notice], file: IO[bytes]
 ) -> None:
     table.write_parquet(as_json({"model_id": model_id, "warnings": warnings}), file)
 
@@ -94,7 +94,7 @@ def _items(values: Any) -> Iterator[bytes]:
 
 def _write_json(
     model_id: str,
-    answers: Iterable[Answered],
+    results: Iterable[KeptResult],
     warnings: list[Notice],
     folder: Path,
     file: IO[bytes],
@@ -102,9 +102,9 @@ def _write_json(
     """The document goes field by field and the answers batch by batch, so each field is spooled."""
     with ExitStack() as closing:
 
-        def extended(so_far: Any, value: Any) -> Any:
+        def append(so_far: Any, value: Any) -> Any:
             if isinstance(value, dict):
-                return {key: extended((so_far or {}).get(key), each) for key, each in value.items()}
+                return {key: append((so_far or {}).get(key), each) for key, each in value.items()}
             if not isinstance(value, np.ndarray | pl.Series):
                 return value
             spool = so_far or closing.enter_context(
@@ -115,13 +115,13 @@ def _write_json(
             return spool
 
         document: dict[str, Any] = {}
-        parts, names = Parts(folder), []
-        for answer, kept in answers:
-            document = extended(document, answer.document(model_id, warnings))
+        kept_frames, names = SpooledFrames(folder), []
+        for result, kept in results:
+            document = append(document, result.document(model_id, warnings))
             if names := list(kept):
-                parts.add(kept.values())
-        for frame in parts.frames() if names else ():
-            document["kept"] = extended(document.get("kept"), dict(zip(names, frame, strict=True)))
+                kept_frames.add(kept.values())
+        for frame in kept_frames.frames() if names else ():
+            document["kept"] = append(document.get("kept"), dict(zip(names, frame, strict=True)))
         write_chunks(json_chunks(document), file)
 
 

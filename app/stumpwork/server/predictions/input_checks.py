@@ -14,18 +14,20 @@ _MISSING = ("unseen_missing", "missing", "It was never missing in training, so t
 
 
 @dataclass
-class _Sighting:
+class _Occurrence:
     first_row: int
     examples: str
     n_rows: int = 0
 
 
-class Novelties:
+class InputChecker:
     """Counts over any number of parts of a table, so that each thing is said once."""
 
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
-        self._seen: dict[tuple[int, bool], _Sighting] = {}  # by feature, and whether it is missing
+        self._seen: dict[
+            tuple[int, bool], _Occurrence
+        ] = {}  # by feature, and whether it is missing
 
     def add(
         self, encoded: Floats, cell_at: Callable[[str, int], object], first_row: int = 0
@@ -36,26 +38,30 @@ class Novelties:
             return
         outside = (encoded < lowest) | (encoded > highest)
         newly_missing = np.isnan(encoded) & never_missing
-        for is_missing, odd in ((False, outside), (True, newly_missing)):
-            for index in np.flatnonzero(odd.any(axis=1)).tolist():
-                name, rows = self._encoder.features[index].name, np.flatnonzero(odd[index])
+        for is_missing, flagged in ((False, outside), (True, newly_missing)):
+            for index in np.flatnonzero(flagged.any(axis=1)).tolist():
+                name, rows = self._encoder.features[index].name, np.flatnonzero(flagged[index])
                 if (key := (index, is_missing)) not in self._seen:
                     cells = (_shown(cell_at(name, int(row))) for row in rows[:_EXAMPLE_ROWS])
-                    self._seen[key] = _Sighting(first_row + rows[0], listing(dict.fromkeys(cells)))
+                    self._seen[key] = _Occurrence(
+                        first_row + rows[0], listing(dict.fromkeys(cells))
+                    )
                 self._seen[key].n_rows += len(rows)
 
     def warnings(self) -> list[Notice]:
         warnings = []
         for (index, is_missing), seen in sorted(self._seen.items()):
             feature = self._encoder.features[index]
-            code, value, remark = _MISSING if is_missing else _unlike(feature, seen.examples)
+            code, value, remark = (
+                _MISSING if is_missing else _describe_outlier(feature, seen.examples)
+            )
             where = f"in {counted(seen.n_rows, 'row')}, from row {seen.first_row}"
             message = f"{quoted(feature.name)} is {value} {where}. {remark}"
             warnings.append(Notice(code=code, message=message))
         return warnings
 
 
-def _unlike(feature: Feature, values: str) -> tuple[str, str, str]:
+def _describe_outlier(feature: Feature, values: str) -> tuple[str, str, str]:
     if feature.is_categorical:
         return (
             "unseen_category",

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from stumpwork.errors import TooLargeError, counted
 from stumpwork.model import Model
-from stumpwork.server.predictions.answers import most_explained_rows
 from stumpwork.server.predictions.batches import Batch
 from stumpwork.server.predictions.costs import values_per_row
+from stumpwork.server.predictions.results import max_explained_rows
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.server.settings import Settings
 
@@ -14,7 +14,9 @@ _BYTES_PER_VALUE = 20
 _USE_A_JOB = "Send fewer, or upload the rows as a dataset and POST /v1/models/{id}/scorings"
 
 
-def check_answer(model: Model, n_rows: int, per_row: int, n_bytes: int, settings: Settings) -> None:
+def check_response_size(
+    model: Model, n_rows: int, per_row: int, n_bytes: int, settings: Settings
+) -> None:
     """A request of n_bytes may always get as many values, so that a file of any size is scored."""
     if n_rows > 1:  # a long label is repeated
         per_row += max(map(len, map(str, model.target.classes)), default=0) // _BYTES_PER_VALUE
@@ -31,14 +33,14 @@ def within_limits(
     model: Model, rows: Iterable[Batch], options: Options, n_bytes: int, settings: Settings
 ) -> Iterator[Batch]:
     """Each part of the rows is checked before any of it is predicted."""
-    most_rows, n_rows = most_explained_rows(model, options) if options.explain else None, 0
+    max_rows, n_rows = max_explained_rows(model, options) if options.explain else None, 0
     for batch in rows:
         n_rows += batch.values.shape[1]
-        check_answer(model, n_rows, values_per_row(model, options), n_bytes, settings)
-        if most_rows is not None and n_rows > most_rows:
+        check_response_size(model, n_rows, values_per_row(model, options), n_bytes, settings)
+        if max_rows is not None and n_rows > max_rows:
             raise TooLargeError(
                 "too_large",
-                f"This model explains at most {counted(most_rows, 'row')} in one request. "
+                f"This model explains at most {counted(max_rows, 'row')} in one request. "
                 f'{_USE_A_JOB} with "explain": true.',
             )
         yield batch

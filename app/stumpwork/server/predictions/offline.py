@@ -6,7 +6,7 @@ from typing import IO
 
 from stumpwork.errors import Notice
 from stumpwork.reading.options import Limits, ReadOptions
-from stumpwork.server.predictions.batches import of_file
+from stumpwork.server.predictions.batches import file_batches
 from stumpwork.server.predictions.formats import Format
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.server.predictions.service import write_predictions
@@ -27,7 +27,7 @@ def predict_offline(
     with tempfile.TemporaryDirectory() as folder:
         # The reader works beside its file, and the data's own folder may be read-only.
         (linked := Path(folder, "data")).symlink_to(data_path.resolve(strict=True))
-        rows = of_file(model, linked, reading, Limits(), options.keep, warnings)
+        rows = file_batches(model, linked, reading, Limits(), options.keep, warnings)
         write_predictions(
             model_path.stem, model, rows, options, warnings, file_format, output, Path(folder)
         )

@@ -18,30 +18,30 @@ from stumpwork.reading.options import ReadOptions
 from stumpwork.server.http.body_limit import is_json
 from stumpwork.server.http.downloads import (
     BINARY,
-    answer_file,
-    answered_by,
-    named,
-    negotiated,
-    whole_file,
+    attachment,
+    file_response,
+    model_headers,
+    negotiate,
+    response_file,
 )
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.lanes import INLINE_SECONDS, in_lane
 from stumpwork.server.http.options import parse_options, query_parameters, single_values
-from stumpwork.server.http.parameters import IdOrAlias, ModelId, Shared, resources_of
+from stumpwork.server.http.parameters import IdOrAlias, ModelId, ResourcesDep, resources_of
 from stumpwork.server.http.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
 from stumpwork.server.models import service as models
-from stumpwork.server.predictions import costs, dependence, service
-from stumpwork.server.predictions.answers import answering_seconds
-from stumpwork.server.predictions.batches import Batch, of_file, of_records
+from stumpwork.server.predictions import costs, partial_dependence, service
+from stumpwork.server.predictions.batches import Batch, file_batches, records_batch
 from stumpwork.server.predictions.formats import MEDIA_TYPES, Format
-from stumpwork.server.predictions.limits import check_answer, within_limits
+from stumpwork.server.predictions.limits import check_response_size, within_limits
+from stumpwork.server.predictions.results import response_seconds
 from stumpwork.server.predictions.schemas import Dependence, Options, Predictions, RowsBody
 from stumpwork.server.settings import Settings
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
 
 ONE_ROW = router.prefix + "/{model_id}/predict"
-AS_FILES: dict[int | str, dict[str, Any]] = {
+FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"content": {MEDIA_TYPES["csv"]: BINARY, MEDIA_TYPES["parquet"]: BINARY}}
 }
 
@@ -75,9 +75,9 @@ async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
     options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
     row = [each for each in pairs if not _is_option(each[0], names)]
-    call = _Call(model_id, model, "json", (await resources_of(request)).settings)
-    work = partial(call.for_records, [single_values(row)], options)
-    return await in_lane(request, work, inline=_is_plain(options))
+    prediction = _Prediction(model_id, model, "json", (await resources_of(request)).settings)
+    work = partial(prediction.for_records, [single_values(row)], options)
+    return await in_lane(request, work, inline=_is_cheap(options))
 
 
 def query_pairs(query: bytes) -> list[tuple[str, str]]:
@@ -88,14 +88,14 @@ def query_pairs(query: bytes) -> list[tuple[str, str]]:
     return [part.partition("=")[::2] for part in text.split("&") if part]
 
 
-def answer_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Response:
+def predict_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Response:
     return _json(service.predict_records(model_id, model, [single_values(row)], _NO_OPTIONS))
 
 
 @router.post(
     "/{model_id}/predict",
     response_model=Predictions,
-    responses=AS_FILES,
+    responses=FILE_RESPONSES,
     openapi_extra={
         "parameters": _OPTIONS + query_parameters(ReadOptions),
         "requestBody": {"required": True, "content": _BODY},
@@ -103,32 +103,38 @@ def answer_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Respo
 )
 async def predict(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for JSON rows or for a file. `Accept` chooses JSON, CSV or Parquet."""
-    file_format = negotiated(request, MEDIA_TYPES)
+    file_format = negotiate(request, MEDIA_TYPES)
     model_id, model = await served_model(request, model_id)
     settings = (await resources_of(request)).settings
     pairs = request.query_params.multi_items() if request.scope["query_string"] else []
     if not is_json(request.headers):
         async with stored_file(request, settings.upload_dir) as upload:
-            call = _Call(model_id, model, file_format, settings, upload.path.stat().st_size)
-            work = partial(call.for_file, upload.path, pairs + upload.fields)
+            prediction = _Prediction(
+                model_id, model, file_format, settings, upload.path.stat().st_size
+            )
+            work = partial(prediction.for_file, upload.path, pairs + upload.fields)
             return await in_lane(request, work, upload.seconds_to_read())
 
     async with received_body(request, settings) as body:
-        call = _Call(model_id, model, file_format, settings, body.size)
+        prediction = _Prediction(model_id, model, file_format, settings, body.size)
         seconds = body.size * costs.SECONDS_PER_BYTE
         if _RECORDS_FILE.match(body.start):
-            return await in_lane(request, partial(call.for_body_as_file, body, pairs), seconds)
+            return await in_lane(
+                request, partial(prediction.for_body_as_file, body, pairs), seconds
+            )
         options = parse_options(Options, pairs)
         return await in_lane(
             request,
-            lambda: call.for_records(parse_body(RowsBody, body.read(), settings).rows, options),
+            lambda: prediction.for_records(
+                parse_body(RowsBody, body.read(), settings).rows, options
+            ),
             seconds,
-            inline=body.is_tiny and file_format == "json" and _is_plain(options),
+            inline=body.is_tiny and file_format == "json" and _is_cheap(options),
         )
 
 
 @dataclass
-class _Call:
+class _Prediction:
     model_id: str
     model: Model
     file_format: Format
@@ -138,15 +144,15 @@ class _Call:
     def for_records(self, records: list[dict[str, Any]], options: Options) -> Response:
         model, n_rows = self.model, len(records)
         per_row = costs.values_per_row(model, options)
-        check_answer(model, n_rows, per_row, self.n_bytes, self.settings)
-        is_plain = self.file_format == "json" and _is_plain(options)
-        if is_plain and answering_seconds(model, n_rows, options) <= INLINE_SECONDS:
+        check_response_size(model, n_rows, per_row, self.n_bytes, self.settings)
+        is_cheap = self.file_format == "json" and _is_cheap(options)
+        if is_cheap and response_seconds(model, n_rows, options) <= INLINE_SECONDS:
             return _json(service.predict_records(self.model_id, model, records, options))
         # This much takes it off the event loop.
         charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
         warnings: list[Notice] = []
-        rows = [of_records(self.model, records, options.keep, warnings)]
-        return self._answer(rows, options, warnings)
+        rows = [records_batch(self.model, records, options.keep, warnings)]
+        return self._respond(rows, options, warnings)
 
     def for_body_as_file(self, body: Body, pairs: list[tuple[str, str]]) -> Response:
         with as_file(body.read(), self.settings.upload_dir) as path:
@@ -157,26 +163,26 @@ class _Call:
         reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
         charge(len(self.model.columns) * costs.SECONDS_PER_COLUMN_READ)
         warnings: list[Notice] = []
-        rows = of_file(self.model, path, reading, self.settings, options.keep, warnings)
-        return self._answer(rows, options, warnings)
+        rows = file_batches(self.model, path, reading, self.settings, options.keep, warnings)
+        return self._respond(rows, options, warnings)
 
-    def _answer(self, rows: Iterable[Batch], options: Options, warnings: list[Notice]) -> Response:
+    def _respond(self, rows: Iterable[Batch], options: Options, warnings: list[Notice]) -> Response:
         model_id, model, file_format = self.model_id, self.model, self.file_format
         rows = within_limits(model, rows, options, self.n_bytes, self.settings)
         folder = self.settings.upload_dir
-        with answer_file(folder) as file:
+        with response_file(folder) as file:
             service.write_predictions(
                 model_id, model, rows, options, warnings, file_format, file, folder
             )
         headers = None if file_format == "json" else table_headers(file_format, model_id, warnings)
-        return whole_file(file, MEDIA_TYPES[file_format], headers)
+        return file_response(file, MEDIA_TYPES[file_format], headers)
 
 
 @router.get("/{model_id}/partial-dependence")
 async def get_partial_dependence(
     request: Request,
     model_id: ModelId,
-    shared: Shared,
+    resources: ResourcesDep,
     column: Annotated[str, Query(description="The feature to vary.", examples=["petal_width"])],
     dataset_id: Annotated[
         str | None, Query(description="The rows to average over. If omitted, the model's dataset.")
@@ -185,21 +191,31 @@ async def get_partial_dependence(
     points: Annotated[int, Query(ge=2, le=100, description="At most this many values.")] = 20,
 ) -> Dependence:
     """How the mean prediction moves as one column is set to each of its values."""
-    work = partial(dependence.of_column, shared, model_id, column, dataset_id, rows, points)
+    work = partial(
+        partial_dependence.dependence_on_column,
+        resources,
+        model_id,
+        column,
+        dataset_id,
+        rows,
+        points,
+    )
     return await in_lane(request, work)
 
 
 def table_headers(file_format: Format, model_id: str, warnings: list[Notice]) -> dict[str, str]:
-    return named(f"predictions-{model_id}.{file_format}") | answered_by(model_id, warnings)
+    return attachment(f"predictions-{model_id}.{file_format}") | model_headers(model_id, warnings)
 
 
 async def served_model(request: Request, name: str) -> tuple[str, Model]:
     """The model with this id or alias, and its id. One in memory costs no database call."""
     resources = await resources_of(request)
-    return resources.held_model(name) or await run_in_threadpool(models.serving, resources, name)
+    return resources.cached_model(name) or await run_in_threadpool(
+        models.resolve_and_load, resources, name
+    )
 
 
-def _is_plain(options: Options) -> bool:
+def _is_cheap(options: Options) -> bool:
     return not (options.explain or options.members)
 
 

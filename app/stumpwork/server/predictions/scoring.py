@@ -13,10 +13,10 @@ from stumpwork.reading.grid import part_slices
 from stumpwork.reading.table import records_of
 from stumpwork.server.paging import Page, Paging
 from stumpwork.server.predictions import costs, formats, tables
-from stumpwork.server.predictions.answers import predict
-from stumpwork.server.predictions.datasets import ModelView
+from stumpwork.server.predictions.dataset_view import DatasetView
+from stumpwork.server.predictions.results import predict
 from stumpwork.server.predictions.schemas import ScoredRows, ScoringResult, ScoringSpec
-from stumpwork.server.predictions.service import answers_to
+from stumpwork.server.predictions.service import predict_batches
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.dataset_store import missing_predictions
 from stumpwork.server.storage.records import find
@@ -25,7 +25,7 @@ from stumpwork.server.storage.tables import JobRow
 _PAGE_CELLS, _SECONDS_PER_PAGE_CELL = 2**18, 1e-6
 
 
-def check(spec: ScoringSpec, view: ModelView) -> None:
+def check(spec: ScoringSpec, view: DatasetView) -> None:
     """A mistake in the request shows on the first row."""
     tables.check_width(n_columns := costs.values_per_row(view.model, spec.options))
     tables.check_parquet_rows(view.n_rows, n_columns)
@@ -34,13 +34,15 @@ def check(spec: ScoringSpec, view: ModelView) -> None:
 
 
 def score(
-    spec: ScoringSpec, view: ModelView, span: Span, folder: Path, file: IO[bytes]
+    spec: ScoringSpec, view: DatasetView, span: Span, folder: Path, file: IO[bytes]
 ) -> ScoringResult:
     warnings: list[Notice] = []
-    table, n_done = tables.AnswerTable(folder), 0
-    for answer, kept in answers_to(view.model, view.batches(spec.keep, warnings), spec.options):
-        table.add(answer, kept)
-        n_done += len(answer.outputs)
+    table, n_done = tables.ResultTable(folder), 0
+    for result, kept in predict_batches(
+        view.model, view.batches(spec.keep, warnings), spec.options
+    ):
+        table.add(result, kept)
+        n_done += len(result.outputs)
         span.advance(n_done / view.n_rows)
     formats.write_parquet(table, spec.model_id, warnings, file)
     return ScoringResult(
@@ -48,7 +50,7 @@ def score(
     )
 
 
-class Stored:
+class StoredPredictions:
     """The predictions of a finished scoring job."""
 
     def __init__(self, resources: Resources, job_id: str) -> None:

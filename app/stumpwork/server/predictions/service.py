@@ -9,10 +9,10 @@ from stumpwork.budget import charge
 from stumpwork.errors import InvalidInputError, Notice, TooLargeError
 from stumpwork.model import Model
 from stumpwork.server.predictions import batches, costs, formats, tables
-from stumpwork.server.predictions.answers import answering_seconds, batch_rows, predict
 from stumpwork.server.predictions.batches import Batch
-from stumpwork.server.predictions.formats import Answered, Format
-from stumpwork.server.predictions.rows import encode_records
+from stumpwork.server.predictions.encoding import encode_records
+from stumpwork.server.predictions.formats import Format, KeptResult
+from stumpwork.server.predictions.results import batch_rows, predict, response_seconds
 from stumpwork.server.predictions.schemas import Options
 
 
@@ -42,15 +42,15 @@ def write_predictions(
         tables.check_width(n_columns := costs.values_per_row(model, options))
         charge(n_columns * costs.SECONDS_PER_COLUMN_WRITTEN)
     with tempfile.TemporaryDirectory(dir=working_dir) as folder:
-        answers = answers_to(model, rows, options)
-        formats.write(file_format, model_id, answers, warnings, Path(folder), file)
+        results = predict_batches(model, rows, options)
+        formats.write(file_format, model_id, results, warnings, Path(folder), file)
 
 
-def answers_to(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[Answered]:
+def predict_batches(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[KeptResult]:
     size, is_first = batch_rows(model, options), True
-    for part in rows:
-        charge(answering_seconds(model, part.values.shape[1], options))
-        for batch in part.split(size):
+    for chunk in rows:
+        charge(response_seconds(model, chunk.values.shape[1], options))
+        for batch in chunk.split(size):
             if options.members and not is_first:
                 raise TooLargeError("too_large", "The rows are too many for $members. Send fewer.")
             is_first = False

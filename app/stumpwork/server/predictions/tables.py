@@ -11,52 +11,54 @@ import polars as pl
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Floats
 from stumpwork.errors import InvalidInputError, TooLargeError, counted, listing
-from stumpwork.server.predictions.answers import Answer
-from stumpwork.server.storage.parquet import write_plainly
+from stumpwork.server.predictions.results import Result
+from stumpwork.server.storage.parquet import write_uncompressed
 
 _CSV_CELLS = 2**20
-_MOST_CSV_COLUMNS = 3_000  # past which it is quicker to write a row at a time
-_HELD_BYTES, _BYTES_PER_SERIES = 2**22, 500
+_MAX_CSV_COLUMNS = 3_000  # past which it is quicker to write a row at a time
+_BUFFER_BYTES, _BYTES_PER_SERIES = 2**22, 500
 _CELLS_PER_CSV_BUFFER = 2**15
 # A column takes 7 KB to write. Parquet's writer also keeps 1 KB for each column of each row group.
-_MOST_COLUMNS, _MOST_COLUMN_CHUNKS, _ROW_GROUP_CELLS = 2**16, 2**19, 2**23
+_MAX_COLUMNS, _MAX_COLUMN_CHUNKS, _ROW_GROUP_CELLS = 2**16, 2**19, 2**23
 # What a spreadsheet would run as a formula, in ASCII or at full width.
 _FORMULA = r"^([\t\r]|\s*[=+\-@\uFF1D\uFF0B\uFF0D\uFF20])"
 _NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
 
 
-class Parts:
+class SpooledFrames:
     """Frames with the same columns, which go to disk as they mount up."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._written: list[pl.LazyFrame] = []
-        self._held: list[pl.DataFrame] = []
+        self._buffered: list[pl.DataFrame] = []
         self._n_bytes = 0.0
 
     def add(self, columns: Iterable[pl.Series]) -> None:
-        if self._n_bytes > _HELD_BYTES:
+        if self._n_bytes > _BUFFER_BYTES:
             path = self._folder / f"part-{len(self._written)}"
             with path.open("wb") as file:
-                write_plainly(_joined(self._held), file)
+                write_uncompressed(_concat(self._buffered), file)
             self._written.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
-            self._held, self._n_bytes = [], 0
+            self._buffered, self._n_bytes = [], 0
         # By position, since polars reads some names as patterns.
-        self._held.append(frame := pl.DataFrame({str(at): each for at, each in enumerate(columns)}))
+        self._buffered.append(
+            frame := pl.DataFrame({str(at): each for at, each in enumerate(columns)})
+        )
         self._n_bytes += frame.estimated_size() + _BYTES_PER_SERIES * frame.width
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        scans = [*self._written, _joined(self._held).lazy()]
-        schema = _joined(scans).collect_schema()
+        scans = [*self._written, _concat(self._buffered).lazy()]
+        schema = _concat(scans).collect_schema()
         return (scan.cast(schema).collect() for scan in scans)
 
 
-def _joined[Frame: (pl.DataFrame, pl.LazyFrame)](frames: list[Frame]) -> Frame:
+def _concat[Frame: (pl.DataFrame, pl.LazyFrame)](frames: list[Frame]) -> Frame:
     """An id that is a number in one part and text in another is text in all."""
     return pl.concat(frames, how="vertical_relaxed")
 
 
-class AnswerTable:
+class ResultTable:
     """The kept columns and the prediction, and then numbers, of which a row may have thousands.
 
     The numbers wait in a plain file, row by row: a frame has a cost for each column.
@@ -64,20 +66,20 @@ class AnswerTable:
 
     def __init__(self, folder: Path) -> None:
         self.names: list[str] = []
-        self._first_columns, self._numbers = Parts(folder), folder / "numbers"
+        self._first_columns, self._numbers = SpooledFrames(folder), folder / "numbers"
 
-    def add(self, answer: Answer, kept: dict[str, pl.Series]) -> None:
-        self.names = self.names or column_names(answer, kept)
-        if answer.chosen is None:
-            prediction = pl.Series(answer.predictions)
+    def add(self, result: Result, kept: dict[str, pl.Series]) -> None:
+        self.names = self.names or column_names(result, kept)
+        if result.chosen is None:
+            prediction = pl.Series(result.predictions)
         else:
-            prediction = pl.Series(answer.classes).gather(answer.chosen)
+            prediction = pl.Series(result.classes).gather(result.chosen)
         self._first_columns.add([*kept.values(), prediction])
         with self._numbers.open("ab") as file:
-            file.write(np.hstack(_blocks(answer), dtype=np.float64).tobytes())
+            file.write(np.hstack(_blocks(result), dtype=np.float64).tobytes())
 
     def csv_chunks(self) -> Iterator[bytes]:
-        if len(self.names) <= _MOST_CSV_COLUMNS:
+        if len(self.names) <= _MAX_CSV_COLUMNS:
             yield from csv_chunks(self.names, self._frames(_CSV_CELLS))
             return
         yield from csv_chunks(self.names, [])
@@ -85,10 +87,10 @@ class AnswerTable:
             if len(first):
                 yield _as_csv(first, line_end=",") + _as_line(pl.Series(numbers[0]))
 
-    def _frames(self, most_cells: int) -> Iterator[pl.DataFrame]:
+    def _frames(self, max_cells: int) -> Iterator[pl.DataFrame]:
         """At least one, with columns named by position."""
         positions = [*map(str, range(len(self.names)))]
-        for first, numbers in self._slices(max(most_cells // len(self.names), 1)):
+        for first, numbers in self._slices(max(max_cells // len(self.names), 1)):
             yield first.hstack(
                 [*map(pl.Series, positions[first.width :], numbers.T.copy(), strict=True)]
             )
@@ -121,16 +123,16 @@ class AnswerTable:
 
 
 def check_width(n_columns: int) -> None:
-    if n_columns > _MOST_COLUMNS:
+    if n_columns > _MAX_COLUMNS:
         raise TooLargeError(
             "too_large",
-            f"The answer would have {n_columns:,} columns, and a table may have {_MOST_COLUMNS:,}. "
+            f"The answer would have {n_columns:,} columns, and a table may have {_MAX_COLUMNS:,}. "
             "Send the rows to /predict, and ask for JSON.",
         )
 
 
 def check_parquet_rows(n_rows: int, n_columns: int) -> None:
-    if n_rows > (most := _MOST_COLUMN_CHUNKS // n_columns * (_ROW_GROUP_CELLS // n_columns)):
+    if n_rows > (most := _MAX_COLUMN_CHUNKS // n_columns * (_ROW_GROUP_CELLS // n_columns)):
         raise TooLargeError(
             "too_large",
             f"The predictions would have {n_columns:,} columns, of which a file can hold "
@@ -151,7 +153,7 @@ def _as_line(cells: pl.Series) -> bytes:
 def _as_csv(frame: pl.DataFrame, line_end: str = "\n") -> bytes:
     texts = [frame[name] for name, dtype in frame.schema.items() if dtype == pl.String]
     return (
-        frame.with_columns(map(_defused, texts))
+        frame.with_columns(map(_escape_formulas, texts))
         .write_csv(
             include_header=False,
             line_terminator=line_end,
@@ -164,13 +166,13 @@ def _as_csv(frame: pl.DataFrame, line_end: str = "\n") -> bytes:
     )
 
 
-def _defused(text: pl.Series) -> pl.Series:
+def _escape_formulas(text: pl.Series) -> pl.Series:
     """A negative number among words, such as NA, is no formula."""
     return text.zip_with(text.str.contains(_NEGATIVE), text.str.replace(_FORMULA, "'$0"))
 
 
-def column_names(answer: Answer, kept: Iterable[str]) -> list[str]:
-    extras, classes = answer.extras, answer.classes
+def column_names(result: Result, kept: Iterable[str]) -> list[str]:
+    extras, classes = result.extras, result.classes
     names = [*kept, "prediction", *(f"probability_{each}" for each in classes)]
     names += [f"vote_{each}" for each in classes if "votes" in extras]
     names += ["score"] * ("scores" in extras) + ["lower", "upper"] * ("intervals" in extras)
@@ -186,10 +188,10 @@ def column_names(answer: Answer, kept: Iterable[str]) -> list[str]:
     return names
 
 
-def _blocks(answer: Answer) -> list[Floats]:
+def _blocks(result: Result) -> list[Floats]:
     """The columns after the prediction, in the order of their names."""
-    extras, n_rows = answer.extras, len(answer.outputs)
-    blocks = [answer.outputs[:, : len(answer.classes)]]
+    extras, n_rows = result.extras, len(result.outputs)
+    blocks = [result.outputs[:, : len(result.classes)]]
     blocks += [np.c_[extras[key]] for key in ("votes", "scores", "intervals") if key in extras]
     if explanation := extras.get("explanation"):
         raw = explanation["raw_scores"][:, :, None]

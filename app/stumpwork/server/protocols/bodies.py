@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from stumpwork.budget import charge
 from stumpwork.errors import InvalidInputError, TooLargeError, quoted
-from stumpwork.server.http.downloads import answer_file, whole_file
+from stumpwork.server.http.downloads import file_response, response_file
 from stumpwork.server.http.lanes import in_lane
 from stumpwork.server.http.uploads import received_body
 from stumpwork.server.predictions.costs import SECONDS_PER_BYTE
@@ -27,8 +27,8 @@ def json_body(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def answer_to(
-    request: Request, settings: Settings, answer: Callable[[bytes], Response], is_file: bool = False
+async def handle_body(
+    request: Request, settings: Settings, handle: Callable[[bytes], Response], is_file: bool = False
 ) -> Response:
     encoding = request.headers.get("content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "deflate"):
@@ -37,10 +37,10 @@ async def answer_to(
 
         def work() -> Response:
             if encoding == "identity":
-                return answer(body.read())
-            plain = _unpacked(body.read(), settings.max_json_bytes)
-            charge(len(plain) * SECONDS_PER_BYTE)
-            return answer(plain)
+                return handle(body.read())
+            content = _decompress(body.read(), settings.max_json_bytes)
+            charge(len(content) * SECONDS_PER_BYTE)
+            return handle(content)
 
         inline = body.is_tiny and encoding == "identity" and not is_file
         return await in_lane(request, work, body.size * SECONDS_PER_BYTE, inline)
@@ -58,22 +58,22 @@ def respond(
         if binary is None:
             return Response(text, media_type="application/json")
         return Response(b"".join([text, *binary]), 200, {JSON_LENGTH: str(len(text))}, _BYTES)
-    with answer_file(settings.upload_dir, may_be_small=False) as file:
+    with response_file(settings.upload_dir, may_be_small=False) as file:
         write_chunks(json_chunks(document), file)
         headers = {JSON_LENGTH: str(file.tell())}
         write_chunks(binary or (), file)
     if binary is None:
-        return whole_file(file, "application/json")
-    return whole_file(file, _BYTES, headers)
+        return file_response(file, "application/json")
+    return file_response(file, _BYTES, headers)
 
 
-def _unpacked(body: bytes, limit: int) -> bytes:
+def _decompress(body: bytes, limit: int) -> bytes:
     stream = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
-        plain = stream.decompress(body, limit + 1)
+        content = stream.decompress(body, limit + 1)
     except zlib.error:
-        plain = b""
-    if len(plain) > limit:
+        content = b""
+    if len(content) > limit:
         raise TooLargeError(
             "too_large",
             f"The request unpacks to over the limit of {limit:,} bytes. Send less, or raise "
@@ -85,4 +85,4 @@ def _unpacked(body: bytes, limit: int) -> bytes:
             "The body is not one whole gzip or deflate stream. Compress it again, or leave out "
             "Content-Encoding.",
         )
-    return plain
+    return content

@@ -15,11 +15,11 @@ from stumpwork.errors import InvalidInputError, TooLargeError, counted, listing,
 from stumpwork.model import Model
 from stumpwork.reading.cells import Cell, UnreadableError, clean
 from stumpwork.reading.reader import matched_names
-from stumpwork.server.predictions.rows import Encoded, finish, require_features
+from stumpwork.server.predictions.encoding import Encoded, finish_encoding, require_features
 from stumpwork.server.settings import Settings
 
 CELLS_AT_ONCE = 2**16
-_CELLS_REMEMBERED = 100_000
+_CACHED_CELLS = 100_000
 
 
 def wrong_shape(message: str) -> InvalidInputError:
@@ -89,7 +89,7 @@ def encode_by_name(
         numbers = _plain_numbers(cells[name]) if takes_plain else None
         encoded[index] = _cell_by_cell(name, cells[name], encode) if numbers is None else numbers
     extra = cells.keys() - model.encoder.names
-    return finish(model, encoded, extra, lambda name, row: cells[name].item(row))
+    return finish_encoding(model, encoded, extra, lambda name, row: cells[name].item(row))
 
 
 def _plain_numbers(cells: Array) -> Floats | None:
@@ -100,13 +100,13 @@ def _plain_numbers(cells: Array) -> Floats | None:
 
 
 def _cell_by_cell(name: str, cells: Array, encode: Callable[[Cell], float]) -> list[float]:
-    remembering = lru_cache(_CELLS_REMEMBERED, typed=True)(encode) if len(cells) > 1 else encode
+    cached_encode = lru_cache(_CACHED_CELLS, typed=True)(encode) if len(cells) > 1 else encode
     values = []
     for row, cell in enumerate(cells.tolist()):
         try:
             if isinstance(cell, list | dict):
                 raise UnreadableError("is not a single value")
-            values.append(remembering(cell))
+            values.append(cached_encode(cell))
         except UnreadableError as error:
             raise error.refusal(row, name, cell) from None
     return values

@@ -17,11 +17,11 @@ from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.parameters import IdOrAlias, resources_of
 from stumpwork.server.http.protocol_errors import error_responses
 from stumpwork.server.http.uploads import as_file
-from stumpwork.server.predictions.batches import of_file
+from stumpwork.server.predictions.batches import file_batches
 from stumpwork.server.predictions.costs import SECONDS_PER_COLUMN_READ
-from stumpwork.server.predictions.rows import Encoded, encode_records
+from stumpwork.server.predictions.encoding import Encoded, encode_records
 from stumpwork.server.predictions.schemas import JsonObject
-from stumpwork.server.protocols.bodies import answer_to, json_body, respond
+from stumpwork.server.protocols.bodies import handle_body, json_body, respond
 from stumpwork.server.protocols.columns import (
     cells_of,
     check_size,
@@ -29,7 +29,7 @@ from stumpwork.server.protocols.columns import (
     encode_by_position,
     wrong_shape,
 )
-from stumpwork.server.protocols.outputs import Choices, Served, outputs_for, served
+from stumpwork.server.protocols.outputs import DecisionOptions, Served, outputs_for, served
 from stumpwork.server.settings import Settings
 
 router = APIRouter(
@@ -51,7 +51,7 @@ class Split(BaseModel):
     index: Any = None
 
 
-class Params(Choices):
+class Params(DecisionOptions):
     model_config = ConfigDict(extra="allow")
 
     predict_method: Literal["predict", "predict_proba"] = "predict"
@@ -77,14 +77,14 @@ async def invoke(model_id: IdOrAlias, request: Request) -> Response:
     found, settings = await served(model_id, request), (await resources_of(request)).settings
     is_csv = _media_type(request) == b"text/csv"
 
-    def answer(body: bytes) -> Response:
+    def handle(body: bytes) -> Response:
         if is_csv:
-            return _answer(found, _encode_csv(found.model, body, settings), Params(), settings)
-        asked = parse_body(Invocation, body, settings)
-        encoded = _encode(found.model, asked, settings)
-        return _answer(found, encoded, asked.params or Params(), settings)
+            return _respond(found, _encode_csv(found.model, body, settings), Params(), settings)
+        payload = parse_body(Invocation, body, settings)
+        encoded = _encode(found.model, payload, settings)
+        return _respond(found, encoded, payload.params or Params(), settings)
 
-    return await answer_to(request, settings, answer, is_csv)
+    return await handle_body(request, settings, handle, is_csv)
 
 
 @router.get("/ping", include_in_schema=False, dependencies=[Depends(served)])
@@ -106,8 +106,8 @@ def _media_type(request: Request) -> bytes:
     return media_type
 
 
-def _encode(model: Model, asked: Invocation, settings: Settings) -> Encoded:
-    given = next(value for form in _FORMS if (value := getattr(asked, form)) is not None)
+def _encode(model: Model, payload: Invocation, settings: Settings) -> Encoded:
+    given = next(value for form in _FORMS if (value := getattr(payload, form)) is not None)
     if isinstance(given, Split):
         return _encode_rows(model, given.data, given.columns, settings)
     if isinstance(given, dict):
@@ -140,16 +140,18 @@ def _encode_rows(
 def _encode_csv(model: Model, body: bytes, settings: Settings) -> Encoded:
     charge(len(model.columns) * SECONDS_PER_COLUMN_READ)
     warnings: list[Notice] = []
-    parts = []
+    chunks = []
     with as_file(body, settings.upload_dir) as path:
-        for batch in of_file(model, path, ReadOptions(format="delimited"), settings, [], warnings):
+        for batch in file_batches(
+            model, path, ReadOptions(format="delimited"), settings, [], warnings
+        ):
             stop_if_abandoned()
-            parts.append(batch.values)
-            check_size(model, sum(part.shape[1] for part in parts), settings)
-    return np.hstack(parts), warnings
+            chunks.append(batch.values)
+            check_size(model, sum(chunk.shape[1] for chunk in chunks), settings)
+    return np.hstack(chunks), warnings
 
 
-def _answer(found: Served, encoded: Encoded, params: Params, settings: Settings) -> Response:
+def _respond(found: Served, encoded: Encoded, params: Params, settings: Settings) -> Response:
     values, warnings = encoded
     if params.predict_method == "predict_proba" and not found.model.target.classes:
         raise InvalidInputError("invalid_option", "predict_proba is for a model of classes.")
@@ -159,9 +161,9 @@ def _answer(found: Served, encoded: Encoded, params: Params, settings: Settings)
             f"Ignored {listing(params.model_extra)}. Params are {listing(Params.model_fields)}."
         )
         warnings = [*warnings, Notice(code="unknown_param", message=message)]
-    answer = {
+    document = {
         "predictions": output[:, 0] if params.predict_method == "predict" else output,
         "model_id": found.id,
         "warnings": warnings,
     }
-    return respond(answer, output.size, settings)
+    return respond(document, output.size, settings)

@@ -13,9 +13,9 @@ from stumpwork.errors import InvalidInputError, listing, quoted
 from stumpwork.model import Model
 from stumpwork.server.http.options import parse_options
 from stumpwork.server.http.parameters import IdOrAlias
-from stumpwork.server.predictions.answers import Answer, batch_rows, predict
 from stumpwork.server.predictions.costs import SECONDS_PER_VALUE, predicting_seconds
-from stumpwork.server.predictions.limits import check_answer
+from stumpwork.server.predictions.limits import check_response_size
+from stumpwork.server.predictions.results import Result, batch_rows, predict
 from stumpwork.server.predictions.routes import served_model
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.server.settings import Settings
@@ -26,7 +26,7 @@ class Served(NamedTuple):
     model: Model
 
 
-class Choices(BaseModel):
+class DecisionOptions(BaseModel):
     """The options of a prediction that leave its shape alone."""
 
     threshold: float | None = None
@@ -38,14 +38,18 @@ async def served(model_id: IdOrAlias, request: Request) -> Served:
 
 
 def outputs_for(
-    model: Model, values: Floats, choices: Choices, wanted: Collection[str], settings: Settings
+    model: Model,
+    values: Floats,
+    choices: DecisionOptions,
+    wanted: Collection[str],
+    settings: Settings,
 ) -> dict[str, Array]:
     """Each has a row for each row, and is named as in MLServer's scikit-learn runtime."""
-    given = choices.model_dump(include={*Choices.model_fields}, exclude_none=True)
+    given = choices.model_dump(include={*DecisionOptions.model_fields}, exclude_none=True)
     options = parse_options(Options, [(f"${name}", str(value)) for name, value in given.items()])
     classes, n_rows = model.target.classes, values.shape[1]
     per_row = len(wanted) + (len(classes) - 1) * ("predict_proba" in wanted and bool(classes))
-    check_answer(model, n_rows, per_row, values.size, settings)
+    check_response_size(model, n_rows, per_row, values.size, settings)
     charge(predicting_seconds(model, n_rows) + n_rows * per_row * SECONDS_PER_VALUE)
     size, outputs = batch_rows(model, options), {}
     for start in range(0, max(n_rows, 1), size):
@@ -62,18 +66,18 @@ def outputs_for(
 def outputs_of_no_rows(model: Model) -> dict[str, Array]:
     classes = model.target.classes
     chosen = np.empty(0, int) if classes else None
-    return _by_name(Answer(classes, np.empty((0, len(classes) or 1)), chosen))
+    return _by_name(Result(classes, np.empty((0, len(classes) or 1)), chosen))
 
 
-def _by_name(answer: Answer, wanted: Collection[str] | None = None) -> dict[str, Array]:
-    if answer.chosen is None:
-        outputs = {"predict": answer.outputs}
+def _by_name(result: Result, wanted: Collection[str] | None = None) -> dict[str, Array]:
+    if result.chosen is None:
+        outputs = {"predict": result.outputs}
     else:
-        labels = np.array(answer.classes, object if isinstance(answer.classes[0], str) else None)
+        labels = np.array(result.classes, object if isinstance(result.classes[0], str) else None)
         # A decoder that makes a frame needs each class's probabilities apart.
-        outputs = {"predict": labels[answer.chosen, None], "predict_proba": answer.outputs} | {
-            f"probability_{label}": answer.outputs[:, index, None]
-            for index, label in enumerate(answer.classes)
+        outputs = {"predict": labels[result.chosen, None], "predict_proba": result.outputs} | {
+            f"probability_{label}": result.outputs[:, index, None]
+            for index, label in enumerate(result.classes)
         }
     for name in wanted or ():
         if name not in outputs:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from stumpwork.server.protocols import inference, mlflow
+from stumpwork.server.protocols import mlflow, open_inference
 
 router = APIRouter(tags=["Protocols"])
-router.include_router(inference.router)
+router.include_router(open_inference.router)
 router.include_router(mlflow.router)

@@ -72,9 +72,9 @@ def decode(tensors: list[Tensor], binary: memoryview) -> list[Array]:
                 f"values in the shape {list(values.shape)}. Make them agree."
             )
         if parameters.content_type == "pd_json":
-            values = _parsed(tensor, values)
+            values = _parse_json_cells(tensor, values)
         elif tensor.datatype == "FP32":
-            values = _as_meant(values.reshape(-1))
+            values = _widen_float32(values.reshape(-1))
         arrays.append(values.reshape(tensor.shape))
     if start < len(binary):
         raise InvalidInputError(
@@ -127,18 +127,18 @@ def _texts(content: memoryview) -> Iterator[str]:
         yield str(content[start:end], "utf-8")
 
 
-def _parsed(tensor: Tensor, texts: Array) -> Array:
+def _parse_json_cells(tensor: Tensor, texts: Array) -> Array:
     try:
         return np.fromiter(map(from_json, texts.flat), object)
     except ValueError, TypeError:
         raise _invalid(tensor, "is tagged pd_json, so each value must be a JSON text") from None
 
 
-def _as_meant(values: Array) -> Array:
+def _widen_float32(values: Array) -> Array:
     """By way of its shortest spelling, a 32-bit 0.1 is 0.1, as it is in a Parquet file."""
     if len(values) > CELLS_AT_ONCE:
         starts = range(0, len(values), CELLS_AT_ONCE)
-        return np.concatenate([_as_meant(values[at : at + CELLS_AT_ONCE]) for at in starts])
+        return np.concatenate([_widen_float32(values[at : at + CELLS_AT_ONCE]) for at in starts])
     if values.dtype == object and not set(map(type, values)) <= {float, type(None)}:
         return values
     with np.errstate(over="ignore", invalid="ignore"):

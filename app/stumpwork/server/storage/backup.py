@@ -32,7 +32,7 @@ from stumpwork.server.storage.counters import announce_change, lock_queue
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.dataset_store import DatasetStore, missing_file, missing_predictions
 from stumpwork.server.storage.files import Files, new_file
-from stumpwork.server.storage.migrating import upgrade
+from stumpwork.server.storage.migrate import upgrade
 from stumpwork.server.storage.tables import Base, DatasetRow, JobRow, KeyRow, ModelRow
 
 _RECORDS = "stumpwork.db"
@@ -65,7 +65,7 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
     """Safe while the service runs: the records change in one transaction, or not at all."""
     datasets = DatasetStore(database, files)
     with database.transaction() as session:
-        _require_room(session, replace)
+        _require_empty(session, replace)
     with _opened(path) as (archive, source), ExitStack() as writing:
         new_keys = {}
         for column, _, old_key in _files_of(source):
@@ -76,9 +76,9 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
         with database.transaction() as session:
             lock_queue(session)
             announce_change(session)  # its lock also keeps aliases still
-            _require_room(session, replace)
+            _require_empty(session, replace)
             for _, _, key in _files_of(session.connection()):
-                datasets.let_go(session, key)
+                datasets.discard(session, key)
             _replace_records(source, session)
             for (column, old_key), key in new_keys.items():
                 session.execute(
@@ -169,7 +169,7 @@ def _scratch_database(folder: Path | None) -> Iterator[tuple[IO[bytes], Connecti
         Path(name).unlink(missing_ok=True)
 
 
-def _require_room(session: Session, replace: bool) -> None:
+def _require_empty(session: Session, replace: bool) -> None:
     tables = DatasetRow, JobRow, ModelRow
     if not replace and any(session.scalar(select(table.id).limit(1)) for table in tables):
         raise ConflictError(

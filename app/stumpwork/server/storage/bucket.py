@@ -42,11 +42,11 @@ class Bucket:
         with tempfile.TemporaryFile(dir=self._staging) as file:
             yield file
             file.seek(0)
-            with _translated():
+            with _as_unavailable():
                 self._store.put(key, file)
 
     def chunks(self, key: str) -> Iterator[bytes]:
-        with _translated():
+        with _as_unavailable():
             yield from map(bytes, self._store.get(key))
 
     def read_parquet(self, key: str, query: Query) -> pl.DataFrame:
@@ -57,15 +57,15 @@ class Bucket:
             credential_provider=None,
             storage_options={"max_retries": _RETRIES, **self._endpoint},
         )
-        with _translated():
+        with _as_unavailable():
             return query(scan).collect()
 
     def keys(self, folder: str) -> list[str]:
-        with _translated():
+        with _as_unavailable():
             return [each["path"] for each in self._store.list(folder).collect()]
 
     def delete(self, key: str) -> None:
-        with suppress(FileNotFoundError), _translated():
+        with suppress(FileNotFoundError), _as_unavailable():
             self._store.delete(key)
 
     def check(self) -> None:
@@ -73,7 +73,7 @@ class Bucket:
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _as_unavailable() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -15,7 +15,7 @@ class Cache[Value]:
         self._entries_lock = threading.Lock()
         # A burst of requests for a large value must not each load a copy, nor hold up other keys.
         self._loading: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
-        self._n_reviews = 0
+        self._n_invalidations = 0
 
     def peek(self, key: Hashable) -> Value | None:
         with self._entries_lock:
@@ -33,23 +33,23 @@ class Cache[Value]:
         with loading:
             if (value := self.peek(key)) is not None:
                 return value
-            n_reviews = self._n_reviews
+            n_invalidations = self._n_invalidations
             value, size = load()
             with self._entries_lock:
                 # A review during the load could not see it, so it may be out of date already.
-                if n_reviews == self._n_reviews:
+                if n_invalidations == self._n_invalidations:
                     self.size += size
                     while self._entries and self.size > self._max_bytes:
                         self.size -= self._entries.popitem(last=False)[1][1]
                     self._entries[key] = value, size
             return value
 
-    def review(self, find_stale: Callable[[dict[Any, Value]], Iterable[Hashable]]) -> None:
+    def invalidate(self, find_stale: Callable[[dict[Any, Value]], Iterable[Hashable]]) -> None:
         """Drop the entries whose keys find_stale returns."""
         with self._entries_lock:
-            self._n_reviews += 1
-            held = {key: value for key, (value, _) in self._entries.items()}
-        stale = list(find_stale(held))
+            self._n_invalidations += 1
+            cached = {key: value for key, (value, _) in self._entries.items()}
+        stale = list(find_stale(cached))
         with self._entries_lock:
             for key in self._entries.keys() & stale:
                 self.size -= self._entries.pop(key)[1]

@@ -8,18 +8,18 @@ from stumpwork.server.storage.tables import CounterRow
 
 def lock_queue(session: Session) -> None:
     """While this is held no job joins the queue, and no dataset is deleted or retyped."""
-    _raise(session, "queue")
+    _increment(session, "queue")
 
 
 def announce_change(session: Session) -> None:
     """Tell every API process that a key, alias or model in its memory may be out of date."""
-    _raise(session, "changes")
+    _increment(session, "changes")
 
 
 def count_changes(session: Session) -> int:
     return session.scalars(select(CounterRow.value).where(CounterRow.name == "changes")).one()
 
 
-def _raise(session: Session, name: str) -> None:
+def _increment(session: Session, name: str) -> None:
     raised = update(CounterRow).where(CounterRow.name == name).values(value=CounterRow.value + 1)
     session.execute(raised, execution_options={"synchronize_session": False})

@@ -58,14 +58,14 @@ class Database:
             return (func.julianday("now", type_=Double) - _UNIX_EPOCH_JULIAN_DAY) * 86_400
         return cast(func.extract("epoch", func.clock_timestamp()), Double)
 
-    def leave_log_to_others(self) -> None:
+    def disable_auto_checkpoint(self) -> None:
         """Copying SQLite's log into its file would double the wait for a large commit."""
         if self.is_sqlite:
             event.listen(
                 self.engine, "connect", lambda each, _: each.execute("PRAGMA wal_autocheckpoint=0")
             )
 
-    def free_failed_write(self) -> None:
+    def reclaim_space(self) -> None:
         """What a rolled-back model took up may be what now fills the disk."""
         if self.is_sqlite:
             return self.erase_deleted()

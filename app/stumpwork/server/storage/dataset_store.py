@@ -18,7 +18,7 @@ from stumpwork.reading.grid import part_slices
 from stumpwork.reading.table import Column, Table, Unread, source_name
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.files import Files
-from stumpwork.server.storage.parquet import write_plainly
+from stumpwork.server.storage.parquet import write_uncompressed
 from stumpwork.server.storage.records import find_or_none
 from stumpwork.server.storage.tables import DatasetRow, LooseFileRow, new_id
 
@@ -52,14 +52,14 @@ class DatasetStore:
 
     def write(self, key: str, frame: pl.DataFrame) -> None:
         with self._files.writing(key) as file:
-            write_plainly(frame, file)
+            write_uncompressed(frame, file)
 
     def keep(self, session: Session, key: str) -> None:
         kept = delete(LooseFileRow).filter_by(key=key).where(~self._is_due())
         if session.scalar(kept.returning(LooseFileRow.key)) is None:
             raise UnavailableError("too_slow", "Storing the table took too long. Try again.")
 
-    def let_go(self, session: Session, key: str) -> None:
+    def discard(self, session: Session, key: str) -> None:
         """After the commit, `remove_loose` removes the file."""
         session.add(LooseFileRow(key=key, remove_after=0))
 

@@ -28,8 +28,8 @@ def is_outage(error: BaseException) -> bool:
     """Whether the same call may work in a while."""
     if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
         return True
-    passing = isinstance(error, exc.OperationalError | exc.TimeoutError | UnavailableError)
-    return passing and not is_disk_full(error)
+    is_transient = isinstance(error, exc.OperationalError | exc.TimeoutError | UnavailableError)
+    return is_transient and not is_disk_full(error)
 
 
 def outage_cause(error: BaseException) -> str:

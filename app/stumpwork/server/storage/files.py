@@ -73,7 +73,7 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
     unfinished = _unfinished(path)
     unfinished.unlink(missing_ok=True)
     try:
-        with _open_unnamed(path.parent) or open(unfinished, "xb", opener=_privately) as file:
+        with _open_unnamed(path.parent) or open(unfinished, "xb", opener=_open_private) as file:
             yield file
             file.flush()
             _sync(descriptor := file.fileno())
@@ -89,11 +89,11 @@ def new_file(path: Path) -> Iterator[BinaryIO]:
 def _open_unnamed(folder: Path) -> BinaryIO | None:
     if sys.platform == "linux" and _OPEN_FILES.is_dir():
         with suppress(OSError):  # NFS, for one, cannot
-            return open(_privately(folder, os.O_TMPFILE | os.O_WRONLY), "wb")
+            return open(_open_private(folder, os.O_TMPFILE | os.O_WRONLY), "wb")
     return None
 
 
-def _privately(path: str | Path, flags: int) -> int:
+def _open_private(path: str | Path, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 

@@ -61,7 +61,7 @@ class Keyring:
         }
 
     @property
-    def is_locked(self) -> bool:
+    def requires_key(self) -> bool:
         """Revoked keys count, or revoking the last one would let everybody in."""
         return bool(self._callers)
 

@@ -9,7 +9,7 @@ from typing import IO
 import polars as pl
 
 
-def write_plainly(frame: pl.DataFrame, file: IO[bytes]) -> None:
+def write_uncompressed(frame: pl.DataFrame, file: IO[bytes]) -> None:
     with system_errors():
         # Measured numbers hardly compress, and trying takes longer than writing them.
         frame.write_parquet(file, compression="uncompressed", statistics=False)

@@ -14,7 +14,7 @@ from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.tables import JobRow, ModelRow, now
 
 ACTIVE = ("queued", "running")
-_SILENCE = (
+_LEASE_EXPIRED = (
     "Its worker stopped answering. It was killed, lost its machine or could not reach the database"
 )
 
@@ -37,7 +37,7 @@ def claim_next(database: Database, lease_seconds: float, max_crashes: int) -> Cl
             JobRow.status == "running", JobRow.lease_until < database.clock()
         )
         for job_id, attempt in session.execute(expired.with_for_update(skip_locked=True)).all():
-            crash(session, Claim(job_id, attempt), _SILENCE, max_crashes)
+            crash(session, Claim(job_id, attempt), _LEASE_EXPIRED, max_crashes)
         waiting = select(JobRow.id).where(JobRow.status == "queued").order_by(JobRow.seq)
         while oldest := session.scalar(waiting.limit(1).with_for_update(skip_locked=True)):
             taken = session.execute(

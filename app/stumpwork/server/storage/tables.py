@@ -182,7 +182,7 @@ class KeyRow(Record):
     revoked_at: Mapped[datetime | None]
 
 
-class ReceiptRow(Base):
+class IdempotencyKeyRow(Base):
     """What a request with an Idempotency-Key created."""
 
     __tablename__ = "receipts"

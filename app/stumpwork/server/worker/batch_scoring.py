@@ -9,8 +9,8 @@ from stumpwork.execution.progress import Span
 from stumpwork.model import Model
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.models import service as models
-from stumpwork.server.predictions.datasets import ModelView
-from stumpwork.server.predictions.evaluating import evaluate_one
+from stumpwork.server.predictions.dataset_view import DatasetView
+from stumpwork.server.predictions.evaluation import evaluate_model
 from stumpwork.server.predictions.schemas import ScoringSpec
 from stumpwork.server.predictions.scoring import score
 from stumpwork.server.resources import Resources
@@ -40,10 +40,10 @@ def run_evaluation(
         view = _view(resources, spec.dataset_id, _model(resources, model_id))
         try:
             dataset = patiently(partial(models.training_dataset, resources, record))
-            training = ModelView(resources.datasets, dataset, view.model, patiently)
-            return evaluate_one(spec, record, view, training, share)
+            training = DatasetView(resources.datasets, dataset, view.model, patiently)
+            return evaluate_model(spec, record, view, training, share)
         except ConflictError, InvalidInputError:  # its own dataset is gone, or retyped past use
-            return evaluate_one(spec, record, view, None, share)
+            return evaluate_model(spec, record, view, None, share)
 
     shares = span.split([1] * len(spec.model_ids))
     reporter.store_result(
@@ -56,6 +56,6 @@ def _model(resources: Resources, model_id: str) -> Model:
     return patiently(partial(models.read, resources, model_id))[0]
 
 
-def _view(resources: Resources, dataset_id: str, model: Model) -> ModelView:
+def _view(resources: Resources, dataset_id: str, model: Model) -> DatasetView:
     dataset = patiently(partial(datasets.record, resources, dataset_id))
-    return ModelView(resources.datasets, dataset, model, patiently)
+    return DatasetView(resources.datasets, dataset, model, patiently)

@@ -53,7 +53,7 @@ def set_up(given: dict[str, Any]) -> None:
     configure_logging(settings.log_format)
     code_digest()  # now, while the files are still those that were imported
     _resources = Resources(settings)
-    _resources.database.leave_log_to_others()
+    _resources.database.disable_auto_checkpoint()
     _pool = start_pool(settings.workers)
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
     workers = range(0 if settings.dask_scheduler else settings.workers)
@@ -150,7 +150,7 @@ def _model(model_id: str | None) -> Model | None:
 
 def _fail(claim: Claim, code: str, detail: str) -> None:
     if code == "disk_full":
-        _resources.database.free_failed_write()
+        _resources.database.reclaim_space()
     with _resources.database.transaction() as session:
         queue.fail(session, claim, code, detail)
 

@@ -14,12 +14,12 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from stumpwork.server.housekeeping import remove_working_files
 from stumpwork.server.logs import fields
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage import queue
 from stumpwork.server.storage.failures import is_disk_full, is_outage, outage_cause
 from stumpwork.server.storage.queue import Claim
-from stumpwork.server.upkeep import remove_working_files
 from stumpwork.server.worker.processes import CrashError, Runner
 
 _POLL_SECONDS = 0.1

@@ -11,14 +11,14 @@ from stumpwork.reading.grid import part_slices
 from stumpwork.reading.reader import Read, adopted_names, like_for, typed_like
 from stumpwork.reading.table import Table, unknown_column
 from stumpwork.server.predictions.batches import Batch, require_kept
-from stumpwork.server.predictions.rows import PartEncoder, require_features
+from stumpwork.server.predictions.encoding import ChunkEncoder, require_features
 from stumpwork.server.storage.dataset_store import DatasetStore, columns_of
 from stumpwork.server.storage.tables import DatasetRow
 
 Retrying = Callable[[Callable[[], Any]], Any]
 
 
-class ModelView:
+class DatasetView:
     def __init__(
         self,
         store: DatasetStore,
@@ -49,7 +49,7 @@ class ModelView:
     ) -> Iterator[Batch]:
         """The warnings are added after the last batch."""
         require_kept(keep, list(self._own_names), "The dataset")
-        encoder, features = PartEncoder(self.model), self.model.encoder.names
+        encoder, features = ChunkEncoder(self.model), self.model.encoder.names
         for rows in slices or part_slices(self.n_rows, len(features) + len(keep)):
             stored = self._stored({*features, *keep}, rows)
             typed = self._typed(stored, features, rows.start)

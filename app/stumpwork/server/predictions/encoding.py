@@ -12,7 +12,7 @@ from stumpwork.model import Model
 from stumpwork.reading.cells import UnreadableError, clean
 from stumpwork.reading.numbers import is_plain
 from stumpwork.reading.reader import Read, matched_names
-from stumpwork.server.predictions.input_checks import Novelties
+from stumpwork.server.predictions.input_checks import InputChecker
 
 Encoded = tuple[Floats, list[Notice]]
 
@@ -51,16 +51,16 @@ def encode_records(
             except UnreadableError as error:
                 raise error.refusal(row, name, cell) from None
         encoded[:, row] = values
-    return finish(model, encoded, extra, lambda name, row: records[row][name])
+    return finish_encoding(model, encoded, extra, lambda name, row: records[row][name])
 
 
-class PartEncoder:
+class ChunkEncoder:
     """Encodes the parts of one table, and gathers what there is to say about them all."""
 
     def __init__(self, model: Model, kept: Collection[str] = ()) -> None:
         self._model, self._kept = model, kept
-        self._novelties = Novelties(model.encoder)
-        self._about_file: dict[str, Notice] = {}
+        self._checker = InputChecker(model.encoder)
+        self._file_warnings: dict[str, Notice] = {}
         self._names: set[str] = set()
 
     def encode(self, read: Read) -> Floats:
@@ -71,13 +71,13 @@ class PartEncoder:
             given = [name for name in names if read.absent.get(name) != min(gaps)]
             require_features(model, given, min(gaps))
         encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
-        self._novelties.add(encoded, lambda name, row: table.series(name)[row], read.first_row)
-        self._about_file |= {each.message: each for each in read.warnings}
+        self._checker.add(encoded, lambda name, row: table.series(name)[row], read.first_row)
+        self._file_warnings |= {each.message: each for each in read.warnings}
         return model.encoder.matrix(encoded)
 
     def warnings(self) -> list[Notice]:
-        strangers = _strangers(self._model, self._names.difference(self._kept))
-        return [*self._about_file.values(), *self._novelties.warnings(), *strangers]
+        unknown = _unknown_column_warnings(self._model, self._names.difference(self._kept))
+        return [*self._file_warnings.values(), *self._checker.warnings(), *unknown]
 
 
 def require_features(model: Model, given: Collection[str], row: int | str | None) -> None:
@@ -85,30 +85,32 @@ def require_features(model: Model, given: Collection[str], row: int | str | None
     missing = [feature.name for feature in model.encoder.features if feature.name not in given]
     if not missing:
         return
-    strangers = list(set(given) - {column.name for column in model.columns})[:200]
+    unknown = list(set(given) - {column.name for column in model.columns})[:200]
     hints = [
         f" Is {quoted(typo)} meant to be {quoted(name)}?"
         for name in missing[:3]
-        if (typo := closest(name, strangers))
+        if (typo := closest(name, unknown))
     ]
-    holder, number = (f"Row {row}", row) if isinstance(row, int) else (row or "The file", 0)
+    subject, number = (f"Row {row}", row) if isinstance(row, int) else (row or "The file", 0)
     raise InvalidInputError(
         "missing_column",
-        f"{holder} lacks {listing(missing)}.{''.join(hints)} "
+        f"{subject} lacks {listing(missing)}.{''.join(hints)} "
         "Give every feature; for a missing value, send null or leave the cell empty.",
         [{"row": number, "column": name} for name in missing],
     )
 
 
-def finish(
+def finish_encoding(
     model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
 ) -> Encoded:
-    novelties = Novelties(model.encoder)
-    novelties.add(encoded, cell_at)
-    return model.encoder.matrix(encoded), novelties.warnings() + _strangers(model, extra)
+    checker = InputChecker(model.encoder)
+    checker.add(encoded, cell_at)
+    return model.encoder.matrix(encoded), checker.warnings() + _unknown_column_warnings(
+        model, extra
+    )
 
 
-def _strangers(model: Model, names: Collection[str]) -> list[Notice]:
+def _unknown_column_warnings(model: Model, names: Collection[str]) -> list[Notice]:
     if not names or not (unknown := sorted({*names} - {column.name for column in model.columns})):
         return []
     message = f"Ignored {listing(unknown)}, which the model's dataset did not have."

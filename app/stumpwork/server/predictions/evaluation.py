@@ -17,22 +17,22 @@ from stumpwork.features.selection import Examples
 from stumpwork.methods.old_jobs import Spec
 from stumpwork.metrics.scoring import Scored
 from stumpwork.server.models.schemas import Model
-from stumpwork.server.predictions.answers import predict
-from stumpwork.server.predictions.datasets import ModelView
+from stumpwork.server.predictions.dataset_view import DatasetView
+from stumpwork.server.predictions.results import predict
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.training.plan import deciding_columns, testing_examples, training_examples
 
 
 def labelled_rows(
-    spec: EvaluationSpec, record: Model, view: ModelView, warnings: list[Notice]
+    spec: EvaluationSpec, record: Model, view: DatasetView, warnings: list[Notice]
 ) -> Examples:
     keys = record.spec.model_copy(update={"target": record.target, "weight": spec.weight})
     table = view.columns({name for name in (keys.target, keys.weight) if name})
     return testing_examples(keys, view.model.target, table, None, warnings)
 
 
-def evaluate_one(
-    spec: EvaluationSpec, record: Model, view: ModelView, training: ModelView | None, span: Span
+def evaluate_model(
+    spec: EvaluationSpec, record: Model, view: DatasetView, training: DatasetView | None, span: Span
 ) -> Evaluated:
     warnings: list[Notice] = []
     examples = labelled_rows(spec, record, view, warnings)
@@ -42,21 +42,21 @@ def evaluate_one(
         outputs.append(predict(view.model, batch.values, Options()).outputs)
         hashes.append(row_hashes(batch.values))
         predicting.advance(sum(map(len, hashes)) / view.n_rows)
-    met = None
+    training_rows = None
     if training is not None:
         is_same = record.dataset_id == spec.dataset_id
-        met = Training(_training_hashes(record.spec, training, checking), is_same)
+        training_rows = Training(_training_hashes(record.spec, training, checking), is_same)
     return evaluate(
         view.model,
         Scored(np.concatenate(outputs)[examples.rows], examples.target, examples.weight),
         with_target(np.concatenate(hashes)[examples.rows], examples.target),
-        met,
+        training_rows,
         {"model_id": record.id, "name": record.name, "method": record.method},
         warnings,
     )
 
 
-def _training_hashes(spec: Spec, view: ModelView, span: Span) -> Array:
+def _training_hashes(spec: Spec, view: DatasetView, span: Span) -> Array:
     names = deciding_columns(spec)
     examples, hashes = training_examples(spec, view.columns(names), [])[1], []
     for batch in view.batches([], []):

@@ -7,13 +7,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stumpwork.server.http.lanes import INLINE_SECONDS
 from stumpwork.server.predictions.costs import predicting_seconds
-from stumpwork.server.predictions.routes import ONE_ROW, answer_row, query_pairs
+from stumpwork.server.predictions.routes import ONE_ROW, predict_row, query_pairs
 from stumpwork.server.resources import Resources
 
 _PATH = re.compile(ONE_ROW.replace("{model_id}", "([^/]+)"))
 
 
-class OneRowShortcut:
+class OneRowFastPath:
     def __init__(self, app: ASGIApp, resources: Resources) -> None:
         self._app, self._resources = app, resources
         self._route = Route(ONE_ROW, app)  # for the log and the metrics
@@ -23,8 +23,8 @@ class OneRowShortcut:
         # Options go the long way, where mistakes in them are explained.
         query = scope.get("query_string", b"")
         has_options = b"$" in query or b"%24" in query
-        held = self._resources.held_model(path[1]) if path and not has_options else None
+        held = self._resources.cached_model(path[1]) if path and not has_options else None
         if held is None or predicting_seconds(held[1], 1) > INLINE_SECONDS:
             return await self._app(scope, receive, send)
         scope.update(route=self._route, path_params={"model_id": held[0]})
-        return await answer_row(*held, query_pairs(query))(scope, receive, send)
+        return await predict_row(*held, query_pairs(query))(scope, receive, send)

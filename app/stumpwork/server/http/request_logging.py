@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stumpwork.server.http.headers import header
 from stumpwork.server.http.problems import problem_for
-from stumpwork.server.logs import log_quickly, request_id
+from stumpwork.server.logs import log_info_fast, request_id
 
 PROBES = ("/health", "/ready", "/metrics", "/v2/health/live", "/v2/health/ready")
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
@@ -25,7 +25,7 @@ _SECONDS = Histogram(
 _seconds_of = cache(_SECONDS.labels)
 
 
-class Recording:
+class RequestLogging:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -47,9 +47,9 @@ class Recording:
         try:
             await self._app(scope, receive, send_with_id)
         except Exception as error:
-            answer = problem_for(error)
+            response = problem_for(error)
             if not status:
-                await answer(scope, receive, send_with_id)
+                await response(scope, receive, send_with_id)
         finally:
             _record(scope, status, time.perf_counter() - started)
 
@@ -61,7 +61,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     _seconds_of(method, route, status).observe(seconds)
     if route not in PROBES or status != 200:
         ids = scope.get("path_params", {}) if 0 < status < 400 else {}
-        log_quickly(
+        log_info_fast(
             "Request answered.",
             method=method,
             route=route,

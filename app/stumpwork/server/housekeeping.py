@@ -11,23 +11,23 @@ from sqlalchemy import select
 
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.failures import is_disk_full, is_outage, outage_cause
+from stumpwork.server.storage.idempotency import remove_expired_keys
 from stumpwork.server.storage.queue import Claim
-from stumpwork.server.storage.receipts import remove_old_receipts
 from stumpwork.server.storage.tables import JobRow
 
-_CATCH_UP_SECONDS = 0.25
-_TIDY_SECONDS = 60
+_REFRESH_SECONDS = 0.25
+_CLEAN_UP_SECONDS = 60
 _STALE_UPLOAD_SECONDS = 3_600
 
 logger = logging.getLogger(__name__)
 
 
-def start_upkeep(resources: Resources) -> None:
-    _repeat(resources, resources.catch_up, _CATCH_UP_SECONDS)
-    _repeat(resources, lambda: tidy(resources), _TIDY_SECONDS)
+def start_housekeeping(resources: Resources) -> None:
+    _repeat(resources, resources.refresh, _REFRESH_SECONDS)
+    _repeat(resources, lambda: clean_up(resources), _CLEAN_UP_SECONDS)
 
 
-def tidy(resources: Resources) -> None:
+def clean_up(resources: Resources) -> None:
     """The janitor: removes what has expired, and what killed processes left behind."""
     for folder in resources.settings.upload_dir.glob("*"):
         with suppress(FileNotFoundError):
@@ -37,7 +37,7 @@ def tidy(resources: Resources) -> None:
     remove_working_files(resources)
     resources.datasets.remove_loose()
     with resources.database.transaction() as session:
-        remove_old_receipts(session)
+        remove_expired_keys(session)
     resources.database.erase_deleted()
 
 
@@ -52,12 +52,12 @@ def remove_working_files(resources: Resources) -> None:
     resources.checkpoints.remove_ended()
 
 
-def _repeat(resources: Resources, chore: Callable[[], None], seconds: float) -> None:
+def _repeat(resources: Resources, task: Callable[[], None], seconds: float) -> None:
     def loop() -> None:
         failing = False
         while not resources.stopping.is_set():
             try:
-                chore()
+                task()
                 failing = False
             except Exception as error:
                 if not is_outage(error) and not is_disk_full(error):

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from stumpwork.errors import ConflictError, InvalidInputError, NotFoundError
 from stumpwork.server.storage.database import Database
-from stumpwork.server.storage.tables import ReceiptRow, now
+from stumpwork.server.storage.tables import IdempotencyKeyRow, now
 
 _KEPT_FOR = timedelta(hours=24)
 
@@ -22,17 +22,17 @@ def digest(*parts: object) -> str:
 
 
 @dataclass
-class Receipt:
+class IdempotencyKey:
     """Without a key, it does nothing."""
 
     key: str | None = None
     fingerprint: str = ""  # of what was asked
     replayed: bool = False
 
-    def once[Created](
+    def run_once[Created](
         self, database: Database, create: Callable[[], Created], get: Callable[[str], Created]
     ) -> Created:
-        """`create` must call `sign` in the transaction that stores its record."""
+        """`create` must call `save` in the transaction that stores its record."""
         if (record_id := self._find(database)) is None:
             try:
                 return create()
@@ -48,16 +48,16 @@ class Receipt:
                 "What this Idempotency-Key created has since been deleted. Use a new key.",
             ) from None
 
-    def sign(self, session: Session, record_id: str) -> None:
+    def save(self, session: Session, record_id: str) -> None:
         if self.key is not None:
             values = {"key": self.key, "fingerprint": self.fingerprint, "record_id": record_id}
-            session.execute(insert(ReceiptRow).values(values))
+            session.execute(insert(IdempotencyKeyRow).values(values))
 
     def _find(self, database: Database) -> str | None:
         if self.key is None:
             return None
         with database.transaction() as session:
-            row = session.get(ReceiptRow, self.key)
+            row = session.get(IdempotencyKeyRow, self.key)
         if row is not None and row.fingerprint != self.fingerprint:
             raise InvalidInputError(
                 "idempotency_key_reused",
@@ -66,5 +66,7 @@ class Receipt:
         return None if row is None else row.record_id
 
 
-def remove_old_receipts(session: Session) -> None:
-    session.execute(delete(ReceiptRow).where(ReceiptRow.created_at < now() - _KEPT_FOR))
+def remove_expired_keys(session: Session) -> None:
+    session.execute(
+        delete(IdempotencyKeyRow).where(IdempotencyKeyRow.created_at < now() - _KEPT_FOR)
+    )

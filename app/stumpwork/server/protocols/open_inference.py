@@ -13,12 +13,12 @@ from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.parameters import IdOrAlias, resources_of
 from stumpwork.server.http.protocol_errors import error_responses
 from stumpwork.server.monitoring import routes as monitoring
-from stumpwork.server.predictions.rows import Encoded
+from stumpwork.server.predictions.encoding import Encoded
 from stumpwork.server.protocols import tensors
-from stumpwork.server.protocols.bodies import JSON_LENGTH, answer_to, json_body, respond
+from stumpwork.server.protocols.bodies import JSON_LENGTH, handle_body, json_body, respond
 from stumpwork.server.protocols.columns import encode_by_name, encode_by_position
 from stumpwork.server.protocols.outputs import (
-    Choices,
+    DecisionOptions,
     Served,
     outputs_for,
     outputs_of_no_rows,
@@ -35,7 +35,7 @@ _DATATYPES = {"number": "FP64", "boolean": "BOOL"}
 _IRIS = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [5.1, 3.5, 1.4, 0.2]}
 
 
-class RequestParameters(Choices):
+class RequestParameters(DecisionOptions):
     content_type: str | None = None
     binary_data_output: bool = False
 
@@ -79,19 +79,19 @@ async def infer(model_id: IdOrAlias, request: Request) -> Response:
     found = await _pinned(model_id, request)
     settings = (await resources_of(request)).settings
 
-    def answer(body: bytes) -> Response:
+    def handle(body: bytes) -> Response:
         length = request.headers.get(JSON_LENGTH, str(len(body)))
         if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
             raise InvalidInputError(
                 "invalid_request", f"{JSON_LENGTH} must be the length of the JSON, in bytes."
             )
-        asked = parse_body(InferenceRequest, body[: int(length)], settings)
-        settings.check("max_columns", len(asked.inputs), "The number of inputs")
-        arrays = tensors.decode(asked.inputs, memoryview(body)[int(length) :])
-        encoded = _encode(found.model, asked, arrays, settings)
-        return _answer(model_id, found, asked, encoded, settings)
+        payload = parse_body(InferenceRequest, body[: int(length)], settings)
+        settings.check("max_columns", len(payload.inputs), "The number of inputs")
+        arrays = tensors.decode(payload.inputs, memoryview(body)[int(length) :])
+        encoded = _encode(found.model, payload, arrays, settings)
+        return _respond(model_id, found, payload, encoded, settings)
 
-    return await answer_to(request, settings, answer)
+    return await handle_body(request, settings, handle)
 
 
 @router.get(_MODEL, include_in_schema=False)
@@ -151,38 +151,38 @@ async def server_ready() -> dict[str, bool]:
 
 
 def _encode(
-    model: Model, asked: InferenceRequest, arrays: list[Array], settings: Settings
+    model: Model, payload: InferenceRequest, arrays: list[Array], settings: Settings
 ) -> Encoded:
-    names = [tensor.name for tensor in asked.inputs]
-    is_frame = asked.parameters is not None and asked.parameters.content_type == "pd"
+    names = [tensor.name for tensor in payload.inputs]
+    is_frame = payload.parameters is not None and payload.parameters.content_type == "pd"
     # A lone tensor that is named for one of the dataset's columns is that column, not a row.
     if len(names) > 1 or is_frame or any(column.name == names[0] for column in model.columns):
         return encode_by_name(model, names, arrays, settings)
     return encode_by_position(model, arrays[0], settings)
 
 
-def _answer(
-    name: str, found: Served, asked: InferenceRequest, encoded: Encoded, settings: Settings
+def _respond(
+    name: str, found: Served, payload: InferenceRequest, encoded: Encoded, settings: Settings
 ) -> Response:
-    given = asked.parameters or RequestParameters()
+    given = payload.parameters or RequestParameters()
     values, warnings = encoded
-    wanted = {each.name: each.parameters for each in asked.outputs or []} or {"predict": None}
+    wanted = {each.name: each.parameters for each in payload.outputs or []} or {"predict": None}
     outputs = outputs_for(found.model, values, given, wanted, settings)
     written = []
     for output, parameters in wanted.items():
         is_binary = parameters.binary_data if parameters else None
         is_binary = given.binary_data_output if is_binary is None else is_binary
         written.append(tensors.encode(output, outputs[output], is_binary))
-    remarks = {
+    response_parameters = {
         "content_type": given.content_type,
         "warnings": " ".join(warning.message for warning in warnings),
     }
-    answer = {
+    document = {
         "model_name": name,
         "model_version": found.id,
-        **({} if asked.id is None else {"id": asked.id}),
-        "parameters": {key: value for key, value in remarks.items() if value},
+        **({} if payload.id is None else {"id": payload.id}),
+        "parameters": {key: value for key, value in response_parameters.items() if value},
         "outputs": [tensor for tensor, _ in written],
     }
     binary = None if all("data" in tensor for tensor, _ in written) else [raw for _, raw in written]
-    return respond(answer, sum(each.size for each in outputs.values()), settings, binary)
+    return respond(document, sum(each.size for each in outputs.values()), settings, binary)

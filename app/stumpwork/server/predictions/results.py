@@ -18,13 +18,13 @@ from stumpwork.reading.cells import Label
 from stumpwork.server.predictions import costs
 from stumpwork.server.predictions.schemas import Options
 
-_MOST_MEMBER_VALUES = 2_000_000
+_MAX_MEMBER_VALUES = 2_000_000
 _BATCH_VALUES = 2**18
-_MOST_EXPLAINING_STEPS, _BATCHES_PER_REQUEST = 4 * 10**10, 20
+_MAX_EXPLAINING_STEPS, _BATCHES_PER_REQUEST = 4 * 10**10, 20
 
 
 @dataclass
-class Answer:
+class Result:
     classes: list[Label]  # empty for regression
     outputs: Floats  # by row: each class's probability, or the one value
     chosen: Array | None  # by row: the index of the predicted class
@@ -57,35 +57,35 @@ class Answer:
         }
 
 
-def predict(model: Model, values: Floats, options: Options) -> Answer:
+def predict(model: Model, values: Floats, options: Options) -> Result:
     """values are the first part of what `rows` encodes."""
     inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
-    estimator, decision = _as_asked(model, options)
+    estimator, decision = _apply_options(model, options)
     scores = estimator.predictor.scores(inputs)
-    answer = _decided(estimator.outputs(scores), classes, decision)
+    result = _decide(estimator.outputs(scores), classes, decision)
     if options.votes:
         if estimator.predictor.total_vote is None:
             raise _invalid("$votes is for boosting on classes. Try $members.")
-        answer.extras["votes"] = scores
+        result.extras["votes"] = scores
         if len(classes) == 2:
-            answer.extras["scores"] = scores[:, 1] - scores[:, 0]
+            result.extras["scores"] = scores[:, 1] - scores[:, 0]
     if options.members:
-        answer.extras["members"] = _members(estimator, inputs, classes)
+        result.extras["members"] = _members(estimator, inputs, classes)
     if options.interval is not None:
         if model.intervals is None or estimator is not model.estimator:
             raise _invalid("$interval needs a validated regression model, at its last round.")
-        answer.extras["intervals"] = model.intervals.around(answer.predictions, options.interval)
+        result.extras["intervals"] = model.intervals.around(result.predictions, options.interval)
     if options.explain:
-        answer.extras["explanation"] = _explanation(model, estimator, inputs)
-    return answer
+        result.extras["explanation"] = _explanation(model, estimator, inputs)
+    return result
 
 
-def answering_seconds(model: Model, n_rows: int, options: Options) -> float:
+def response_seconds(model: Model, n_rows: int, options: Options) -> float:
     n_values, predictor = n_rows * costs.values_per_row(model, options), model.estimator.predictor
     seconds = costs.predicting_seconds(model, n_rows)
     if options.members and isinstance(predictor, Ensemble | Stack):
         per_row = len(predictor.weights) * (len(model.target.classes) + 1)
-        n_values += min(n_rows * per_row, _MOST_MEMBER_VALUES)
+        n_values += min(n_rows * per_row, _MAX_MEMBER_VALUES)
         seconds += len(predictor.weights) * costs.SECONDS_PER_MEMBER
     if options.explain:
         seconds += n_rows * _explaining_steps(model, options) * costs.SECONDS_PER_STEP
@@ -98,16 +98,16 @@ def batch_rows(model: Model, options: Options) -> int:
     if not options.explain:
         return max(_BATCH_VALUES // n_outputs, 1)
     by_size = _BATCH_VALUES // (n_outputs * len(model.encoder.features))
-    return max(min(by_size, most_explained_rows(model, options) // _BATCHES_PER_REQUEST), 1)
+    return max(min(by_size, max_explained_rows(model, options) // _BATCHES_PER_REQUEST), 1)
 
 
-def most_explained_rows(model: Model, options: Options) -> int:
+def max_explained_rows(model: Model, options: Options) -> int:
     """In one request. A job has no such limit."""
-    return max(_MOST_EXPLAINING_STEPS // _explaining_steps(model, options), 1)
+    return max(_MAX_EXPLAINING_STEPS // _explaining_steps(model, options), 1)
 
 
 def _explaining_steps(model: Model, options: Options) -> int:
-    predictor = _as_asked(model, options)[0].predictor
+    predictor = _apply_options(model, options)[0].predictor
     charge(costs.count_nodes(predictor) * costs.SECONDS_PER_NODE)  # finding out visits them all
     return explainer(model, predictor).steps_per_row
 
@@ -125,11 +125,11 @@ def _explanation(model: Model, estimator: Estimator, inputs: Inputs) -> dict[str
     }
 
 
-def _decided(outputs: Floats, classes: list[Label], decision: Decision) -> Answer:
-    return Answer(classes, outputs, decision.choose(outputs) if classes else None)
+def _decide(outputs: Floats, classes: list[Label], decision: Decision) -> Result:
+    return Result(classes, outputs, decision.choose(outputs) if classes else None)
 
 
-def _as_asked(model: Model, options: Options) -> tuple[Estimator, Decision]:
+def _apply_options(model: Model, options: Options) -> tuple[Estimator, Decision]:
     estimator, decision = model.estimator, model.decision
     if options.round is not None:
         ensemble = estimator.predictor
@@ -162,13 +162,13 @@ def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list
             "Gradient boosting's trees give steps, not answers. Use $round, not $members."
         )
     weights = predictor.weights
-    most_rows = _MOST_MEMBER_VALUES // (len(weights) * (len(classes) + 1))
-    if inputs.n_rows > most_rows:
+    max_rows = _MAX_MEMBER_VALUES // (len(weights) * (len(classes) + 1))
+    if inputs.n_rows > max_rows:
         raise TooLargeError(
             "too_large",
-            f"With $members, send at most {counted(most_rows, 'row')}."
-            if most_rows
-            else f"One row's $members would be over {_MOST_MEMBER_VALUES:,} values. Remove it.",
+            f"With $members, send at most {counted(max_rows, 'row')}."
+            if max_rows
+            else f"One row's $members would be over {_MAX_MEMBER_VALUES:,} values. Remove it.",
         )
     if isinstance(predictor, Stack):
         outputs = [member.predict(inputs) for member in predictor.members]
@@ -180,10 +180,10 @@ def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list
         {
             "member": number,
             "weight": float(weight),
-            "predictions": _decided(said, classes, decision).predictions,
-            "values": said if classes else None,
+            "predictions": _decide(output, classes, decision).predictions,
+            "values": output if classes else None,
         }
-        for number, (weight, said) in enumerate(zip(weights, outputs, strict=True), 1)
+        for number, (weight, output) in enumerate(zip(weights, outputs, strict=True), 1)
     ]
 
 

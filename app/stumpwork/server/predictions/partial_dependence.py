@@ -11,14 +11,14 @@ from stumpwork.reading.grid import PART_CELLS
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.models import service as models
 from stumpwork.server.predictions import costs
-from stumpwork.server.predictions.datasets import ModelView
+from stumpwork.server.predictions.dataset_view import DatasetView
 from stumpwork.server.predictions.schemas import Dependence
 from stumpwork.server.resources import Resources
 
 _SECONDS_PER_CELL, _SECONDS_PER_OUTPUT = 2e-8, 3e-8
 
 
-def of_column(
+def dependence_on_column(
     resources: Resources,
     model_id: str,
     column: str,
@@ -51,7 +51,7 @@ def of_column(
     def sample() -> tuple[tuple[Floats, list[Notice]], int]:
         rows, start, taken = sampled_rows(dataset.n_rows, n_rows), 0, []
         warnings: list[Notice] = []
-        for batch in ModelView(resources.datasets, dataset, model).batches([], warnings):
+        for batch in DatasetView(resources.datasets, dataset, model).batches([], warnings):
             stop_if_abandoned()
             end = start + batch.values.shape[1]
             taken.append(batch.values[: len(names), rows[(rows >= start) & (rows < end)] - start])
