@@ -1,15 +1,15 @@
-"""The Python client of a Stumpwork service."""
+"""The Python client of a Stumpwork service. scikit-learn's interface is `stumpwork.estimators`."""
 
-from stumpwork.client._client import Client
-from stumpwork.client._errors import (
+lazy from stumpwork.client._client import Client
+lazy from stumpwork.client._errors import (
     ApiError,
     JobError,
     StumpworkError,
     StumpworkWarning,
     UnreachableError,
 )
-from stumpwork.client._frames import to_pandas
-from stumpwork.client._records import Alias, Dataset, Job, Model
+lazy from stumpwork.client._frames import to_pandas
+lazy from stumpwork.client._records import Alias, Dataset, Job, Model
 
 __all__ = [
     "Alias",

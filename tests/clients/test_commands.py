@@ -31,13 +31,31 @@ def run(client):
     return run
 
 
-def test_help_loads_no_heavy_library():
-    script = (
-        "import sys; from stumpwork.cli import cli; cli(standalone_mode=False); print(*sys.modules)"
-    )
-    output = subprocess.check_output([sys.executable, "-c", script, "train", "--help"], text=True)
-    assert "--target" in output
-    assert {"numpy", "polars", "httpx", "fastapi", "sqlalchemy"}.isdisjoint(output.split())
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("import stumpwork; print(stumpwork.__all__)", "Client"),
+        ("from stumpwork.cli import cli; cli(['--help'], standalone_mode=False)", "serve"),
+        (
+            "from stumpwork.cli import cli; cli(['train', '--help'], standalone_mode=False)",
+            "--target",
+        ),
+    ],
+    ids=["import", "help", "a command's help"],
+)
+def test_importing_and_help_load_no_heavy_library(code, shown):
+    script = f"{code}; import sys; print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert shown in output
+    heavy = {"numpy", "numba", "sklearn", "polars", "httpx", "pydantic", "fastapi", "sqlalchemy"}
+    assert {*heavy, "stumpwork.engine", "stumpwork.server"}.isdisjoint(output.split())
+
+
+def test_the_client_loads_no_engine_and_no_server():
+    script = "from stumpwork import *; Client, Model, to_pandas; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "stumpwork.client._client" in loaded
+    assert {"stumpwork.engine", "stumpwork.server", "sklearn", "pandas"}.isdisjoint(loaded)
 
 
 def test_train_reports_progress_and_prints_the_scores(run, table, model):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stumpwork.cli.printing import fail, fail_on_file
-from stumpwork.server.startup import starting_up
+lazy from stumpwork.server.startup import starting_up
 
 if TYPE_CHECKING:
     from stumpwork.server.resources import Resources
