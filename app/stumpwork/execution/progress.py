@@ -3,6 +3,7 @@
 import math
 import mmap
 import time
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,13 @@ class Span:
         path.write_bytes(bytes(_CELLS + 1))
         _mappings.pop(path, None)  # of an earlier file by this name
         return cls(path)
+
+    @classmethod
+    def in_memory(cls, deadline: float = math.inf) -> Span:
+        """For the threads of one process. The spans split from it must not outlive it."""
+        span = cls(Path(uuid.uuid4().hex), deadline=deadline)
+        vars(span)["_cells"] = _mappings[span.path] = mmap.mmap(-1, _CELLS + 1)
+        return span
 
     @cached_property
     def _cells(self) -> mmap.mmap:

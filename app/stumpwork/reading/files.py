@@ -10,6 +10,9 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO
 
+import polars as pl
+
+from stumpwork.reading.columnar import typed_grid
 from stumpwork.reading.delimited import read_delimited
 from stumpwork.reading.grid import Grid, name_columns, unreadable
 from stumpwork.reading.json_records import read_json
@@ -20,6 +23,8 @@ from stumpwork.reading.statistical import read_statistical
 from stumpwork.reading.table import Column
 from stumpwork.reading.text import detect_encoding, encoding_warnings, open_text
 
+type Source = Path | list[pl.Series]  # a file, or named columns in memory
+
 _BLOCK_BYTES = 2**22
 _GZIP = b"\x1f\x8b"
 _PLAIN_ZIP = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -27,7 +32,7 @@ _OPENING_LENGTH = 2**15  # ARFF can start with pages of comments
 
 
 def read_grids(
-    path: Path,
+    source: Source,
     options: ReadOptions,
     limits: Limits,
     expected: Mapping[str, Column],
@@ -39,7 +44,10 @@ def read_grids(
     expected has the columns of a model or an earlier dataset. A grid can name lines until the next
     is asked for.
     """
-    with _unpacked(path, limits) as (plain, compression):
+    if isinstance(source, list):
+        yield typed_grid(source, 0, options, expected)
+        return
+    with _unpacked(source, limits) as (plain, compression):
         file_format, encoding = options.format or binary_format(plain), None
         if file_format in (None, "json", "delimited"):
             encoding = options.encoding or detect_encoding(plain)

@@ -41,7 +41,7 @@ def read_parquet(
             first_row = 0
             for part in parts:
                 columns = [
-                    _column(field, cells).alias(_joined(field.name, expected))
+                    arrow_column(field, cells).alias(_joined(field.name, expected))
                     for field, cells in zip(part.schema, part.columns, strict=True)
                 ]
                 columns = index.arranged(columns, first_row, len(part), expected)
@@ -75,7 +75,7 @@ def _open(path: Path) -> Any:
     )
 
 
-def _column(field: Any, cells: Any) -> pl.Series:
+def arrow_column(field: Any, cells: Any) -> pl.Series:
     # pyarrow knows pandas' types only once pandas has used them. Until then they are metadata.
     if isinstance(field.type, pa.ExtensionType):
         extension, settings = field.type.extension_name, field.type.__arrow_ext_serialize__()

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -14,7 +13,7 @@ from stumpwork.errors import Notice, listing, quoted
 from stumpwork.reading.cells import folded
 from stumpwork.reading.context import FEW_ROWS, Context
 from stumpwork.reading.doubts import about_fractions
-from stumpwork.reading.files import read_grids
+from stumpwork.reading.files import Source, read_grids
 from stumpwork.reading.grid import Grid, ambiguous, unreadable
 from stumpwork.reading.inference import cleaned, type_column
 from stumpwork.reading.options import CellOptions, Limits, ReadOptions
@@ -36,19 +35,19 @@ class Read:
 
 
 def read_table(
-    path: Path,
+    source: Source,
     options: ReadOptions,
     limits: Limits,
     like: Sequence[Column] = (),
     only: Collection[str] | None = None,
 ) -> Read:
     """Columns that `like` has keep its types. Those not in `only`, if given, are left untyped."""
-    [read] = _read(path, options, limits, like, only, (), in_parts=False)
+    [read] = _read(source, options, limits, like, only, (), in_parts=False)
     return read
 
 
 def read_in_parts(
-    path: Path,
+    source: Source,
     options: ReadOptions,
     limits: Limits,
     like: Sequence[Column],
@@ -59,11 +58,11 @@ def read_in_parts(
 
     The sources of the columns in `as_written` are never turned from text into numbers.
     """
-    return _read(path, options, limits, like, only, as_written, in_parts=True)
+    return _read(source, options, limits, like, only, as_written, in_parts=True)
 
 
 def _read(
-    path: Path,
+    source: Source,
     options: ReadOptions,
     limits: Limits,
     like: Sequence[Column],
@@ -74,7 +73,7 @@ def _read(
     known, n_rows = {column.name: column for column in like}, 0
     asked = {column.name: column.type for column in like} | options.types
     as_words = [*as_written, *(name for name, kind in asked.items() if kind != "number")]
-    with closing(read_grids(path, options, limits, known, as_words, in_parts)) as grids:
+    with closing(read_grids(source, options, limits, known, as_words, in_parts)) as grids:
         for grid in grids:
             stop_if_abandoned()
             if not grid.columns or not len(grid.columns[0]):

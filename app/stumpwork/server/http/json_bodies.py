@@ -25,9 +25,9 @@ _SCALAR = re.compile(_STRING + rb"|[^,\]}]*+")
 
 def parse_body[Parsed: BaseModel](schema: type[Parsed], body: bytes, settings: Settings) -> Parsed:
     if len(body) <= 4 * CHUNK_BYTES:
-        return validated(schema.model_validate_json, body, "body")
+        return validated(schema, body, "body")
     parser = ChunkedParser(body, settings.max_json_bytes // _BYTES_PER_CONTAINER)
-    return validated(schema.model_validate, parser.parse(), "body")
+    return validated(schema, parser.parse(), "body")
 
 
 class ChunkedParser:

@@ -1,7 +1,6 @@
 """Options in a query or a form, read into a pydantic model that also documents them."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -44,7 +43,7 @@ def parse_options[Options: BaseModel](
     for name, value in pairs:
         if is_list[name]:
             given.setdefault(name, []).append(value)
-    return validated(model.model_validate, given, "query")
+    return validated(model, given, "query")
 
 
 def single_values(pairs: list[tuple[str, str]]) -> dict[str, str]:
@@ -57,9 +56,14 @@ def single_values(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return given
 
 
-def validated[Parsed](validate: Callable[[Any], Parsed], given: object, place: str) -> Parsed:
+def validated[Parsed: BaseModel](schema: type[Parsed], given: object, place: str) -> Parsed:
+    """Bytes are read as JSON. Each error carries the schema, for hints about unknown keys."""
     try:
-        return validate(given)
+        if isinstance(given, bytes):
+            return schema.model_validate_json(given)
+        return schema.model_validate(given)
     except ValidationError as error:
-        errors = [{**each, "loc": (place, *each["loc"])} for each in error.errors()]
+        errors = [
+            {**each, "loc": (place, *each["loc"]), "schema": schema} for each in error.errors()
+        ]
         raise RequestValidationError(errors) from None

@@ -1,7 +1,6 @@
 """Rows from any source, encoded a batch at a time, with the columns that are carried along."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from stumpwork.engine.arrays import Floats
 from stumpwork.errors import InvalidInputError, Notice, listing, quoted
 from stumpwork.model import Model
+from stumpwork.reading.files import Source
 from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.reader import Read, read_in_parts
 from stumpwork.server.predictions.encoding import ChunkEncoder, encode_records
@@ -40,7 +40,7 @@ def records_batch(
 
 def file_batches(
     model: Model,
-    path: Path,
+    source: Source,
     reading: ReadOptions,
     limits: Limits,
     keep: list[str],
@@ -48,7 +48,7 @@ def file_batches(
 ) -> Iterator[Batch]:
     """The warnings are added after the last batch."""
     encoder = ChunkEncoder(model, keep)
-    for chunk in read_in_parts(path, reading, limits, model.columns, model.encoder.names, keep):
+    for chunk in read_in_parts(source, reading, limits, model.columns, model.encoder.names, keep):
         require_kept(keep, [column.name for column in chunk.table.columns], "The file")
         yield Batch(encoder.encode(chunk), {name: _as_written(chunk, name) for name in keep})
     warnings += encoder.warnings()
