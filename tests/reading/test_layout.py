@@ -317,3 +317,11 @@ def test_a_rule_under_the_names_and_a_wider_line_above_them_are_skipped():
     }
     logged = "LOG,Hill,4711,OS\nstep,heat,damp\nn,degC,pct\n" + "1,4.5,60\n2,5.5,71\n" * 4
     assert Opened(logged, second_row="units").names == ["step", "heat", "damp"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+def test_the_only_accent_may_come_at_the_end_of_a_large_file(encoding):
+    rows = f"1,{'a' * 100}\n" * 30_000
+    opened = Opened(f"n,name\n{rows}2,José\n".encode(encoding))
+    assert opened.reading["encoding"] == encoding
+    assert opened.columns["name"][-1] == "José"

@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -16,25 +17,20 @@ from stumpwork.reading.signatures import SEND_A_TABLE
 # Left to choose among every code page, detectors garble tables of names.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _BLOCK_BYTES = 2**18
-_EVIDENCE_BYTES = 2**21
 
 
 def detect_encoding(path: Path) -> str:
-    evidence = _evidence(path)
-    found = chardet.detect(evidence, include_encodings=_ENCODINGS, max_bytes=len(evidence) or 1)
-    return codecs.lookup(found["encoding"] or "utf-8").name.replace("ascii", "utf-8")
+    """Detect the encoding from the file's first block and its first few that are not ASCII.
 
-
-def _evidence(path: Path) -> bytes:
-    """The file's start, and from all the rest the blocks that are not plain ASCII."""
+    chardet sees only the bytes that it is given. The start alone would miss a late accent, and the
+    whole file would take twice its size in memory.
+    """
     with path.open("rb") as file:
-        evidence = bytearray()
-        while len(evidence) < _EVIDENCE_BYTES and (block := file.read(_BLOCK_BYTES)):
-            # To the end of the line, so that no character is cut in two.
-            rest = file.readline(_BLOCK_BYTES)
-            if not (evidence and block.isascii() and rest.isascii()):
-                evidence += block + rest
-    return bytes(evidence)
+        # Each block runs to the end of a line, so that no character is cut in two.
+        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES), b"")
+        sample = b"".join([next(blocks, b""), *islice(filterfalse(bytes.isascii, blocks), 7)])
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) or 1)
+    return codecs.lookup(found["encoding"] or "utf-8").name.replace("ascii", "utf-8")
 
 
 def encoding_warnings(encoding: str | None, was_given: bool) -> list[Notice]:
