@@ -1,7 +1,8 @@
 // The page's addresses, and its start.
 
-import { keyButton } from "./api/key.js";
+import { onKeyNeeded } from "./api/http.js";
 import { startRouter } from "./router.js";
+import { askForKey, keyButton } from "./ui/key.js";
 import { themeButton } from "./ui/theme.js";
 import { aliasesView } from "./views/aliases.js";
 import { compareView } from "./views/compare.js";
@@ -13,6 +14,7 @@ import { jobsView } from "./views/jobs.js";
 import { modelView } from "./views/model/page.js";
 import { modelsView } from "./views/models.js";
 
+onKeyNeeded(askForKey);
 document.querySelector("#tools").append(keyButton(), themeButton());
 
 startRouter([

@@ -1,6 +1,6 @@
 // Send calls to the API. A call is an object from calls.js.
 
-import { askForKey, storedKey } from "./key.js";
+import { storedKey } from "./key.js";
 
 /** The service's address. Behind a proxy it can have a path. */
 export const SERVICE = new URL(".", location.href).href.slice(0, -1);
@@ -9,6 +9,12 @@ const UNREACHABLE = "The service did not answer. Check that it is running, and t
 const TOO_LARGE =
   "A proxy in front of the service limits the size of requests. In nginx, raise client_max_body_size.";
 let reads = new AbortController();
+let askForKey;
+
+/** Sets how a key is asked for. `handler(refusal)` resolves to whether one was stored. */
+export function onKeyNeeded(handler) {
+  askForKey = handler;
+}
 
 /** The service's refusal, or with status 0 its silence. */
 class Problem extends Error {
