@@ -33,11 +33,11 @@ def test_a_mapped_file_does_not_count_as_memory(tmp_path):
     size, process = 64 * 2**20, psutil.Process()
     (path := tmp_path / "table").write_bytes(bytes(size))
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as mapped:
-        before = memory.own_bytes(process)
+        before = memory.private_bytes(process)
         assert mapped.find(b"x") == -1
-        assert memory.own_bytes(process) - before < size / 4
+        assert memory.private_bytes(process) - before < size / 4
         mapped[::4096] = b"x" * (size // 4096)
-        assert memory.own_bytes(process) - before > size * 3 / 4
+        assert memory.private_bytes(process) - before > size * 3 / 4
 
 
 def test_on_macos_memory_is_the_physical_footprint(monkeypatch):
@@ -49,9 +49,9 @@ def test_on_macos_memory_is_the_physical_footprint(monkeypatch):
     library = SimpleNamespace(proc_pid_rusage=proc_pid_rusage)
     monkeypatch.setattr(memory, "_libproc", lambda: library)
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert memory.own_bytes(SimpleNamespace(pid=7)) == 72 / 8  # the field's offset
+    assert memory.private_bytes(SimpleNamespace(pid=7)) == 72 / 8  # the field's offset
     with pytest.raises(psutil.NoSuchProcess):
-        memory.own_bytes(SimpleNamespace(pid=8))
+        memory.private_bytes(SimpleNamespace(pid=8))
 
 
 def test_on_macos_a_file_and_its_folder_are_flushed_from_the_drives_cache(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from stumpwork.server.predictions.evaluation import evaluate_model
 from stumpwork.server.predictions.schemas import ScoringSpec
 from stumpwork.server.predictions.scoring import score
 from stumpwork.server.resources import Resources
-from stumpwork.server.worker.reporter import Reporter, patiently
+from stumpwork.server.worker.reporter import Reporter, with_retries
 
 
 def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: Reporter) -> None:
@@ -29,18 +29,18 @@ def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: R
                 shutil.copyfileobj(source, file)
             reporter.store_result(result, key)
 
-    patiently(store)
+    with_retries(store)
 
 
 def run_evaluation(
     resources: Resources, spec: EvaluationSpec, span: Span, reporter: Reporter
 ) -> None:
     def evaluated(model_id: str, share: Span) -> Evaluated:
-        record = patiently(partial(models.get, resources, model_id))
+        record = with_retries(partial(models.get, resources, model_id))
         view = _view(resources, spec.dataset_id, _model(resources, model_id))
         try:
-            dataset = patiently(partial(models.training_dataset, resources, record))
-            training = DatasetView(resources.datasets, dataset, view.model, patiently)
+            dataset = with_retries(partial(models.training_dataset, resources, record))
+            training = DatasetView(resources.datasets, dataset, view.model, with_retries)
             return evaluate_model(spec, record, view, training, share)
         except ConflictError, InvalidInputError:  # its own dataset is gone, or retyped past use
             return evaluate_model(spec, record, view, None, share)
@@ -52,10 +52,10 @@ def run_evaluation(
 
 
 def _model(resources: Resources, model_id: str) -> Model:
-    """Not from the cache, which a runner does not keep up to date."""
-    return patiently(partial(models.read, resources, model_id))[0]
+    """Read a model from the database: a runner does not keep its cache up to date."""
+    return with_retries(partial(models.read, resources, model_id))[0]
 
 
 def _view(resources: Resources, dataset_id: str, model: Model) -> DatasetView:
-    dataset = patiently(partial(datasets.record, resources, dataset_id))
-    return DatasetView(resources.datasets, dataset, model, patiently)
+    dataset = with_retries(partial(datasets.record, resources, dataset_id))
+    return DatasetView(resources.datasets, dataset, model, with_retries)

@@ -21,7 +21,7 @@ from stumpwork.execution.progress import Span, StoppedError
 from stumpwork.server.worker.processes import CrashError
 
 _CONNECT_SECONDS = 30
-_WATCH_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class ClusterCompute(Compute):
@@ -49,12 +49,12 @@ class ClusterCompute(Compute):
     ) -> Future[Result]:
         # Bound in a partial, since Dask would take the arguments' tuples apart.
         future = self._executor.submit(partial(_run, code_digest(), task, given), key)
-        future.add_done_callback(partial(_mark, span))
+        future.add_done_callback(partial(_advance_progress, span))
         return future
 
     def _result[Result](self, future: Future[Result]) -> Result:
         while not future.done():
-            wait([future], _WATCH_SECONDS)
+            wait([future], _POLL_SECONDS)
             self._span.advance(0)
             if self._client.status != "running":
                 raise CrashError("The Dask scheduler was lost")
@@ -82,7 +82,7 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _mark(span: Span, future: Future[Any]) -> None:
+def _advance_progress(span: Span, future: Future[Any]) -> None:
     if not future.cancelled() and future.exception() is None:
         with suppress(StoppedError):
             span.advance()
@@ -91,7 +91,7 @@ def _mark(span: Span, future: Future[Any]) -> None:
 def _run[Result](
     digest: str, task: Callable[..., Result], given: list[Any], item: object
 ) -> Result:
-    """On a Dask worker."""
+    """Run one task on a Dask worker, and stop it if its job is cancelled."""
     if digest != code_digest():
         raise InvalidInputError(
             "cluster_mismatch",
@@ -105,13 +105,13 @@ def _run[Result](
         span = Span.create(Path(folder))
         span.advance(0)
 
-        def stop_when_unwanted() -> None:
+        def stop_when_cancelled() -> None:
             # Dask cannot interrupt a running task: it only notes that nobody wants the result.
-            while not finished.wait(_WATCH_SECONDS):
+            while not finished.wait(_POLL_SECONDS):
                 if state.state == "cancelled":
                     span.stop()
 
-        threading.Thread(target=stop_when_unwanted, daemon=True).start()
+        threading.Thread(target=stop_when_cancelled, daemon=True).start()
         try:
             return task(item, *given, span)
         finally:
@@ -120,7 +120,7 @@ def _run[Result](
 
 @cache
 def _use_one_blas_thread() -> None:
-    """A threaded BLAS rounds differently for each number of threads."""
+    """Limit BLAS to one thread: it rounds differently for each number of threads."""
     import scipy.linalg  # noqa: F401 (only loaded libraries can be limited)
 
     threadpool_limits(1, "blas")

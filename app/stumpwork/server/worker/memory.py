@@ -18,16 +18,16 @@ class _RusageInfo(ctypes.Structure):
     )
 
 
-def own_bytes(process: psutil.Process) -> int:
+def private_bytes(process: psutil.Process) -> int:
     if sys.platform == "darwin":
         return _footprint(process.pid)
     used = process.memory_info()
-    own: int = used.rss - getattr(used, "shared", 0)
-    return own
+    private: int = used.rss - getattr(used, "shared", 0)
+    return private
 
 
 def _footprint(pid: int) -> int:
-    """As Activity Monitor shows it. On macOS, psutil 7 has only the resident size without root."""
+    """Return macOS's physical footprint. Without root, psutil 7 gives only the resident size."""
     info = _RusageInfo()
     if _libproc().proc_pid_rusage(pid, 0, ctypes.byref(info)):
         raise psutil.NoSuchProcess(pid)

@@ -26,7 +26,7 @@ from stumpwork.server.storage.failures import is_outage, outage_cause
 from stumpwork.server.storage.model_store import report_columns, write_model
 from stumpwork.server.storage.queue import Claim
 from stumpwork.server.storage.tables import JobRow, ModelRow, RoundRow, new_id
-from stumpwork.server.worker.processes import pausing
+from stumpwork.server.worker.processes import stop_requested
 from stumpwork.training import model_file
 from stumpwork.training.report import Report, RoundReport
 
@@ -36,15 +36,18 @@ _RETRY_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
-def patiently[Result](action: Callable[[], Result]) -> Result:
-    """Wait out an outage. The supervisor kills a runner whose job is no longer wanted."""
+def with_retries[Result](action: Callable[[], Result]) -> Result:
+    """Call `action` again and again until the database or the store is back.
+
+    There is no limit: the supervisor kills a runner whose job is cancelled or out of time.
+    """
     while True:
         try:
             return action()
         except Exception as error:
             if not is_outage(error):
                 raise
-            if pausing.wait(_RETRY_SECONDS):
+            if stop_requested.wait(_RETRY_SECONDS):
                 raise StoppedError from error
 
 
@@ -61,7 +64,9 @@ class Reporter:
         self._rounds: deque[RoundReport] = deque()
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep_reporting)
-        self.checkpoints = Checkpoints(self._earlier(), resources.settings.checkpoint_seconds)
+        self.checkpoints = Checkpoints(
+            self._stored_checkpoints(), resources.settings.checkpoint_seconds
+        )
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -70,13 +75,13 @@ class Reporter:
     def __exit__(self, *_: object) -> None:
         self._finish()
         self._span.stop()  # any tasks that a failure left on the pool
-        if pausing.is_set() and self._report():
+        if stop_requested.is_set() and self._report():
             self._write_checkpoint()
 
     def planned(self, report: Report) -> None:
         def write(session: Session) -> None:
             _require(queue.write(session, self._claim, model_id=self._model_id))
-            # An earlier attempt's rounds stand, unless other code played them.
+            # An earlier attempt's rounds are kept, unless another version of the code fitted them.
             begun = ModelRow.id == self._model_id
             session.execute(delete(ModelRow).where(begun, ModelRow.engine != code_digest()))
             if session.scalar(select(ModelRow.seq).where(begun)) is None:
@@ -103,7 +108,7 @@ class Reporter:
         self._rounds.append(boosting_round)
 
     def store_model(self, model: Model, report: Report) -> None:
-        """The model, its last rounds and the job's success are one transaction."""
+        """Store the model, its last rounds and the job's success in one transaction."""
         content, explainable = model_file.dump(model), is_a_sum(model)
 
         def write(session: Session) -> None:
@@ -133,16 +138,16 @@ class Reporter:
             with self._database.transaction() as session:
                 write(session)
 
-        patiently(attempt)
+        with_retries(attempt)
 
-    def _earlier(self) -> Iterator[bytes]:
+    def _stored_checkpoints(self) -> Iterator[bytes]:
         job_id = self._claim.job_id
-        keys = patiently(lambda: self._store.keys(job_id)) if self._claim.attempt > 1 else []
+        keys = with_retries(lambda: self._store.keys(job_id)) if self._claim.attempt > 1 else []
         if keys:
             logger.info("Job resumed.", extra=fields(job_id=job_id, checkpoints=len(keys)))
         for key in keys:
             with suppress(FileNotFoundError):  # the job was cancelled meanwhile
-                yield patiently(partial(self._store.read, key))
+                yield with_retries(partial(self._store.read, key))
 
     def _finish(self) -> None:
         self._finished.set()
@@ -150,13 +155,13 @@ class Reporter:
 
     def _keep_reporting(self) -> None:
         while not self._finished.wait(_INTERVAL_SECONDS):
-            if pausing.is_set():
+            if stop_requested.is_set():
                 self._span.stop()
             if self._report() and self.checkpoints.is_due:
                 self._write_checkpoint()
 
     def _report(self) -> bool:
-        """Whether the claim is known to hold. What an outage keeps back goes with the next call."""
+        """Write progress and new rounds, and return whether that worked. Unwritten rounds wait."""
         fraction = max(self._reached, self._span.fraction())
         try:
             with self._database.transaction() as session:
@@ -171,7 +176,10 @@ class Reporter:
         return True
 
     def _write_rounds(self, session: Session) -> int:
-        """Rounds that an earlier attempt stored, or a commit that seemed to fail, are skipped."""
+        """Insert the waiting rounds that are not stored yet, and return how many were waiting.
+
+        Some may have been stored by an earlier attempt, or by a commit that only seemed to fail.
+        """
         if rounds := self._rounds.copy():
             highest = select(func.max(RoundRow.round)).filter_by(model_id=self._model_id)
             stored = session.scalar(highest) or 0

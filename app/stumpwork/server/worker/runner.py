@@ -32,8 +32,8 @@ from stumpwork.server.storage.queue import Claim
 from stumpwork.server.storage.records import find
 from stumpwork.server.storage.tables import DatasetRow, JobRow, Record
 from stumpwork.server.worker.batch_scoring import run_evaluation, run_scoring
-from stumpwork.server.worker.processes import exit_when_a_child_dies, pausing, start_pool
-from stumpwork.server.worker.reporter import Reporter, patiently
+from stumpwork.server.worker.processes import exit_when_a_child_dies, start_pool, stop_requested
+from stumpwork.server.worker.reporter import Reporter, with_retries
 from stumpwork.training import model_file
 from stumpwork.training.train import Sources, train
 from stumpwork.training.warm_up import load_kernels
@@ -47,14 +47,14 @@ _shutting_down = threading.Event()
 
 
 def set_up(given: dict[str, Any]) -> None:
-    """Compile here first, so that the pool's processes only load what is then cached."""
+    """Start the pool and load the kernels: here first, so that only one process compiles them."""
     global _resources, _pool
     settings = Settings(**given)
     configure_logging(settings.log_format)
     code_digest()  # now, while the files are still those that were imported
     _resources = Resources(settings)
     _resources.database.disable_auto_checkpoint()
-    _pool = start_pool(settings.workers)
+    _pool = start_pool(settings.workers, settings.workers, load_kernels.__module__)
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
     workers = range(0 if settings.dask_scheduler else settings.workers)
     importing = [_pool.submit(configure_logging, settings.log_format) for _ in workers]
@@ -70,8 +70,8 @@ def shut_down() -> None:
 
 
 def run_job(claim: Claim) -> None:
-    """Run a job to its end. What another attempt might survive is raised to the supervisor."""
-    pausing.clear()
+    """Run a job and record how it ended. A crash is raised, for the supervisor to retry."""
+    stop_requested.clear()
     started = time.monotonic()
     with ExitStack() as closing:
         try:
@@ -82,8 +82,8 @@ def run_job(claim: Claim) -> None:
         except BrokenExecutor:
             raise
         except Exception as error:
-            outcome, (code, detail) = "Job failed.", _explain(claim, error)
-            patiently(lambda: _fail(claim, code, detail))
+            outcome, (code, detail) = "Job failed.", _describe_failure(claim, error)
+            with_retries(lambda: _fail(claim, code, detail))
     seconds = round(time.monotonic() - started, 3)
     logger.info(outcome, extra=fields(job_id=claim.job_id, code=code, seconds=seconds))
 
@@ -92,7 +92,7 @@ def _run(claim: Claim, closing: ExitStack) -> None:
     scratch = _resources.settings.scratch_dir / claim.folder
     scratch.mkdir(parents=True)
     started = time.monotonic() - claim.seconds_run
-    span, job = Span.create(scratch), patiently(lambda: _find(JobRow, claim.job_id))
+    span, job = Span.create(scratch), with_retries(lambda: _find(JobRow, claim.job_id))
     with Reporter(_resources, job, claim, span) as reporter:
         if job.kind == "scoring":
             reporter.entered("scoring")
@@ -113,7 +113,7 @@ def _run(claim: Claim, closing: ExitStack) -> None:
             return reporter.store_result(
                 bias_variance(BiasVarianceSpec(**job.spec), table, compute, span)
             )
-        earlier = patiently(lambda: _model(job.continues_model_id))
+        earlier = with_retries(lambda: _model(job.continues_model_id))
         sources = Sources(table, _table(job.test_dataset_id), earlier)
         model, report = train(_SPEC.validate_python(job.spec), sources, compute, span, reporter)
         return reporter.store_model(model, report)
@@ -136,11 +136,13 @@ def _find[Row: Record](table: type[Row], record_id: str) -> Row:
 def _table(dataset_id: str | None) -> Table | None:
     if dataset_id is None:
         return None
-    return _resources.datasets.open(patiently(lambda: _find(DatasetRow, dataset_id)), patiently)
+    return _resources.datasets.open(
+        with_retries(lambda: _find(DatasetRow, dataset_id)), with_retries
+    )
 
 
 def _model(model_id: str | None) -> Model | None:
-    """If the model to continue has been deleted, training from the start gives the same trees."""
+    """Load the model to continue. If it is gone, training from the start gives the same trees."""
     if model_id is None:
         return None
     with _resources.database.transaction() as session:
@@ -155,7 +157,8 @@ def _fail(claim: Claim, code: str, detail: str) -> None:
         queue.fail(session, claim, code, detail)
 
 
-def _explain(claim: Claim, error: Exception) -> tuple[str, str]:
+def _describe_failure(claim: Claim, error: Exception) -> tuple[str, str]:
+    """Return the error code and message that the failed job shows."""
     if isinstance(error, StumpworkError):
         return error.code, error.message
     if is_disk_full(error):
