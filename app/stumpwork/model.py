@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from stumpwork.engine.binning import Bins
-from stumpwork.features.encoding import Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision, Target
 from stumpwork.metrics.thresholds import Flagged
 from stumpwork.model_selection.intervals import Intervals
@@ -13,7 +13,7 @@ from stumpwork.reading.table import Column
 
 @dataclass(frozen=True)
 class Model:
-    encoder: Encoder
+    encoder: TableEncoder
     bins: Bins
     columns: list[Column]  # all of the dataset's, as they were typed at the time
     target: Target

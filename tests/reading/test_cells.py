@@ -1,9 +1,10 @@
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from stumpwork.errors import InvalidInputError
-from stumpwork.features.encoding import fit_feature
+from stumpwork.features.encoders.base import fit_column
 from tests.reading.files import Opened, column
 
 NUMBERS = [
@@ -70,7 +71,7 @@ BOOLEANS = [
 def test_a_column_and_each_cell_alone_are_read_alike(cells, values):
     table = column(*cells).table
     assert table.series("x").to_list() == values
-    feature = fit_feature(table.column("x"), table.series("x"))
+    feature = fit_column(table.column("x"), table.series("x"), np.zeros(len(table.frame)), 0)
     assert repr([feature.encode_cell(cell) for cell in cells]) == repr(
         feature.encode(table.series("x")).tolist()
     )

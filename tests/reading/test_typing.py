@@ -3,10 +3,11 @@
 import random
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from stumpwork.errors import InvalidInputError
-from stumpwork.features.encoding import fit_feature
+from stumpwork.features.encoders.base import fit_column
 from stumpwork.reading import bulk, inference
 from stumpwork.reading.dates import likely_year_max, to_datetime
 from stumpwork.reading.numbers import to_number
@@ -18,7 +19,7 @@ READINGS = [round(315 + row / 8, 2) for row in range(150)]
 
 def reads_cells_alone_alike(opened, cells):
     series = opened.table.series("x")
-    feature = fit_feature(opened.table.column("x"), series)
+    feature = fit_column(opened.table.column("x"), series, np.zeros(len(series)), 0)
     return repr([*map(feature.encode_cell, cells)]) == repr(feature.encode(series).tolist())
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.engine.binning import Binned, Bins, bin_table
 from stumpwork.engine.threads import map_threads
-from stumpwork.features.encoding import Encoder, Feature, derive, fit_feature, rows_of
+from stumpwork.features.encoders.base import Encoder, fit_column, rows_of
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
-from stumpwork.features.seasons import without_trends
 from stumpwork.features.selection import Examples
 from stumpwork.features.target import Target
 from stumpwork.methods.old_learners import Auto, Kernel, Learner, Linear, learners_in
@@ -36,18 +37,16 @@ class Dataset:
 
 def fit_encoder(
     table: Table, features: list[Column], examples: Examples, target: Target
-) -> Encoder:
-    rows = examples.rows
+) -> TableEncoder:
+    def fit(column: Column) -> Encoder:
+        series = rows_of(table.series(column.name), examples.rows)
+        return fit_column(column, series, examples.target, len(target.classes))
 
-    def fit(column: Column) -> Feature:
-        return fit_feature(column, rows_of(table.series(column.name), rows))
-
-    encoder = Encoder(map_threads(fit, features, len(rows) > _ROWS_FOR_THREADS))
-    return without_trends(encoder, table, examples, len(target.classes))
+    return TableEncoder(map_threads(fit, features, len(examples.rows) > _ROWS_FOR_THREADS))
 
 
 def training_data(
-    encoder: Encoder,
+    encoder: TableEncoder,
     table: Table,
     examples: Examples,
     class_costs: Floats,
@@ -70,12 +69,8 @@ def training_data(
     )
 
 
-def bin_rows(encoder: Encoder, table: Table, rows: Rows, bins: Bins | None = None) -> Binned:
-    def column_at(column: int) -> Floats:
-        index, part = encoder.layout[column]
-        feature = encoder.features[index]
-        return derive(feature.encode(table.series(feature.name), rows), part)
-
+def bin_rows(encoder: TableEncoder, table: Table, rows: Rows, bins: Bins | None = None) -> Binned:
+    column_at = partial(encoder.encode_column, table=table, rows=rows)
     return bin_table(column_at, encoder.n_categories, len(rows), bins)
 
 
@@ -86,7 +81,5 @@ def fit_weight(examples: Examples, class_costs: Floats) -> Floats:
     return weight / float(weight.mean())
 
 
-def encode_rows(encoder: Encoder, table: Table, rows: Rows) -> Floats:
-    return encoder.matrix(
-        np.array([feature.encode(table.series(feature.name), rows) for feature in encoder.features])
-    )
+def encode_rows(encoder: TableEncoder, table: Table, rows: Rows) -> Floats:
+    return np.array([encoder.encode_column(at, table, rows) for at in range(len(encoder.layout))])

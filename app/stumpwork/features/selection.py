@@ -7,7 +7,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats, Mask, Rows, rows_where
 from stumpwork.errors import InvalidInputError, Notice, counted, listing, quoted
-from stumpwork.features.encoding import rows_of
+from stumpwork.features.encoders.base import rows_of
 from stumpwork.features.target import Target, infer_target
 from stumpwork.methods.old_jobs import DataKeys
 from stumpwork.reading.table import Column, Table

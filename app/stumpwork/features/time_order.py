@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from stumpwork.engine.arrays import Array, Rows
-from stumpwork.reading.table import Column, Table
+from stumpwork.reading.table import Table
 
 _MIN_DISTINCT_TIMES = 10
 _ORDERLINESS = 0.9
@@ -48,10 +48,10 @@ def find_timeline(table: Table, rows: Rows, never: set[str | None]) -> Timeline 
         if is_other or not _is_in_order(start, _ORDERLINESS_AT_START):
             continue
         times = _as_times(series.gather(rows))
-        if not (_follows(times) if series.dtype == pl.String else is_timeline(column, times)):
+        if not (_follows(times) if series.dtype == pl.String else is_timeline(column.name, times)):
             continue
         # A few years may be divided further by a column of months or weeks.
-        periods = (each for each in columns if each.type == "number" and _words(each) & _PERIODS)
+        periods = (c for c in columns if c.type == "number" and _words(c.name) & _PERIODS)
         finer = (1e3 * times + table.series(each.name).gather(rows) for each in periods)
         for each in chain([times], finer if column.type == "number" else ()):
             if each.drop_nulls().n_unique() >= _MIN_DISTINCT_TIMES and _follows(each):
@@ -59,17 +59,17 @@ def find_timeline(table: Table, rows: Rows, never: set[str | None]) -> Timeline 
     return None
 
 
-def is_timeline(column: Column, series: pl.Series) -> bool:
+def is_timeline(name: str, series: pl.Series) -> bool:
     """Whether it is in order, and holds dates or numbers that stand for them."""
     start = series.head(_SAMPLED_ROWS).drop_nulls()
     if not _is_in_order(start, _ORDERLINESS_AT_START) or not _follows(series):
         return False
-    return column.type == "datetime" or _counts_time(column, series)
+    return series.dtype.is_temporal() or _counts_time(name, series)
 
 
-def _counts_time(column: Column, series: pl.Series) -> bool:
+def _counts_time(name: str, series: pl.Series) -> bool:
     """By the column's name, or by the form of its numbers."""
-    words = _words(column)
+    words = _words(name)
     is_period = words & _PERIODS and words <= _PERIODS | _COUNTERS
     if is_period or (words & _MOMENTS and not words & _SPANS):
         return True
@@ -90,8 +90,8 @@ def _counts_time(column: Column, series: pl.Series) -> bool:
     return bool(n_digits and (values == np.floor(values)).all() and _are_dates(values, n_digits))
 
 
-def _words(column: Column) -> set[str]:
-    return {*re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())}
+def _words(name: str) -> set[str]:
+    return {*re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())}
 
 
 def _as_times(series: pl.Series) -> pl.Series:

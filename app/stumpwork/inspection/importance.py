@@ -8,7 +8,7 @@ from stumpwork.engine.arrays import Floats
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.execution.compute import Compute
 from stumpwork.execution.progress import Span
-from stumpwork.features.encoding import Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
 from stumpwork.inspection.shuffling import swapping
 from stumpwork.metrics.scoring import Scored, row_losses
@@ -31,7 +31,7 @@ def permutation_importance(
     parts: list[Part],
     inputs: Inputs,
     scored: Scored,
-    encoder: Encoder,
+    encoder: TableEncoder,
     seed: int,
     compute: Compute,
     span: Span,

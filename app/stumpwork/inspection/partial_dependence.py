@@ -1,14 +1,13 @@
 """Partial dependence: the mean output over some rows, with one feature set to each value."""
 
 import math
-from datetime import timedelta
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.engine.binning import LARGEST
-from stumpwork.features.encoding import EPOCH, UNSEEN, Feature
+from stumpwork.features.encoders.categories import UNSEEN
 from stumpwork.features.inputs import Inputs
 from stumpwork.model import Model
 from stumpwork.reading.cells import Label
@@ -23,23 +22,23 @@ class Point(BaseModel):
 
 
 def partial_dependence(model: Model, index: int, encoded: Floats, n_points: int) -> list[Point]:
-    """encoded has a row per feature. Every point is a value that some row really has."""
+    """encoded is (n_columns, n_rows). Every point is a value that some row really has."""
     feature, cells = model.encoder.features[index], encoded[index]
     is_missing = np.isnan(cells) | (feature.is_categorical & (cells == UNSEEN))
     present = cells[~is_missing & (np.abs(cells) < LARGEST)]
     grid = _commonest(present, n_points) if feature.is_categorical else _spread(present, n_points)
     if is_missing.any() or feature.had_missing:
         grid[math.nan] = int(is_missing.sum())
-    changed, points = encoded.copy(), []
+    changed, columns, points = encoded.copy(), model.encoder.columns_of(index), []
     for value, count in grid.items():
-        changed[index] = value
-        outputs = model.estimator.predict(
-            Inputs.from_values(model.encoder.matrix(changed), model.bins)
-        )
+        # All of the feature's outputs are copied from a row that has this value.
+        donor = (cells == value).argmax()
+        changed[columns] = value if math.isnan(value) else encoded[columns, donor, None]
+        outputs = model.estimator.predict(Inputs.from_values(changed, model.bins))
         low, high = np.quantile(outputs, [0.1, 0.9], axis=0).tolist()
         points.append(
             Point(
-                value=_decoded(feature, value),
+                value=None if math.isnan(value) else feature.decode(value),
                 share=count / len(cells),
                 mean=outputs.mean(axis=0).tolist(),
                 low=low,
@@ -62,13 +61,3 @@ def _spread(cells: Floats, n_points: int) -> dict[float, int]:
         values = np.unique(np.quantile(cells, levels, method="inverted_cdf"))
     nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, cells)
     return dict(zip(values.tolist(), np.bincount(nearest).tolist(), strict=True))
-
-
-def _decoded(feature: Feature, value: float) -> Label | None:
-    if math.isnan(value):
-        return None
-    if feature.is_categorical:
-        return feature.categories[int(value) - 1]
-    if feature.type == "datetime":
-        return (EPOCH + timedelta(seconds=value)).isoformat()
-    return bool(value) if feature.type == "boolean" else value

@@ -1,7 +1,6 @@
 """A tree in the dataset's own terms."""
 
 from collections import deque
-from datetime import timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -9,7 +8,7 @@ from pydantic import BaseModel, Field
 from stumpwork.engine.binning import LARGEST, Bins
 from stumpwork.engine.trees import CATEGORICAL, LEAF, MISSING_RIGHT, Trees, count_leaves
 from stumpwork.errors import listing
-from stumpwork.features.encoding import EPOCH, Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.reading.cells import Label
 
 
@@ -47,7 +46,7 @@ class ReadableTree(BaseModel):
 
 
 def readable_tree(
-    tree: Trees, encoder: Encoder, bins: Bins, classes: list[Label], max_nodes: int
+    tree: Trees, encoder: TableEncoder, bins: Bins, classes: list[Label], max_nodes: int
 ) -> ReadableTree:
     nodes: dict[int, SplitNode | LeafNode] = {}
     waiting = deque([0])
@@ -76,7 +75,7 @@ def _leaf(tree: Trees, at: int, classes: list[Label]) -> LeafNode:
     )
 
 
-def _split(tree: Trees, at: int, encoder: Encoder, bins: Bins) -> SplitNode:
+def _split(tree: Trees, at: int, encoder: TableEncoder, bins: Bins) -> SplitNode:
     index, part = encoder.layout[tree.column[at]]
     feature, threshold = (
         encoder.features[index],
@@ -87,7 +86,7 @@ def _split(tree: Trees, at: int, encoder: Encoder, bins: Bins) -> SplitNode:
     if tree.flags[at] & CATEGORICAL:
         start = int(tree.cut[at]) + 1
         codes = tree.categories[start : start + int(tree.categories[start - 1])]
-        names = [feature.categories[code - 1] for code in codes]
+        names = [feature.decode(code) for code in codes]
         test = {
             "operator": "in" if missing_right else "not in",
             "threshold": None,
@@ -97,10 +96,8 @@ def _split(tree: Trees, at: int, encoder: Encoder, bins: Bins) -> SplitNode:
     elif threshold == LARGEST:
         words = "is present" if missing_right else "is missing"
         test = {"operator": words, "threshold": None, "categories": None}
-    elif feature.type == "datetime" and part is None:
-        words = f"<= {(EPOCH + timedelta(seconds=threshold)).isoformat()}"
     else:
-        words = "is false" if feature.type == "boolean" else f"<= {threshold:.15g}"
+        words = f"<= {threshold:.15g}" if part else feature.describe_split(threshold)
     return SplitNode(
         id=at,
         cover=float(f"{tree.cover[at]:.6g}"),

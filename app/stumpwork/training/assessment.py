@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Floats, Ints, Rows, all_rows
 from stumpwork.errors import Notice, counted, listing
 from stumpwork.execution.progress import Span
 from stumpwork.features.dataset import Dataset
-from stumpwork.features.encoding import Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Decision
 from stumpwork.inspection.importance import permutation_importance
@@ -108,7 +108,7 @@ def from_test_set(
 def assess(
     context: TrainingContext,
     plan: Plan,
-    encoder: Encoder,
+    encoder: TableEncoder,
     unseen: Unseen,
     decision: Decision,
     on_train: Scores,

@@ -4,7 +4,6 @@ Such a file may come from anyone, so it is held to more than a stored model is.
 """
 
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from stumpwork.engine.arrays import Array
 from stumpwork.engine.binning import LARGEST
 from stumpwork.engine.trees import LEAF, Trees, require
 from stumpwork.errors import InvalidInputError
-from stumpwork.features.encoding import EPOCH, Feature
 from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.model import Model
 from stumpwork.predictors.old import Ensemble, Estimator, KernelModel, LinearModel, Stack
@@ -25,7 +23,6 @@ from stumpwork.training.report import Report, RoundReport
 
 SUFFIX = ".stumpwork"
 _LARGEST = 1e140  # the product of two, summed over every tree, is still finite
-_FIRST_DATE, _LAST_DATE = ((day - EPOCH).total_seconds() for day in (datetime.min, datetime.max))
 _REMEDY = "Download it again with GET /v1/models/{id}/file."
 
 
@@ -75,7 +72,9 @@ def _check_model(model: Model) -> None:
     types = {column.name: column.type for column in model.columns}
     features = model.encoder.features
     require(len(model.encoder.names) == len(features), "features")
-    require(all(types[each.name] == each.type and _is_sound(each) for each in features), "features")
+    require(len({*model.encoder.layout}) == len(model.encoder.layout), "features")
+    require(all(types[each.name] == each.type for each in features), "features")
+    require(all(each.type in each.types for each in features), "features")
     kinds = {type(label) for label in classes}
     require(len({*classes}) == len(classes) and len(kinds) < 2, "classes")
     require(kinds - {int, float} or all(abs(float(each)) < 1e300 for each in classes), "classes")
@@ -84,22 +83,12 @@ def _check_model(model: Model) -> None:
     require(model.intervals is None or not classes, "intervals")
     require(model.decision.positive == model.target.positive, "classes")
     for feature, edges in zip(features, model.bins.edges, strict=False):
-        if feature.type == "datetime":  # a tree shows these as dates
-            require(
-                ((edges >= _FIRST_DATE) & (edges < _LAST_DATE) | (edges == LARGEST)).all(), "bins"
-            )
+        require(feature.can_describe(edges[edges != LARGEST]), "bins")
     # A column with no categories still has a bin for one, which no split may name.
-    empty = [at for at, each in enumerate(features) if each.is_categorical and not each.categories]
+    empty = [
+        at for at, each in enumerate(features) if each.is_categorical and not each.n_categories
+    ]
     _check_estimator(model.estimator, empty)
-
-
-def _is_sound(feature: Feature) -> bool:
-    return (
-        (feature.is_categorical or not feature.categories)
-        and (feature.type == "datetime" or not feature.date_parts)
-        and len({*feature.date_parts}) == len(feature.date_parts)
-        and bool(np.isfinite(feature.seen_range or 0).all())
-    )
 
 
 def _check_estimator(estimator: Estimator, empty_columns: list[int]) -> None:

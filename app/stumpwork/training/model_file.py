@@ -12,7 +12,8 @@ from stumpwork.engine.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bi
 from stumpwork.engine.trees import Trees, check, narrowed, require, widened
 from stumpwork.errors import InvalidInputError
 from stumpwork.features.design_matrix import DesignMatrix, term_starts
-from stumpwork.features.encoding import Encoder, Feature
+from stumpwork.features.encoders.base import AnyEncoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision, Target
 from stumpwork.methods.old_learners import MAX_ESTIMATORS, MAX_LANDMARKS
 from stumpwork.metrics.thresholds import Flagged
@@ -42,7 +43,7 @@ class _Layout(BaseModel):
 
 class _Manifest(BaseModel):
     format: Literal[1, 2]  # 2 adds bounds, which a reader of 1 would silently ignore
-    features: Annotated[list[Feature], Field(min_length=1)]
+    features: Annotated[list[AnyEncoder], Field(min_length=1)]
     columns: list[Column]
     target: Target
     decision: Decision
@@ -92,7 +93,7 @@ def load(content: bytes) -> Model:
 def from_arrays(arrays: dict[str, Array]) -> Model:
     """Raises ValueError or KeyError."""
     manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
-    encoder = Encoder(manifest.features)
+    encoder = TableEncoder(manifest.features)
     n_outputs = len(manifest.target.classes) or 1
     _check_manifest(manifest)
     bins, bounds = _get_bins(arrays, encoder), _get_bounds(arrays, n_outputs)
@@ -150,7 +151,7 @@ def _check_manifest(manifest: _Manifest) -> None:
     require(all(feature.name in names for feature in manifest.features), "features")
 
 
-def _get_bins(arrays: dict[str, Array], encoder: Encoder) -> Bins:
+def _get_bins(arrays: dict[str, Array], encoder: TableEncoder) -> Bins:
     edges = arrays["edges"]
     _require_floats(edges, len(encoder.layout), MAX_VALUE_BINS + 1)
     require((edges[:, :-1] <= edges[:, 1:]).all() and (edges[:, -2:] == LARGEST).all(), "bins")

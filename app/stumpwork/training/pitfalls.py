@@ -9,7 +9,7 @@ from stumpwork.engine.binning import NARROW
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.errors import Notice, listing, quoted
 from stumpwork.features.dataset import Dataset
-from stumpwork.features.encoding import Encoder, derive
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.ids import is_row_id
 from stumpwork.reading.table import Column, Table
 from stumpwork.training.plan import Plan
@@ -22,7 +22,7 @@ _MOST_COLUMNS_IN_A_FORMULA = 300
 _LEAK_REMEDY = "If that is not known when predictions are made, add it to ignore."
 
 
-def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: Dataset) -> list[Notice]:
+def data_warnings(plan: Plan, table: Table, encoder: TableEncoder, data: Dataset) -> list[Notice]:
     notices = list(_rare_classes(plan))
     n_rows = len(data.target)
     if n_rows >= _FEWEST_ROWS:
@@ -34,11 +34,11 @@ def data_warnings(plan: Plan, table: Table, encoder: Encoder, data: Dataset) -> 
             notices.append(Notice(code="id_as_feature", message=message))
         notices += _leaks(plan, table, encoder, data)
     for column, feature in zip(plan.features, encoder.features, strict=True):
-        may_have_lost = feature.is_categorical and column.n_distinct > len(feature.categories)
-        if may_have_lost and _n_distinct(column, table, plan) > len(feature.categories):
+        may_have_lost = feature.is_categorical and column.n_distinct > feature.n_categories
+        if may_have_lost and _n_distinct(column, table, plan) > feature.n_categories:
             message = (
                 f"{quoted(column.name)} has {column.n_distinct:,} categories. Those too rare to "
-                f"learn from count as missing, which leaves {len(feature.categories):,}."
+                f"learn from count as missing, which leaves {feature.n_categories:,}."
             )
             notices.append(Notice(code="rare_categories", message=message))
     return notices
@@ -59,7 +59,7 @@ def _rare_classes(plan: Plan) -> Iterator[Notice]:
             yield Notice(code="rare_class", message=message)
 
 
-def _leaks(plan: Plan, table: Table, encoder: Encoder, data: Dataset) -> Iterator[Notice]:
+def _leaks(plan: Plan, table: Table, encoder: TableEncoder, data: Dataset) -> Iterator[Notice]:
     n_rows, n_features = len(data.target), len(encoder.features)
     picked = generator(0, Stream.CHECKS).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
     target, classes = data.target[picked], bool(plan.target.classes)
@@ -77,9 +77,7 @@ def _leaks(plan: Plan, table: Table, encoder: Encoder, data: Dataset) -> Iterato
                 )
                 values[index] = 256 ** np.arange(len(planes)) @ planes
             else:
-                values[index, order] = derive(
-                    feature.encode(table.series(feature.name), rows), None
-                )
+                values[index, order] = encoder.encode_column(int(index), table, rows)
         return values
 
     names = np.array([feature.name for feature in encoder.features], object)

@@ -6,7 +6,7 @@ from stumpwork.execution.compute import Compute
 from stumpwork.execution.progress import Span
 from stumpwork.features.bounds import possible_range
 from stumpwork.features.dataset import Dataset, encode_rows, fit_encoder, training_data
-from stumpwork.features.encoding import Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Decision
 from stumpwork.methods.boosting.booster import Watched
@@ -98,7 +98,7 @@ def train(
 
 def _prepare(
     spec: Spec, plan: Plan, table: Table, earlier: Model | None
-) -> tuple[Encoder, Dataset]:
+) -> tuple[TableEncoder, Dataset]:
     """An earlier model's trees name its own columns and bins, so those are kept."""
     if earlier is None:
         encoder, bins = fit_encoder(table, plan.features, plan.train, plan.target), None

@@ -3,7 +3,7 @@
 import math
 from weakref import WeakKeyDictionary
 
-from stumpwork.features.encoding import Encoder
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.model import Model
 from stumpwork.predictors.old import Ensemble, KernelModel, LinearModel, Predictor, Stack
 from stumpwork.server.predictions.schemas import Options
@@ -18,7 +18,7 @@ _STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16
 # By a model's encoder, which lasts as long as the model does. One row cannot spare the time.
-_steps_cache: WeakKeyDictionary[Encoder, tuple[float, float]] = WeakKeyDictionary()
+_steps_cache: WeakKeyDictionary[TableEncoder, tuple[float, float]] = WeakKeyDictionary()
 
 
 def predicting_seconds(model: Model, n_rows: int) -> float:

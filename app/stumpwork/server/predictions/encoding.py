@@ -9,7 +9,7 @@ from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Floats
 from stumpwork.errors import InvalidInputError, Notice, closest, listing, quoted
 from stumpwork.model import Model
-from stumpwork.reading.cells import UnreadableError, clean
+from stumpwork.reading.cells import Cell, UnreadableError, clean
 from stumpwork.reading.numbers import is_plain
 from stumpwork.reading.reader import Read, matched_names
 from stumpwork.server.predictions.input_checks import InputChecker
@@ -73,7 +73,7 @@ class ChunkEncoder:
         encoded = np.array([feature.encode(table.series(feature.name)) for feature in features])
         self._checker.add(encoded, lambda name, row: table.series(name)[row], read.first_row)
         self._file_warnings |= {each.message: each for each in read.warnings}
-        return model.encoder.matrix(encoded)
+        return model.encoder.matrix(encoded, table.series)
 
     def warnings(self) -> list[Notice]:
         unknown = _unknown_column_warnings(self._model, self._names.difference(self._kept))
@@ -101,13 +101,13 @@ def require_features(model: Model, given: Collection[str], row: int | str | None
 
 
 def finish_encoding(
-    model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], object]
+    model: Model, encoded: Floats, extra: Collection[str], cell_at: Callable[[str, int], Cell]
 ) -> Encoded:
     checker = InputChecker(model.encoder)
     checker.add(encoded, cell_at)
-    return model.encoder.matrix(encoded), checker.warnings() + _unknown_column_warnings(
-        model, extra
-    )
+    rows = range(encoded.shape[1])
+    values = model.encoder.matrix(encoded, lambda name: (cell_at(name, row) for row in rows))
+    return values, checker.warnings() + _unknown_column_warnings(model, extra)
 
 
 def _unknown_column_warnings(model: Model, names: Collection[str]) -> list[Notice]:

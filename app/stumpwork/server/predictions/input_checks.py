@@ -7,7 +7,8 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.errors import Notice, counted, listing, quoted
-from stumpwork.features.encoding import Encoder, Feature
+from stumpwork.features.encoders.base import Encoder
+from stumpwork.features.encoding import TableEncoder
 
 _EXAMPLE_ROWS = 100
 _MISSING = ("unseen_missing", "missing", "It was never missing in training, so the model guesses.")
@@ -23,7 +24,7 @@ class _Occurrence:
 class InputChecker:
     """Counts over any number of parts of a table, so that each thing is said once."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: TableEncoder) -> None:
         self._encoder = encoder
         self._seen: dict[
             tuple[int, bool], _Occurrence
@@ -61,7 +62,7 @@ class InputChecker:
         return warnings
 
 
-def _describe_outlier(feature: Feature, values: str) -> tuple[str, str, str]:
+def _describe_outlier(feature: Encoder, values: str) -> tuple[str, str, str]:
     if feature.is_categorical:
         return (
             "unseen_category",

@@ -54,7 +54,7 @@ def dependence_on_column(
         for batch in DatasetView(resources.datasets, dataset, model).batches([], warnings):
             stop_if_abandoned()
             end = start + batch.values.shape[1]
-            taken.append(batch.values[: len(names), rows[(rows >= start) & (rows < end)] - start])
+            taken.append(batch.values[:, rows[(rows >= start) & (rows < end)] - start])
             start = end
         encoded = np.hstack(taken)
         return (encoded, warnings), encoded.nbytes
