@@ -1,4 +1,4 @@
-"""The time that a request's work may take where it is running, and the signal that stops it."""
+"""A request's allowance of estimated time, and its cancellation when the client leaves."""
 
 import math
 from contextvars import ContextVar
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 
 class AbandonedError(Exception):
-    """Nobody waits for the answer any more."""
+    """The client has disconnected, so the work can stop."""
 
 
 class OverBudgetError(Exception):
-    """The work is to start again, in a lane for longer calls."""
+    """The work's estimate is over its lane's limit. It restarts in a slower lane."""
 
 
 @dataclass
@@ -24,7 +24,7 @@ current_budget: ContextVar[Budget | None] = ContextVar("budget", default=None)
 
 
 def charge(seconds: float) -> None:
-    """Call before a step, with about how long it takes on one core. Jobs have no budget."""
+    """Add the next step's estimated seconds on one core to the budget. Jobs have none."""
     if (budget := current_budget.get()) is None:
         return
     if budget.is_abandoned:

@@ -1,4 +1,4 @@
-"""What can go wrong, in words meant for the user. `problems` turns errors into HTTP."""
+"""Errors and warnings for the user, and helpers that word them. `problems` maps them to HTTP."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 
 class StumpworkError(Exception):
-    """The message names the cause and the remedy. `places` say where, for programs."""
+    """The message gives the cause and the remedy. `places` lists the fields or cells at fault."""
 
     def __init__(self, code: str, message: str, places: Sequence[dict[str, Any]] = ()) -> None:
         super().__init__(code, message, places)
@@ -58,6 +58,7 @@ def quoted(value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:
+    """Join quoted values with commas, showing at most `most` of them."""
     values = list(values)
     shown = ", ".join(map(quoted, values[:most]))
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
@@ -68,7 +69,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def closest(name: str, names: Iterable[str]) -> str | None:
-    """The name that was probably meant."""
+    """Return the most similar of `names`, ignoring case, or None if none is close."""
     folded = {other.casefold()[:100]: other for other in names}
     matches = difflib.get_close_matches(name.casefold()[:100], folded, n=1)
     return folded[matches[0]] if matches else None

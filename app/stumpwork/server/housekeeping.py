@@ -1,4 +1,4 @@
-"""Chores that every process repeats in the background. Any number may do them at once."""
+"""Background tasks that every process repeats. Any number may run them at once."""
 
 import logging
 import shutil
@@ -28,7 +28,7 @@ def start_housekeeping(resources: Resources) -> None:
 
 
 def clean_up(resources: Resources) -> None:
-    """The janitor: removes what has expired, and what killed processes left behind."""
+    """Remove what has expired, and what killed processes left behind."""
     for folder in resources.settings.upload_dir.glob("*"):
         with suppress(FileNotFoundError):
             touched = max(path.stat().st_mtime for path in (folder, *folder.iterdir()))

@@ -28,12 +28,12 @@ def configure_logging(log_format: str | None) -> None:
 
 
 def fields(**named: object) -> dict[str, Any]:
-    """For a logger's `extra`."""
+    """Wrap structured fields for a logger's `extra` argument."""
     return {"fields": named}
 
 
 def log_info_fast(message: str, **named: object) -> None:
-    """The same line as logger.info, for the one written on every request."""
+    """Write what logger.info would, without its overhead. Every request calls this."""
     with suppress(OSError):  # a full disk must not fail the request
         _handler.stream.write(f"{_formatter.line(time.time(), 'INFO', message, named)}\n")
 

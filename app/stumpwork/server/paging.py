@@ -1,4 +1,4 @@
-"""The shape of every list."""
+"""Cursor pagination, which every list uses."""
 
 from typing import Self
 
@@ -12,7 +12,7 @@ class Paging(BaseModel):
     cursor: int | None = None
 
     def of(self, n_items: int) -> range:
-        """The positions on this page, in a list whose cursors are positions."""
+        """Return the positions on this page, for a list whose cursors are positions."""
         start = min(self.cursor or 0, n_items)
         return range(start, min(start + self.limit, n_items))
 
@@ -24,9 +24,9 @@ class Page[Item](BaseModel):
     )
 
     @classmethod
-    def before(cls, cursor: int | None, items: list[Item]) -> Self:
+    def with_cursor(cls, cursor: int | None, items: list[Item]) -> Self:
         return cls(items=items, next_cursor=None if cursor is None else str(cursor))
 
     @classmethod
     def at(cls, positions: range, n_items: int, items: list[Item]) -> Self:
-        return cls.before(positions.stop if positions.stop < n_items else None, items)
+        return cls.with_cursor(positions.stop if positions.stop < n_items else None, items)

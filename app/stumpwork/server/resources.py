@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import select
@@ -39,9 +40,9 @@ class Resources:
         # What was worked out from a model and a dataset, whose ids come first in each key.
         self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
         self._aliases: dict[str, str] = {}
-        # Spares a worker in this process the wait for its next look at the queue.
+        # These wake this process's worker, and its waiting requests, before their next poll.
         self.job_submitted = threading.Event()
-        self.job_waiters: set[Callable[[], object]] = set()  # and those who wait, likewise
+        self.job_waiters: set[Callable[[], object]] = set()
         self.stopping = threading.Event()
         self.n_streams = 0  # only changed on the event loop
         self._n_changes: int | None = None
@@ -52,19 +53,19 @@ class Resources:
             wake()
 
     def resolve(self, name: str) -> str:
-        """The id of the model that an alias now stands for. Any other name comes back as it is."""
+        """Return the model id that an alias stands for. Any other name comes back as it is."""
         if not is_generated_id(name):
             self.refresh()
         return self._aliases.get(name, name)
 
     def cached_model(self, name: str) -> tuple[str, Model] | None:
-        """A model and its id, by id or alias, from memory alone."""
+        """Return the id and model for an id or alias, or None if it is not in memory."""
         model_id = self._aliases.get(name, name)
         model = self.models.peek(model_id)
         return None if model is None else (model_id, model)
 
     def refresh(self) -> None:
-        """Bring what is held in memory up to date with changes that any process has made."""
+        """Reload keys and aliases, and drop stale cache entries, if any process changed them."""
         with self._refresh_lock, self.database.transaction() as session:
             if (n_changes := count_changes(session)) != self._n_changes:
                 self.keys.reload(session)
@@ -102,5 +103,5 @@ def _orphaned_replays(session: Session, cached: dict[Any, Any]) -> list[Any]:
 
 
 def _having_ids(session: Session, table: type[Record], query: Any, ids: list[str]) -> Iterator[Any]:
-    for start in range(0, len(ids), _IDS_PER_QUERY):
-        yield from session.execute(query.where(table.id.in_(ids[start : start + _IDS_PER_QUERY])))
+    for batch in batched(ids, _IDS_PER_QUERY, strict=False):
+        yield from session.execute(query.where(table.id.in_(batch)))

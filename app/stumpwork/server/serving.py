@@ -28,7 +28,7 @@ class _Server(uvicorn.Server):
         self._stopping = stopping
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Streams end and the worker stops at once. A second signal ends the draining."""
+        """Stop streams and the worker at once. A second signal cuts the draining short."""
         self.force_exit, self.should_exit = self.should_exit, True
         _set_from_handler(self._stopping)
 
@@ -65,7 +65,7 @@ def serve(resources: Resources) -> None:
 
 
 def _exit_after_draining(resources: Resources, worker: threading.Thread) -> None:
-    """Python would wait for threads that cannot be interrupted, such as one reading an upload."""
+    """Force an exit, since Python would wait for a thread that is still reading an upload."""
     resources.stopping.wait()
     time.sleep(resources.settings.drain_seconds + _SECONDS_TO_CLOSE)
     worker.join()

@@ -9,7 +9,7 @@ _OBJECTS_PER_COLLECTION = 200_000
 
 @contextmanager
 def starting_up() -> Iterator[None]:
-    """For imports and the like, whose objects last as long as the process.
+    """Put off garbage collection while long-lived objects are made, and then freeze them.
 
     Walking them again and again is a third of a start. Frozen, they are left out of later
     collections too, each of which would hold up requests for 50 ms.

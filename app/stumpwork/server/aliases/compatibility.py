@@ -1,4 +1,4 @@
-"""What changes for callers when one model takes another's place."""
+"""Compare two models, to tell an alias's callers what moving it would change."""
 
 import json
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _quantile(spec: Spec) -> str:
 
 
 def _decision_changes(old: Served, new: Served) -> Iterator[tuple[str, str]]:
-    """Losing a rule is an oversight. Another rule was chosen by someone, so it only warns."""
+    """Dropping a threshold or class weights is breaking. Choosing others only warns."""
     target, positive = old.model.target, new.model.target.positive
     if target.positive != positive:
         message = (
@@ -83,7 +83,7 @@ def _decision_changes(old: Served, new: Served) -> Iterator[tuple[str, str]]:
 
 
 def _rule(served: Served) -> str:
-    """How a class is chosen. A threshold takes the place of class weights."""
+    """Describe how the model chooses a class. A threshold overrides class weights."""
     threshold, weights = served.model.decision.threshold, served.spec.class_weight
     if threshold is None and weights:
         return f"the class weights {_json(weights)}"

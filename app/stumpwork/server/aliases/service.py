@@ -32,23 +32,22 @@ logger = logging.getLogger(__name__)
 
 
 def get(resources: Resources, name: str) -> Alias:
-    with resources.database.transaction() as session:
-        return _alias(find(session, AliasRow, name))
+    return _alias(resources.database.find(AliasRow, name))
 
 
 def list_aliases(resources: Resources, model_id: str | None, paging: Paging) -> Page[Alias]:
     query = select(AliasRow).filter_by(**{"model_id": model_id} if model_id else {})
     with resources.database.transaction() as session:
-        rows, cursor = newest_first(session, AliasRow, query, paging.limit, paging.cursor)
-    return Page[Alias].before(cursor, [_alias(row) for row in rows])
+        rows, cursor = newest_first(session, AliasRow, query, paging)
+    return Page[Alias].with_cursor(cursor, [_alias(row) for row in rows])
 
 
 def history(resources: Resources, name: str, paging: Paging) -> Page[Move]:
     with resources.database.transaction() as session:
         query = select(AliasMoveRow).filter_by(name=find(session, AliasRow, name).id)
-        rows, cursor = newest_first(session, AliasMoveRow, query, paging.limit, paging.cursor)
+        rows, cursor = newest_first(session, AliasMoveRow, query, paging)
     moves = [Move.model_validate(row, from_attributes=True) for row in rows]
-    return Page[Move].before(cursor, moves)
+    return Page[Move].with_cursor(cursor, moves)
 
 
 def promote(
@@ -61,8 +60,7 @@ def promote(
             "'_', in a name that does not look like a model's id.",
         )
     model_id, _ = models.resolve_for_request(resources, promotion.model_id, "model_id")
-    with resources.database.transaction() as session:
-        alias = find_or_none(session, AliasRow, name)
+    alias = resources.database.find_or_none(AliasRow, name)
     # Models can be slow to load, so they are compared before the lock is taken.
     seen = alias.model_id if alias else None
     warnings = _differences(resources, seen, model_id)
@@ -91,7 +89,7 @@ def promote(
 def roll_back(
     resources: Resources, name: str, key_id: str | None, idempotency_key: IdempotencyKey
 ) -> MovedAlias:
-    """Undo the latest move that stands. It is never refused as breaking: it is the way out."""
+    """Undo the latest move that is not undone yet. This is never refused as breaking."""
     with resources.database.transaction() as session:
         announce_change(session)
         idempotency_key.save(session, find(session, AliasRow, name).id)
@@ -124,7 +122,7 @@ def remove(resources: Resources, name: str) -> None:
 
 
 def _differences(resources: Resources, old_id: str | None, new_id: str) -> list[Notice]:
-    """A model that is gone or damaged has no callers to break."""
+    """List what callers would notice. Empty if either model is deleted or damaged."""
 
     def served(model_id: str) -> Served:
         return Served(models.load(resources, model_id), models.get(resources, model_id).spec)

@@ -1,6 +1,7 @@
-"""Give work on stored datasets its turn, by their size."""
+"""Run work on stored datasets in the lane that suits their size."""
 
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -19,8 +20,8 @@ async def run_on_datasets[Result](
     work: Callable[[], Result],
     max_columns: int | None = None,
 ) -> Result:
-    """For work that reads every row. An id that is unknown is left for the work to refuse."""
-    resources = await resources_of(request)
+    """Run work that reads every row of these datasets. Unknown ids count as empty."""
+    resources = resources_of(request)
 
     def count_cells() -> int:
         with resources.database.transaction() as session:
@@ -28,7 +29,5 @@ async def run_on_datasets[Result](
             return sum(row.n_rows * len(row.columns[:max_columns]) for row in rows)
 
     seconds = await run_in_threadpool(count_cells) * _SECONDS_PER_CELL
-    if seconds <= QUICK_SECONDS:
-        return await run_in_threadpool(work)
-    async with write_turn(request, seconds):
+    async with write_turn(request, seconds) if seconds > QUICK_SECONDS else nullcontext():
         return await run_in_threadpool(work)

@@ -1,4 +1,4 @@
-"""How each column's values are spread."""
+"""Histograms and value counts of a dataset's columns."""
 
 import numpy as np
 import polars as pl

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Path, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from stumpwork.server.datasets import service
 from stumpwork.server.datasets.costs import run_on_datasets
@@ -21,9 +20,9 @@ from stumpwork.server.datasets.schemas import (
 )
 from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.lanes import json_in_lane
-from stumpwork.server.http.options import parse_options, query_parameters
+from stumpwork.server.http.options import query_parameters
 from stumpwork.server.http.parameters import DatasetId, PagingDep, ResourcesDep
-from stumpwork.server.http.uploads import FILE_CONTENT, received_file
+from stumpwork.server.http.uploads import FILE_CONTENT, Upload, create_from_upload
 from stumpwork.server.paging import Page
 
 router = APIRouter(prefix="/v1", tags=["Datasets"])
@@ -41,16 +40,15 @@ async def upload_dataset(
     request: Request, resources: ResourcesDep, idempotency: IdempotencyDep
 ) -> Dataset:
     """Upload delimited text, a workbook, Parquet, JSON, or an SPSS, Stata or SAS file."""
-    async with received_file(request, resources.settings.upload_dir) as upload:
-        options = parse_options(
-            UploadOptions, [*request.query_params.multi_items(), *upload.fields]
-        )
-        return await run_in_threadpool(
-            idempotency.create,
+
+    def create(upload: Upload, options: UploadOptions) -> Dataset:
+        return idempotency.create(
             lambda: [upload.digest(), options.model_dump(mode="json")],
             partial(service.upload, resources, upload.path, upload.filename, options),
             partial(service.get, resources),
         )
+
+    return await create_from_upload(request, UploadOptions, create)
 
 
 @router.post("/datasets/join", status_code=201)
@@ -119,7 +117,7 @@ def delete_dataset(dataset_id: DatasetId, resources: ResourcesDep) -> None:
 @router.get("/samples")
 def list_samples() -> Page[Sample]:
     """The sample tables."""
-    return Page[Sample].before(None, list(SAMPLES.values()))
+    return Page[Sample].with_cursor(None, list(SAMPLES.values()))
 
 
 @router.post("/samples/{name}", status_code=201)

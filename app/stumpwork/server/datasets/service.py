@@ -39,7 +39,7 @@ from stumpwork.server.storage.counters import announce_change, lock_queue
 from stumpwork.server.storage.dataset_store import columns_of
 from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.queue import ACTIVE
-from stumpwork.server.storage.records import find, find_or_none, newest_first
+from stumpwork.server.storage.records import find, newest_first
 from stumpwork.server.storage.tables import DatasetRow, JobRow, new_id
 
 _CELLS_PER_PAGE = 2**18
@@ -83,14 +83,8 @@ def join_datasets(resources: Resources, request: Join, idempotency_key: Idempote
     table = join(
         {source.id: resources.datasets.load(source, with_sources=True) for source in sources}
     )
-    return _create(
-        resources,
-        table,
-        request.name,
-        {"format": "joined", "joined": request.dataset_ids},
-        [],
-        idempotency_key,
-    )
+    reading = {"format": "joined", "joined": request.dataset_ids}
+    return _create(resources, table, request.name, reading, [], idempotency_key)
 
 
 def correct(resources: Resources, dataset_id: str, change: Correction) -> Dataset:
@@ -108,7 +102,7 @@ def correct(resources: Resources, dataset_id: str, change: Correction) -> Datase
 def _retype(
     resources: Resources, dataset: DatasetRow, options: CellOptions, named: dict[str, Any]
 ) -> None:
-    """Type the columns afresh into a new file, and then swap it for the old."""
+    """Write the retyped table to a new file, and point the dataset's record at it."""
     table = corrected(resources.datasets.load(dataset, with_sources=True), options, dataset.reading)
     so_far = options_after(dataset.reading.get("options", {}), options)
     changes = {"columns": _dumped(table.columns), "reading": dataset.reading | {"options": so_far}}
@@ -122,37 +116,27 @@ def _retype(
 
 
 def load_sample(resources: Resources, name: str) -> Dataset:
-    """A sample has a fixed id, so loading it again changes nothing."""
+    """Store a sample table under its fixed id, unless it is there already."""
     if name not in SAMPLES:
         raise NotFoundError(
             "sample_not_found", f"There is no sample {quoted(name)}. Try {listing(SAMPLES)}."
         )
     sample = SAMPLES[name]
-    with resources.database.transaction() as session:
-        loaded = find_or_none(session, DatasetRow, sample.dataset_id)
-    if loaded is None:
+    if resources.database.find_or_none(DatasetRow, sample.dataset_id) is None:
+        table, reading = sample_table(sample), {"format": "sample"}
         with suppress(IntegrityError):  # another request loaded it meanwhile
-            _create(
-                resources,
-                sample_table(sample),
-                name,
-                {"format": "sample"},
-                [],
-                IdempotencyKey(),
-                sample.dataset_id,
-            )
+            _create(resources, table, name, reading, [], IdempotencyKey(), sample.dataset_id)
     return get(resources, sample.dataset_id)
 
 
 def record(resources: Resources, dataset_id: str) -> DatasetRow:
-    with resources.database.transaction() as session:
-        return find(session, DatasetRow, dataset_id)
+    return resources.database.find(DatasetRow, dataset_id)
 
 
 def record_for_request(
     resources: Resources, dataset_id: str, field: str = "dataset_id"
 ) -> DatasetRow:
-    """A dataset that a request refers to. It may be a sample that is not loaded yet."""
+    """Find a dataset that a request's body names, loading it first if it is a sample."""
     for sample in SAMPLES.values():
         if sample.dataset_id == dataset_id:
             load_sample(resources, sample.name)
@@ -170,9 +154,9 @@ def get(resources: Resources, dataset_id: str) -> Dataset:
 def list_datasets(resources: Resources, paging: Paging) -> Page[Dataset]:
     query = select(DatasetRow).options(defer(DatasetRow.columns), undefer(DatasetRow.n_columns))
     with resources.database.transaction() as session:
-        rows, cursor = newest_first(session, DatasetRow, query, paging.limit, paging.cursor)
+        rows, cursor = newest_first(session, DatasetRow, query, paging)
         listed = [_dataset(row, row.n_columns <= MAX_LISTED_COLUMNS) for row in rows]
-    return Page[Dataset].before(cursor, listed)
+    return Page[Dataset].with_cursor(cursor, listed)
 
 
 def rows(resources: Resources, dataset_id: str, paging: Paging) -> Rows:
@@ -220,7 +204,7 @@ def _create(
 
 @contextmanager
 def _storing(resources: Resources, table: Table) -> Iterator[tuple[str, Session]]:
-    """The key of a new file, and the transaction in which a record must come to refer to it."""
+    """Write the table to a new file. Yield its key, and the transaction that must record it."""
     with resources.datasets.new_key() as key:
         resources.datasets.write(key, table.frame)
         with resources.database.transaction() as session:
@@ -250,7 +234,7 @@ def _dumped(models: Sequence[BaseModel]) -> list[dict[str, Any]]:
 
 
 def _spelling(column: dict[str, Any]) -> dict[str, Any]:
-    """Every column of dates has a century for two-digit years. It shows where it was in doubt."""
+    """Return the column's spelling as the API shows it, with the century only if guessed."""
     spelling: dict[str, Any] = dict(column.get("spelling", {}))
     spelling.pop("as_shown", None)
     if all(each["code"] != "century_guessed" for each in column.get("warnings", [])):

@@ -1,1 +1,1 @@
-"""HTTP matters that every route shares."""
+"""Middleware, parameters and helpers that all routes share."""

@@ -1,4 +1,4 @@
-"""Check a request's key and scope before any of its body is read. What is not listed is closed."""
+"""Check a request's API key and scope before its body is read. Unlisted paths need a key."""
 
 import re
 from typing import Any

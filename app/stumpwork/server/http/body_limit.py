@@ -1,9 +1,10 @@
-"""Refuse a request body past its limit. FastAPI's own limit answers in plain text."""
+"""Refuse a request body that is too large. FastAPI's own limit would answer in plain text."""
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from stumpwork.server.http.headers import is_json
 from stumpwork.server.settings import Settings
 
 _MAX_SPEC_BYTES = 2**20
@@ -46,7 +47,3 @@ class BodyLimit:
         if not holds_data and limit > _MAX_SPEC_BYTES:
             return _MAX_SPEC_BYTES, "A spec names columns, and holds no rows: upload those."
         return limit, f"Send less, or raise STUMPWORK_{setting.upper()}."
-
-
-def is_json(headers: Headers) -> bool:
-    return headers.get("content-type", "").lower().partition(";")[0].strip() == "application/json"

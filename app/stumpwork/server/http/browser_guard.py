@@ -19,7 +19,7 @@ _RESPONSE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options
 
 
 class BrowserGuard:
-    """A foreign Host is how DNS rebinding shows; a foreign Origin is a cross-site request."""
+    """Refuse a foreign Host (DNS rebinding), and a write from a foreign Origin (CSRF)."""
 
     def __init__(self, app: ASGIApp, resources: Resources) -> None:
         self._app, self._keys, settings = app, resources.keys, resources.settings
@@ -84,7 +84,7 @@ class BrowserGuard:
 
 
 def _name_in(host: str) -> str | None:
-    """Without its port or brackets."""
+    """Return the host's name without its port or brackets."""
     parsed = _HOST.fullmatch(host)
     return parsed[1] or parsed[2] if parsed else None
 

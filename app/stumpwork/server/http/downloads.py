@@ -1,4 +1,4 @@
-"""Answers that are files, in the format that `Accept` asks for."""
+"""Content negotiation, and responses that are files."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ _MAX_WARNING_BYTES = 3_000  # proxies commonly allow 4 KB for all of an answer's
 
 
 def negotiate[Choice](request: Request, media_types: Mapping[Choice, str]) -> Choice:
-    """Between equally wanted types, a named one comes before a wildcard, and then the first."""
+    """Choose by `Accept`. Ties go to a named type over a wildcard, and then to the first."""
     if (accept := ",".join(request.headers.getlist("accept"))) in ("", "*/*"):
         return next(iter(media_types))
     wanted = {}
@@ -38,13 +38,13 @@ def negotiate[Choice](request: Request, media_types: Mapping[Choice, str]) -> Ch
 
 
 def attachment(filename: str) -> dict[str, str]:
-    """The filename is made of ids, and never of a user's text."""
+    """Return the header that names a download. The name is not escaped: build it from ids."""
     return {"Content-Disposition": f'attachment; filename="{filename}"'}
 
 
 @contextmanager
 def response_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]]:
-    """A temporary file for `file_response`, so that a slow client keeps no answer in memory.
+    """Open a temporary file for `file_response`, so that a slow client holds no memory.
 
     It stays open after the block, unless that fails.
     """
@@ -60,7 +60,7 @@ def response_file(folder: Path, may_be_small: bool = True) -> Iterator[IO[bytes]
 def file_response(
     file: IO[bytes], media_type: str, headers: Mapping[str, str] | None = None
 ) -> Response:
-    """All that has been written to it. The file is closed afterwards."""
+    """Respond with everything written to the file, and then close it."""
     if (size := file.tell()) < _CHUNK_BYTES:
         return Response(b"".join(chunks_of(file)), 200, headers, media_type)
     headers = {**(headers or {}), "Content-Length": str(size)}
@@ -68,14 +68,14 @@ def file_response(
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
-    """From its start. The file is closed afterwards."""
+    """Read the file from its start, and then close it."""
     with file:
         file.seek(0)
         yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
 
 
 def model_headers(model_id: str, warnings: list[Notice]) -> dict[str, str]:
-    """Headers that say what a table has no place for."""
+    """Return the model's id and warnings as headers, for formats with no place for them."""
     shown: list[dict[str, str]] = []
     for at, warning in enumerate(warnings):
         if len(json.dumps([*shown, dict(warning)])) > _MAX_WARNING_BYTES:

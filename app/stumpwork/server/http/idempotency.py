@@ -35,7 +35,7 @@ class Idempotency:
         create: Callable[[IdempotencyKey], Created],
         get: Callable[[str], Created],
     ) -> Created:
-        """asked gives JSON that tells this request from any other."""
+        """Create a record once per key. `describe` returns JSON that identifies the request."""
         key = IdempotencyKey(self.key, digest(self._path, describe()) if self.key else "")
         created = key.run_once(self._database, lambda: create(key), get)
         if key.replayed:

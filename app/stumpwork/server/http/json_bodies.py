@@ -1,4 +1,4 @@
-"""Parse a long JSON body in pieces. In one go, it would hold every other thread up for seconds."""
+"""Parse a long JSON body in chunks. Parsed in one call, it would hold the GIL for seconds."""
 
 import re
 from typing import Any
@@ -31,7 +31,7 @@ def parse_body[Parsed: BaseModel](schema: type[Parsed], body: bytes, settings: S
 
 
 class ChunkedParser:
-    """Only finds where to cut lists and objects. pydantic's parser reads and checks each piece."""
+    """Splits lists and objects between items. pydantic's parser reads and checks each chunk."""
 
     def __init__(self, body: bytes, max_containers: int, chunk_bytes: int = CHUNK_BYTES) -> None:
         self._body, self._chunk_bytes = body, chunk_bytes
@@ -44,7 +44,7 @@ class ChunkedParser:
         return value
 
     def _value(self, start: int, depth: int) -> tuple[Any, int]:
-        """The value from here, and where the spaces after it end."""
+        """Parse the value at `start`. Return it and the position after any trailing spaces."""
         start = self._skip(_SPACE, start)
         if self._body[start : start + 1] in _CLOSING:
             value, end = self._container(start, depth + 1)
@@ -79,10 +79,10 @@ class ChunkedParser:
             start = end + 1
 
     def _chunk_end(self, start: int) -> int | None:
-        """The end of the last whole item in a piece from here. None if the first is longer."""
+        """Find the end of the last whole item in the chunk at `start`, or None if none fits."""
         chunk = self._body[start : start + self._chunk_bytes]
         marks = np.frombuffer(chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
-        marks = marks * ~np.logical_xor.accumulate(marks == ord('"'))  # blanks out texts
+        marks = marks * ~np.logical_xor.accumulate(marks == ord('"'))  # blanks out strings
         opens = (marks == ord("[")) | (marks == ord("{"))
         closes = (marks == ord("]")) | (marks == ord("}"))
         depth = np.cumsum(opens.view(np.int8) - closes.view(np.int8), dtype=np.int32)

@@ -1,4 +1,4 @@
-"""Run calls in lanes by their estimated time, so that a short one never waits for a long one."""
+"""Run calls in thread pools (lanes) by estimated time, so short ones never wait for long ones."""
 
 import asyncio
 import math
@@ -33,7 +33,7 @@ class Lane:
         self._threads = CapacityLimiter(n_threads)
 
     async def run[Result](self, work: Callable[[], Result]) -> Result:
-        """The end of the drain time does not wait for the thread."""
+        """Run work on one of the lane's threads. Cancelling does not wait for the thread."""
         return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
 
 
@@ -63,7 +63,7 @@ def lanes_of(request: Request) -> Lanes:
 async def in_lane[Result](
     request: Request, work: Callable[[], Result], seconds: float = 0.0, inline: bool = False
 ) -> Result:
-    """Do work that changes nothing, and so can start again in another lane if it charges more.
+    """Run work that has no side effects, restarting it in a slower lane if it goes over budget.
 
     seconds is what is known beforehand. Inline work is first tried on the event loop. The request's
     body must have been read.
@@ -85,7 +85,7 @@ async def in_lane[Result](
 
 
 async def json_in_lane(request: Request, work: Callable[[], BaseModel]) -> Response:
-    """The answer is written in the lane too. FastAPI would write it on the event loop."""
+    """Run work and serialise its result in a lane. FastAPI would do so on the event loop."""
     return await in_lane(
         request, lambda: Response(work().model_dump_json(), media_type="application/json")
     )
@@ -93,13 +93,13 @@ async def json_in_lane(request: Request, work: Callable[[], BaseModel]) -> Respo
 
 @asynccontextmanager
 async def write_turn(request: Request, seconds: float) -> AsyncIterator[None]:
-    """For work that must run only once. It may wait for the database, so it is never quick."""
+    """Wait for a turn for work that must not restart. It may block, so skip the quick lane."""
     async with _turn(request, lanes_of(request).for_call(max(seconds, BATCH_SECONDS)), Budget()):
         yield
 
 
 async def streamed(request: Request, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    """Each chunk is made in a turn of its own, so that a slow client holds none."""
+    """Produce each chunk in a separate turn, so that a slow client does not occupy a thread."""
     lane = lanes_of(request).batch
     while True:
         async with lane.turns:

@@ -14,7 +14,7 @@ _LIST = {"type": "array", "items": {"type": "string"}}
 
 @cache
 def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
-    """For OpenAPI. A list or a mapping is given by repeating its parameter."""
+    """Describe a model's fields as OpenAPI query parameters. Lists and mappings repeat."""
     return [
         {
             "name": name,

@@ -13,9 +13,14 @@ MAX_WAIT_SECONDS = 3_600
 _LARGEST_CURSOR = 2**31 - 1
 
 
-async def resources_of(request: Request) -> Resources:
+def resources_of(request: Request) -> Resources:
     resources: Resources = request.app.state.resources
     return resources
+
+
+async def _resources(request: Request) -> Resources:
+    # FastAPI would hand a plain function to a thread.
+    return resources_of(request)
 
 
 async def _paging(
@@ -27,7 +32,7 @@ async def _paging(
     return Paging(limit=limit, cursor=min(int(cursor), _LARGEST_CURSOR) if cursor else None)
 
 
-ResourcesDep = Annotated[Resources, Depends(resources_of)]
+ResourcesDep = Annotated[Resources, Depends(_resources)]
 PagingDep = Annotated[Paging, Depends(_paging)]
 Wait = Annotated[
     float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for the job to end.")

@@ -27,7 +27,7 @@ class ProtocolError(NamedTuple):
 
 
 def protocol_error(path: str, status: int, code: str, detail: str) -> ProtocolError | None:
-    """None on a path of our own API."""
+    """Word an error for the protocol that owns this path. None for our own API."""
     status = _STATUS.get(status, status)
     if _INFERENCE.fullmatch(path):
         return ProtocolError(json.dumps({"error": detail}), status)
@@ -41,7 +41,7 @@ def protocol_error(path: str, status: int, code: str, detail: str) -> ProtocolEr
 
 
 def error_responses(*fields: str) -> dict[int | str, dict[str, Any]]:
-    """For OpenAPI: errors that are objects with these fields of text."""
+    """Describe, for OpenAPI, errors that are objects with these string fields."""
     properties = {field: {"type": "string"} for field in fields}
     schema = {"type": "object", "properties": properties, "required": list(fields)}
     content = {"application/json": {"schema": schema}, "text/plain": {}}

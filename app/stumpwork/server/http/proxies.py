@@ -1,4 +1,4 @@
-"""Give out addresses that hold behind a reverse proxy.
+"""Rewrite the URLs in responses so that they work behind a reverse proxy.
 
 By default a proxy passes on neither its scheme, its name nor the sub-path that it took off. So
 addresses are relative to the request's own, and the client works out the rest.

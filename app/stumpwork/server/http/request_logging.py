@@ -1,4 +1,4 @@
-"""Give each request an id, a line in the log and a place in the metrics."""
+"""Give each request an id, log it, and record its duration in the metrics."""
 
 import random
 import re

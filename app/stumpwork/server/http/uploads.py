@@ -1,4 +1,4 @@
-"""Stream a file or a long body to disk, where it takes no memory until its turn comes."""
+"""Stream uploads and long bodies to disk, so that waiting requests hold no memory."""
 
 import asyncio
 import hashlib
@@ -12,12 +12,15 @@ from typing import Any, BinaryIO, NamedTuple
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from stumpwork.errors import InvalidInputError, TooLargeError
 from stumpwork.server.http.lanes import write_turn
+from stumpwork.server.http.options import parse_options
+from stumpwork.server.http.parameters import resources_of
 from stumpwork.server.settings import Settings
 
 _BINARY = {"type": "string", "format": "binary", "description": "The file."}
@@ -59,26 +62,28 @@ class Body(NamedTuple):
 
     @property
     def is_tiny(self) -> bool:
-        """About a row or two."""
+        """Whether the body is small enough to handle on the event loop: a row or two."""
         return self.size <= _TINY_BYTES
 
     def read(self) -> bytes:
         return self.path.read_bytes() if self.path else self.start
 
 
-@asynccontextmanager
-async def received_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
-    """As `stored_file`, and the block waits for its turn in the lane that suits the file."""
+async def create_from_upload[Options: BaseModel, Created](
+    request: Request, schema: type[Options], create: Callable[[Upload, Options], Created]
+) -> Created:
+    """Store a request's file, parse its options, and run `create` in the lane for its size."""
     async with (
-        stored_file(request, folder) as upload,
+        stored_file(request, resources_of(request).settings.upload_dir) as upload,
         write_turn(request, upload.seconds_to_read()),
     ):
-        yield upload
+        options = parse_options(schema, [*request.query_params.multi_items(), *upload.fields])
+        return await run_in_threadpool(create, upload, options)
 
 
 @asynccontextmanager
 async def stored_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
-    """From the multipart field `file`, or the whole body. It is removed when the block ends."""
+    """Save the multipart field `file`, or else the whole body, until the block ends."""
     with _temporary_path(folder) as path:
         upload = Upload(path)
         media_type, parameters = parse_options_header(request.headers.get("content-type"))
@@ -111,7 +116,7 @@ async def received_body(request: Request, settings: Settings) -> AsyncIterator[B
 
 @contextmanager
 def as_file(content: bytes, folder: Path) -> Iterator[Path]:
-    """For the readers, which work beside their file."""
+    """Write content to a file in its own temporary folder, where the reader can work."""
     folder.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as own:
         (path := Path(own, "upload")).write_bytes(content)
@@ -130,7 +135,7 @@ def _temporary_path(folder: Path) -> Iterator[Path]:
 
 
 async def _stream(stream: AsyncIterator[bytes], write: Callable[[bytes], object]) -> None:
-    """Writes happen on a thread, so that a slow disk holds up no other request."""
+    """Write the stream on a thread, so that a slow disk holds up no other request."""
     chunks: list[bytes] = []
     size = 0
 
@@ -149,7 +154,7 @@ async def _stream(stream: AsyncIterator[bytes], write: Callable[[bytes], object]
 
 
 class _Form:
-    """Starlette's own form parser keeps files in the system's temporary folder, with no name."""
+    """Streams a multipart form into our file. Starlette's parser would use an unnamed one."""
 
     def __init__(self, boundary: bytes, file: BinaryIO, upload: Upload) -> None:
         self._file, self._upload = file, upload

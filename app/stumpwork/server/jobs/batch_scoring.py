@@ -30,7 +30,7 @@ def submit_scoring(
 def submit_evaluation(
     resources: Resources, spec: EvaluationSpec, idempotency_key: IdempotencyKey
 ) -> Job:
-    """Aliases are resolved now, so that the job says which models it compares."""
+    """Queue an evaluation. Aliases are resolved first, so the job records the models' ids."""
     require_queue_space(resources)
     dataset, model_ids = datasets.record_for_request(resources, spec.dataset_id), []
     for name in spec.model_ids:

@@ -1,4 +1,4 @@
-"""Follow a job without holding a thread. The database is the only link to its worker."""
+"""Wait for a job or stream its events, by polling the database without holding a thread."""
 
 import asyncio
 import time
@@ -15,12 +15,12 @@ from stumpwork.server.jobs.schemas import Job
 from stumpwork.server.models import service as models
 from stumpwork.server.paging import MAX_LIMIT
 from stumpwork.server.resources import Resources
-from stumpwork.server.storage.failures import is_outage
+from stumpwork.server.storage.failures import suppress_outages
 from stumpwork.training.report import RoundReport
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _OWN_WORKER_PAUSE = 0.3
-# Shared among all followers, so that many of them cannot crowd out other requests.
+# Shared among all waiting requests, so that many of them cannot crowd out other requests.
 _POLLS_PER_SECOND = 200
 
 
@@ -44,7 +44,7 @@ async def wait_for(
 ) -> Job:
     """Return the job when it ends, or as it stands when the time is up or the service stops."""
     started, ended = time.monotonic(), asyncio.Event()
-    # A worker in this process says when its job ends. Others are only seen by looking.
+    # A worker in this process says when its job ends. Others have to be polled.
     shortest = _OWN_WORKER_PAUSE if resources.settings.workers else _SHORTEST_PAUSE
     wake = partial(asyncio.get_running_loop().call_soon_threadsafe, ended.set)
     resources.job_waiters.add(wake)
@@ -52,14 +52,14 @@ async def wait_for(
         while not job.has_ended and (waited := time.monotonic() - started) < seconds:
             if resources.stopping.is_set() or await is_gone():
                 break
-            # Looking less often as time passes adds at most 3% to any job that is not tiny.
+            # Polling less often as time passes adds at most 3% to any job that is not tiny.
             pause = max(min(waited / 30, _LONGEST_PAUSE), shortest)
             with suppress(TimeoutError):
                 await asyncio.wait_for(
                     ended.wait(), min(_throttled(resources, pause), seconds - waited)
                 )
             ended.clear()
-            with _ignoring_outages():
+            with suppress_outages():
                 job = await run_in_threadpool(service.get, resources, job.id)
     finally:
         resources.job_waiters.discard(wake)
@@ -71,7 +71,7 @@ async def events(
 ) -> AsyncIterator[ServerSentEvent]:
     sent: Job | None = None
     while not resources.stopping.is_set():
-        with _ignoring_outages():
+        with suppress_outages():
             try:
                 job, rounds = await run_in_threadpool(_poll, resources, job.id, after_round)
             except NotFoundError:
@@ -98,12 +98,3 @@ def _poll(resources: Resources, job_id: str, after_round: int) -> tuple[Job, lis
 
 def _throttled(resources: Resources, pause: float) -> float:
     return max(pause, resources.n_streams / _POLLS_PER_SECOND)
-
-
-@contextmanager
-def _ignoring_outages() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if not is_outage(error):
-            raise

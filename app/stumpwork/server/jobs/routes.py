@@ -2,11 +2,10 @@
 
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import nullcontext
-from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Body, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -18,30 +17,27 @@ from stumpwork.errors import InvalidInputError, TooLargeError
 from stumpwork.methods.old_jobs import Spec
 from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.server.datasets.costs import run_on_datasets
-from stumpwork.server.http.body_limit import is_json
 from stumpwork.server.http.downloads import negotiate
+from stumpwork.server.http.headers import is_json
 from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.lanes import in_lane, streamed
 from stumpwork.server.http.parameters import (
     JobId,
     ModelId,
-    OfDataset,
-    OfMethod,
     PagingDep,
     ResourcesDep,
     Wait,
 )
 from stumpwork.server.http.uploads import received_body
 from stumpwork.server.jobs import batch_scoring, events, examples, service
-from stumpwork.server.jobs.schemas import Continuation, Job, JobFilter, Kind, Status
+from stumpwork.server.jobs.schemas import Continuation, Job, JobFilter
 from stumpwork.server.paging import Page
 from stumpwork.server.predictions.costs import SECONDS_PER_BYTE
 from stumpwork.server.predictions.formats import MEDIA_TYPES
 from stumpwork.server.predictions.routes import FILE_RESPONSES, table_headers
 from stumpwork.server.predictions.schemas import ScoredRows, Scoring
 from stumpwork.server.predictions.scoring import StoredPredictions
-from stumpwork.specs import Name
 
 router = APIRouter(prefix="/v1", tags=["Jobs"])
 
@@ -66,7 +62,7 @@ _WEAK_LEARNER = {
 
 
 class _Waiter:
-    """Holds an answer until its job ends, for as long as `wait` says."""
+    """Delays a response until its job ends, for at most `wait` seconds."""
 
     def __init__(
         self, request: Request, response: Response, resources: ResourcesDep, wait: Wait = 0
@@ -116,26 +112,9 @@ async def train(
 
 @router.get("/jobs")
 def list_jobs(
-    resources: ResourcesDep,
-    paging: PagingDep,
-    status: Annotated[list[Status] | None, Query(description="Any of these.")] = None,
-    kind: Annotated[Kind | None, Query(description="Only of this kind.")] = None,
-    method: OfMethod = None,
-    dataset_id: OfDataset = None,
-    name: Annotated[Name | None, Query(description="Only with this name.")] = None,
-    created_after: Annotated[datetime | None, Query(description="UTC if it has no zone.")] = None,
-    created_before: Annotated[datetime | None, Query(description="UTC if it has no zone.")] = None,
+    resources: ResourcesDep, wanted: Annotated[JobFilter, Depends()], paging: PagingDep
 ) -> Page[Job]:
     """The job history, newest first."""
-    wanted = JobFilter(
-        status=status or [],
-        kind=kind,
-        method=method,
-        dataset_id=dataset_id,
-        name=name,
-        created_after=created_after,
-        created_before=created_before,
-    )
     return service.list_jobs(resources, wanted, paging)
 
 
@@ -207,7 +186,7 @@ async def evaluate_models(spec: EvaluationSpec, submitter: SubmitterDep) -> Job:
 
 
 async def _weak_learner_spec(request: Request, resources: ResourcesDep) -> WeakLearnerSpec:
-    """Its `mistakes` can be too many to parse on the event loop, as FastAPI would."""
+    """Parse the spec in a lane, since `mistakes` can be too long for the event loop."""
     if not is_json(request.headers):
         raise InvalidInputError(
             "invalid_request", "Send JSON, with Content-Type: application/json."

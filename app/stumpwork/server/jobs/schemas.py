@@ -1,15 +1,18 @@
 """Jobs as the API shows them."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, Field
 
 from stumpwork.analyses.evaluation import EvaluationResult
 from stumpwork.analyses.specs import BiasVarianceResult, WeakLearnerResult
 from stumpwork.methods.old_learners import MAX_ESTIMATORS
+from stumpwork.server.http.parameters import OfDataset, OfMethod
 from stumpwork.server.predictions.schemas import ScoringResult
-from stumpwork.specs import Strict
+from stumpwork.specs import Name, Strict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["training", "weak_learner", "bias_variance", "scoring", "evaluation"]
@@ -55,14 +58,17 @@ class Job(BaseModel):
         return self.finished_at is not None
 
 
-class JobFilter(BaseModel):
-    status: list[Status] = []
-    kind: Kind | None = None
-    method: str | None = None
-    dataset_id: str | None = None
-    name: str | None = None
-    created_after: datetime | None = None
-    created_before: datetime | None = None
+@dataclass
+class JobFilter:
+    """The query parameters that narrow the list of jobs."""
+
+    status: Annotated[list[Status] | None, Query(description="Any of these.")] = None
+    kind: Annotated[Kind | None, Query(description="Only of this kind.")] = None
+    method: OfMethod = None
+    dataset_id: OfDataset = None
+    name: Annotated[Name | None, Query(description="Only with this name.")] = None
+    created_after: Annotated[datetime | None, Query(description="UTC if it has no zone.")] = None
+    created_before: Annotated[datetime | None, Query(description="UTC if it has no zone.")] = None
 
 
 class Continuation(Strict):

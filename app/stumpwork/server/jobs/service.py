@@ -127,13 +127,13 @@ def submit_bias_variance(
 
 
 def get(resources: Resources, job_id: str) -> Job:
-    with resources.database.transaction() as session:
-        return _job(find(session, JobRow, job_id))
+    return _job(resources.database.find(JobRow, job_id))
 
 
 def list_jobs(resources: Resources, wanted: JobFilter, paging: Paging) -> Page[Job]:
+    equal = {key: getattr(wanted, key) for key in ("kind", "method", "dataset_id", "name")}
     query = select(JobRow).filter_by(
-        **wanted.model_dump(include={"kind", "method", "dataset_id", "name"}, exclude_none=True)
+        **{key: each for key, each in equal.items() if each is not None}
     )
     if wanted.status:
         query = query.where(JobRow.status.in_(wanted.status))
@@ -143,8 +143,8 @@ def list_jobs(resources: Resources, wanted: JobFilter, paging: Paging) -> Page[J
         query = query.where(JobRow.created_at < _utc(wanted.created_before))
     with resources.database.transaction() as session:
         query = query.options(defer(JobRow.result))
-        rows, cursor = newest_first(session, JobRow, query, paging.limit, paging.cursor)
-    return Page[Job].before(cursor, [_job(row, result=None) for row in rows])
+        rows, cursor = newest_first(session, JobRow, query, paging)
+    return Page[Job].with_cursor(cursor, [_job(row, result=None) for row in rows])
 
 
 def cancel(resources: Resources, job_id: str) -> Job:
@@ -199,7 +199,7 @@ def enqueue(
 
 
 def require_queue_space(resources: Resources) -> None:
-    """Ask before any table is read: a full queue must be refused cheaply."""
+    """Raise if the queue is full. Call it before reading a table, to refuse cheaply."""
     with resources.database.transaction() as session:
         _require_queue_space(resources, session)
 

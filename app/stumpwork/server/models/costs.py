@@ -1,4 +1,4 @@
-"""About how long it takes to look inside a model, on one core."""
+"""Estimate the time to inspect or download a model, and charge it to the request's budget."""
 
 from sqlalchemy import func, select
 
@@ -14,7 +14,7 @@ _SECONDS_PER_CHUNK = 0.03
 
 
 def nodes_to_show(resources: Resources, model_id: str, max_nodes: int) -> int:
-    """Fewer than were asked for, if each leaf has a value for very many classes."""
+    """Charge for showing a tree, and return `max_nodes`, lowered if the classes are many."""
     model = service.get(resources, model_id)
     n_values = max(len(model.classes or ()), 1)
     n_nodes = min(max_nodes, 2 * _MAX_TREE_VALUES // n_values)
@@ -25,7 +25,7 @@ def nodes_to_show(resources: Resources, model_id: str, max_nodes: int) -> int:
 def charge_replay(
     resources: Resources, model_id: str, n_rounds: int, sample_size: int | None = None
 ) -> None:
-    """The training rows are read again, and sent through so many rounds."""
+    """Charge for reading the training rows and replaying `n_rounds` rounds on them."""
     model = service.get(resources, model_id)
     n_sampled = sample_size if sample_size and model.classes else model.n_rows
     n_steps = min(n_sampled, model.n_rows) * min(n_rounds, model.n_estimators or 0)

@@ -154,11 +154,10 @@ def member_counts(
 def _replayed[Arrays: tuple[Array, ...]](
     resources: Resources, model: Model, key: tuple[object, ...], compute: Callable[[Replay], Arrays]
 ) -> Arrays:
-    """Kept for a while, since people page through the result."""
+    """Compute arrays from a replay of the training. They are cached, for paging."""
     spec = _boosted(model)
-    dataset = service.training_dataset(
-        resources, model
-    )  # a cached answer must not outlive the dataset
+    # A cached result must not outlive the dataset.
+    dataset = service.training_dataset(resources, model)
 
     def run() -> tuple[Arrays, int]:
         table = _training_table(resources, model)
@@ -235,10 +234,8 @@ def _tree(resources: Resources, model: Model, index: int, max_nodes: int) -> Rea
 
 def _training_table(resources: Resources, model: Model) -> Table:
     """The dataset with the types that it had when the model was trained."""
-    dataset, columns = (
-        service.training_dataset(resources, model),
-        service.load(resources, model.id).columns,
-    )
+    dataset = service.training_dataset(resources, model)
+    columns = service.load(resources, model.id).columns
     if typing_of(columns_of(dataset)) == columns:
         return resources.datasets.load(dataset)
     return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)

@@ -5,16 +5,22 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.server.http.downloads import BINARY, attachment, file_response, response_file
 from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.lanes import in_lane, json_in_lane
-from stumpwork.server.http.options import parse_options, query_parameters
-from stumpwork.server.http.parameters import ModelId, OfDataset, OfMethod, PagingDep, ResourcesDep
-from stumpwork.server.http.uploads import FILE_CONTENT, received_file
+from stumpwork.server.http.options import query_parameters
+from stumpwork.server.http.parameters import (
+    ModelId,
+    OfDataset,
+    OfMethod,
+    PagingDep,
+    ResourcesDep,
+    resources_of,
+)
+from stumpwork.server.http.uploads import FILE_CONTENT, Upload, create_from_upload
 from stumpwork.server.models import costs, inspection, service, transfer
 from stumpwork.server.models.schemas import (
     HardRow,
@@ -30,7 +36,6 @@ from stumpwork.server.models.schemas import (
     RowWeight,
 )
 from stumpwork.server.paging import Page
-from stumpwork.server.resources import Resources
 from stumpwork.training.model_export import SUFFIX
 from stumpwork.training.report import RoundReport
 
@@ -69,16 +74,15 @@ async def upload_model(
     request: Request, resources: ResourcesDep, idempotency: IdempotencyDep
 ) -> Model:
     """Upload a file from `GET /v1/models/{model_id}/file`. It becomes a model with a new id."""
-    async with received_file(request, resources.settings.upload_dir) as upload:
-        name = parse_options(
-            ModelUpload, [*request.query_params.multi_items(), *upload.fields]
-        ).name
-        return await run_in_threadpool(
-            idempotency.create,
-            lambda: [upload.digest(), name],
-            partial(transfer.upload, resources, upload.path, name),
+
+    def create(upload: Upload, options: ModelUpload) -> Model:
+        return idempotency.create(
+            lambda: [upload.digest(), options.name],
+            partial(transfer.upload, resources, upload.path, options.name),
             partial(service.get, resources),
         )
+
+    return await create_from_upload(request, ModelUpload, create)
 
 
 @router.get(
@@ -87,13 +91,13 @@ async def upload_model(
 async def download_model(request: Request, model_id: ModelId, resources: ResourcesDep) -> Response:
     """The model as one file with no pickle, for another install or for `stumpwork predict`."""
 
-    def answer() -> Response:
+    def respond() -> Response:
         costs.charge_download(resources, model_id)
         with response_file(resources.settings.upload_dir, may_be_small=False) as file:
             transfer.download(resources, model_id, file)
         return file_response(file, _BYTES, attachment(model_id + SUFFIX))
 
-    return await in_lane(request, answer)
+    return await in_lane(request, respond)
 
 
 @router.get("/{model_id}")
@@ -129,7 +133,12 @@ async def get_round(
     max_nodes: MaxNodes = 1000,
 ) -> Response:
     """One round, with its tree."""
-    return await _tree(request, inspection.round_detail, resources, model_id, number, max_nodes)
+
+    def describe() -> BaseModel:
+        n_nodes = costs.nodes_to_show(resources, model_id, max_nodes)
+        return inspection.round_detail(resources, model_id, number, n_nodes)
+
+    return await json_in_lane(request, describe)
 
 
 @router.get("/{model_id}/rounds/{number}/weights", response_model=Page[RowWeight])
@@ -138,7 +147,7 @@ async def get_weights(
 ) -> Response:
     """D_t: the weights that this round's tree was fitted under, in order of row."""
     work = partial(inspection.weights, resources, model_id, number, paging)
-    return await _replay(request, partial(costs.charge_replay, resources, model_id, number), work)
+    return await _replay(request, work, model_id, number)
 
 
 @router.get("/{model_id}/rounds/{number}/sample", response_model=RoundSample)
@@ -154,8 +163,7 @@ async def get_sample(
 ) -> Response:
     """D_t for a fixed sample of the training rows, with some of their cells, to plot."""
     work = partial(inspection.sample, resources, model_id, number, column or [], size)
-    cost = partial(costs.charge_replay, resources, model_id, number, size)
-    return await _replay(request, cost, work)
+    return await _replay(request, work, model_id, number, size)
 
 
 @router.get("/{model_id}/rounds/{number}/margins", response_model=RoundMargins)
@@ -168,8 +176,7 @@ async def get_margins(
 ) -> Response:
     """How the training rows' margins are spread after this round."""
     work = partial(inspection.margins, resources, model_id, number, size)
-    cost = partial(costs.charge_replay, resources, model_id, number, size)
-    return await _replay(request, cost, work)
+    return await _replay(request, work, model_id, number, size)
 
 
 @router.get("/{model_id}/hardest-rows", response_model=Page[HardRow])
@@ -178,9 +185,7 @@ async def get_hardest_rows(
 ) -> Response:
     """The training rows that boosting spent most weight on, hardest first: often wrong labels."""
     work = partial(inspection.hardest_rows, resources, model_id, paging)
-    return await _replay(
-        request, partial(costs.charge_replay, resources, model_id, MAX_ESTIMATORS), work
-    )
+    return await _replay(request, work, model_id, MAX_ESTIMATORS)
 
 
 @router.get("/{model_id}/members")
@@ -198,7 +203,12 @@ async def get_member(
     max_nodes: MaxNodes = 1000,
 ) -> Response:
     """One member, with its tree."""
-    return await _tree(request, inspection.member_detail, resources, model_id, number, max_nodes)
+
+    def describe() -> BaseModel:
+        n_nodes = costs.nodes_to_show(resources, model_id, max_nodes)
+        return inspection.member_detail(resources, model_id, number, n_nodes)
+
+    return await json_in_lane(request, describe)
 
 
 @router.get("/{model_id}/members/{number}/counts", response_model=Page[RowCount])
@@ -207,30 +217,20 @@ async def get_counts(
 ) -> Response:
     """How many times each training row was drawn for this member."""
     work = partial(inspection.member_counts, resources, model_id, number, paging)
-    return await _replay(request, partial(costs.charge_replay, resources, model_id, 0), work)
+    return await _replay(request, work, model_id, 0)
 
 
 async def _replay(
-    request: Request, charge: Callable[[], None], work: Callable[[], BaseModel]
+    request: Request,
+    work: Callable[[], BaseModel],
+    model_id: str,
+    n_rounds: int,
+    sample_size: int | None = None,
 ) -> Response:
-    def answer() -> BaseModel:
-        charge()
+    """Run work that replays a model's rounds, in the lane that suits its cost."""
+
+    def charged() -> BaseModel:
+        costs.charge_replay(resources_of(request), model_id, n_rounds, sample_size)
         return work()
 
-    return await json_in_lane(request, answer)
-
-
-async def _tree(
-    request: Request,
-    describe: Callable[[Resources, str, int, int], BaseModel],
-    resources: Resources,
-    model_id: str,
-    number: int,
-    max_nodes: int,
-) -> Response:
-    def answer() -> BaseModel:
-        return describe(
-            resources, model_id, number, costs.nodes_to_show(resources, model_id, max_nodes)
-        )
-
-    return await json_in_lane(request, answer)
+    return await json_in_lane(request, charged)

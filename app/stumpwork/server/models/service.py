@@ -16,7 +16,7 @@ from stumpwork.server.resources import Resources
 from stumpwork.server.storage.counters import announce_change, lock_queue
 from stumpwork.server.storage.model_store import read_model, report_columns
 from stumpwork.server.storage.queue import ACTIVE
-from stumpwork.server.storage.records import find, find_or_none, newest_first
+from stumpwork.server.storage.records import find, newest_first
 from stumpwork.server.storage.tables import AliasRow, DatasetRow, JobRow, ModelRow, RoundRow
 from stumpwork.training import model_file
 from stumpwork.training.report import DETAILS, RoundReport
@@ -26,23 +26,24 @@ _BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded
 
 
 def get(resources: Resources, model_id: str) -> Model:
-    with resources.database.transaction() as session:
-        return _model(find(session, ModelRow, model_id))
+    return _model(resources.database.find(ModelRow, model_id))
 
 
 def get_ready(resources: Resources, model_id: str) -> Model:
-    with resources.database.transaction() as session:
-        return _model(_ready(find(session, ModelRow, model_id)))
+    return _model(_ready(resources.database.find(ModelRow, model_id)))
 
 
 def load(resources: Resources, model_id: str) -> Trained:
-    """The model that predicts, from the cache if it is there."""
+    """Return the trained model, from the cache if it is there."""
     return resources.models.get(model_id, lambda: read(resources, model_id))
 
 
 def read(resources: Resources, model_id: str) -> tuple[Trained, int]:
-    """From the database, with the bytes that it takes up."""
-    row, content = stored(resources, model_id)
+    """Load the trained model from the database. Return it and its size in bytes."""
+    with resources.database.transaction() as session:
+        row = _ready(find(session, ModelRow, model_id))
+        if not (content := read_model(session, model_id)):
+            find(session, ModelRow, model_id)  # deleted between the two reads
     model = model_file.load(content)
     # Loads the kernels now, on this thread: small predictions run on the event loop.
     model.estimator.predict(
@@ -52,20 +53,10 @@ def read(resources: Resources, model_id: str) -> tuple[Trained, int]:
     return replace(model, decision=decision), len(content) + _BYTES_PER_COLUMN * len(model.columns)
 
 
-def stored(resources: Resources, model_id: str) -> tuple[ModelRow, bytes]:
-    with resources.database.transaction() as session:
-        row = _ready(find(session, ModelRow, model_id))
-        content = read_model(session, model_id)
-        if not content:
-            find(session, ModelRow, model_id)  # deleted between the two reads
-    return row, content
-
-
 def training_dataset(
     resources: Resources, model: Model, remedy: str = "upload the table and train again"
 ) -> DatasetRow:
-    with resources.database.transaction() as session:
-        dataset = find_or_none(session, DatasetRow, model.dataset_id or "")
+    dataset = resources.database.find_or_none(DatasetRow, model.dataset_id or "")
     if dataset is None:
         cause = "its dataset was deleted" if model.dataset_id else "it was uploaded without them"
         raise ConflictError(
@@ -77,7 +68,7 @@ def training_dataset(
 
 
 def resolve_and_load(resources: Resources, name: str) -> tuple[str, Trained]:
-    """The model with this id or alias, and its id."""
+    """Return the id and the trained model that an id or alias stands for."""
     model_id = resources.resolve(name)
     try:
         return model_id, load(resources, model_id)
@@ -90,7 +81,7 @@ def resolve_and_load(resources: Resources, name: str) -> tuple[str, Trained]:
 
 
 def resolve_for_request(resources: Resources, name: str, field: str) -> tuple[str, Trained]:
-    """For a model that a body names. The URL exists; it is the request that is wrong."""
+    """As `resolve_and_load`, for a name in a body: an unknown one is a 422, not a 404."""
     try:
         return resolve_and_load(resources, name)
     except NotFoundError as error:
@@ -104,16 +95,15 @@ def list_models(
     query = select(ModelRow).filter_by(**{key: value for key, value in wanted.items() if value})
     query = query.options(defer(ModelRow.report))
     with resources.database.transaction() as session:
-        rows, cursor = newest_first(session, ModelRow, query, paging.limit, paging.cursor)
-        return Page[Model].before(cursor, [_summary(row) for row in rows])
+        rows, cursor = newest_first(session, ModelRow, query, paging)
+        return Page[Model].with_cursor(cursor, [_summary(row) for row in rows])
 
 
 def list_rounds(resources: Resources, model_id: str, paging: Paging) -> Page[RoundReport]:
-    with resources.database.transaction() as session:
-        find(session, ModelRow, model_id)
+    resources.database.find(ModelRow, model_id)
     rounds = rounds_after(resources, model_id, paging.cursor or 0, paging.limit + 1)
     cursor = rounds[-2].round if len(rounds) > paging.limit else None
-    return Page[RoundReport].before(cursor, rounds[: paging.limit])
+    return Page[RoundReport].with_cursor(cursor, rounds[: paging.limit])
 
 
 def rounds_after(resources: Resources, model_id: str, after: int, limit: int) -> list[RoundReport]:

@@ -23,7 +23,7 @@ from stumpwork.training.report import Report
 
 
 def download(resources: Resources, model_id: str, file: IO[bytes]) -> None:
-    """By way of the disk, so that the model is in memory only once."""
+    """Write the model's export file, going through the disk to avoid a second copy in memory."""
     rounds = service.rounds_after(resources, model_id, 0, MAX_ESTIMATORS)
     service.get_ready(resources, model_id)
     with tempfile.TemporaryDirectory(dir=resources.settings.upload_dir) as folder:

@@ -1,1 +1,1 @@
-"""What an operator asks of a running service: liveness, readiness and metrics."""
+"""Liveness, readiness and metrics."""

@@ -10,11 +10,12 @@ from sqlalchemy import func, select
 from stumpwork.server.http.lanes import Lanes
 from stumpwork.server.jobs.schemas import Status
 from stumpwork.server.resources import Resources
-from stumpwork.server.storage.failures import is_outage
+from stumpwork.server.storage.failures import suppress_outages
 from stumpwork.server.storage.tables import JobRow, now
 
 
 def exposition(resources: Resources, lanes: Lanes) -> bytes:
+    """Return every metric in Prometheus's text format."""
     return generate_latest(REGISTRY) + generate_latest(_Collector(resources, lanes))
 
 
@@ -29,12 +30,9 @@ class _Collector:
         for name, lane in self._lanes._asdict().items():
             calls.add_metric([name], lane.n_calls)
         yield calls
-        try:
+        jobs = []
+        with suppress_outages():
             jobs = self._jobs()
-        except Exception as error:
-            if not is_outage(error):
-                raise
-            jobs = []
         yield _gauge("database_up", "1 if the database answered.", bool(jobs))
         yield from jobs
 

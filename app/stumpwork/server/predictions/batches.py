@@ -1,4 +1,4 @@
-"""Rows from any source, encoded a batch at a time, with the columns that are carried along."""
+"""Encode rows from JSON or a file in batches, with the columns that `$keep` carries along."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ def file_batches(
     keep: list[str],
     warnings: list[Notice],
 ) -> Iterator[Batch]:
-    """The warnings are added after the last batch."""
+    """Read and encode a file in chunks. `warnings` is filled after the last batch."""
     encoder = ChunkEncoder(model, keep)
     for chunk in read_in_parts(source, reading, limits, model.columns, model.encoder.names, keep):
         require_kept(keep, [column.name for column in chunk.table.columns], "The file")

@@ -1,4 +1,4 @@
-"""About how long a model's answers take on one core, and how large they are."""
+"""Estimate a prediction's time on one core, and the size of its response."""
 
 import math
 from weakref import WeakKeyDictionary
@@ -31,7 +31,7 @@ def predicting_seconds(model: Model, n_rows: int) -> float:
 
 
 def values_per_row(model: Model, options: Options) -> int:
-    """In the answer, which is also its columns as a table. Members have a limit of their own."""
+    """Count the response's values for one row, leaving out `$members`, which has its own limit."""
     n_classes = len(model.target.classes)
     n_values = 1 + n_classes + len(options.keep) + 2 * (options.interval is not None)
     if options.votes:

@@ -1,4 +1,4 @@
-"""A stored dataset, as a model would have read its file."""
+"""Read a stored dataset with the column names and types that a model expects."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -41,13 +41,13 @@ class DatasetView:
         require_features(model, names, "The dataset")
 
     def columns(self, names: Collection[str]) -> Table:
-        """Whole columns, such as the target."""
+        """Load whole columns, such as the target."""
         return self._typed(self._stored(names, None), names, 0)
 
     def batches(
         self, keep: list[str], warnings: list[Notice], slices: list[slice] | None = None
     ) -> Iterator[Batch]:
-        """The warnings are added after the last batch."""
+        """Load and encode the rows in chunks. `warnings` is filled after the last batch."""
         require_kept(keep, list(self._own_names), "The dataset")
         encoder, features = ChunkEncoder(self.model), self.model.encoder.names
         for rows in slices or part_slices(self.n_rows, len(features) + len(keep)):

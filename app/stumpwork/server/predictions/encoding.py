@@ -55,7 +55,7 @@ def encode_records(
 
 
 class ChunkEncoder:
-    """Encodes the parts of one table, and gathers what there is to say about them all."""
+    """Encodes a table chunk by chunk, and collects the warnings of all the chunks."""
 
     def __init__(self, model: Model, kept: Collection[str] = ()) -> None:
         self._model, self._kept = model, kept
@@ -81,7 +81,7 @@ class ChunkEncoder:
 
 
 def require_features(model: Model, given: Collection[str], row: int | str | None) -> None:
-    """row is the one that is checked, or what to call a whole table."""
+    """Raise if a feature is not given. `row` is a row number, or a name for the table."""
     missing = [feature.name for feature in model.encoder.features if feature.name not in given]
     if not missing:
         return

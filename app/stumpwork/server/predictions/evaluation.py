@@ -1,4 +1,4 @@
-"""Run models over a labelled dataset, and over their own, to see which rows they have met."""
+"""Evaluate a model on a labelled dataset, and find the rows that it was trained on."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Write answers as JSON, CSV or Parquet, holding one batch in memory at a time."""
+"""Write predictions as JSON, CSV or Parquet, holding one batch in memory at a time."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -42,7 +42,7 @@ def write(
     folder: Path,
     file: IO[bytes],
 ) -> None:
-    """Nothing is written until the last answer is in, which is also when the warnings are."""
+    """Write all the results. Output starts after the last batch, once the warnings are known."""
     if file_format == "json":
         return _write_json(model_id, results, warnings, folder, file)
     table = ResultTable(folder)
@@ -50,17 +50,11 @@ def write(
         table.add(result, kept)
     if file_format == "csv":
         return write_chunks(table.csv_chunks(), file)
-    return write_parquet(table, model_id, warnings, file)
-
-
-def write_parquet(
-    table: ResultTable, model_id: str, warnings: list[Notice], file: IO[bytes]
-) -> None:
-    table.write_parquet(as_json({"model_id": model_id, "warnings": warnings}), file)
+    return table.write_parquet(model_id, warnings, file)
 
 
 def json_chunks(value: Any) -> Iterator[bytes]:
-    """As `as_json`, a little at a time. A spooled file stands for the list whose items it holds."""
+    """As `as_json`, in chunks. A spooled file is written as a list of the items in it."""
     stop_if_abandoned()
     if isinstance(value, dict) and value:
         for at, (key, each) in enumerate(value.items()):
@@ -76,7 +70,7 @@ def json_chunks(value: Any) -> Iterator[bytes]:
 
 
 def _items(values: Any) -> Iterator[bytes]:
-    """A list's JSON without its brackets."""
+    """Yield a list's JSON without its brackets."""
     if isinstance(values, SpooledTemporaryFile):
         values.seek(0)
         yield from iter(lambda: values.read(_SPOOL_BYTES), b"")
@@ -99,7 +93,7 @@ def _write_json(
     folder: Path,
     file: IO[bytes],
 ) -> None:
-    """The document goes field by field and the answers batch by batch, so each field is spooled."""
+    """Spool each field to a file, since results come by batch and JSON goes by field."""
     with ExitStack() as closing:
 
         def append(so_far: Any, value: Any) -> Any:
@@ -126,7 +120,7 @@ def _write_json(
 
 
 def write_chunks(chunks: Iterable[bytes], file: IO[bytes]) -> None:
-    """A spooled file's `writelines` would hold them all in memory first."""
+    """Write chunks one by one. A spooled file's `writelines` would buffer them all first."""
     for chunk in chunks:
         file.write(chunk)
 

@@ -22,7 +22,7 @@ class _Occurrence:
 
 
 class InputChecker:
-    """Counts over any number of parts of a table, so that each thing is said once."""
+    """Counts unusual values over all of a table's chunks, to warn once for each feature."""
 
     def __init__(self, encoder: TableEncoder) -> None:
         self._encoder = encoder
@@ -33,7 +33,7 @@ class InputChecker:
     def add(
         self, encoded: Floats, cell_at: Callable[[str, int], object], first_row: int = 0
     ) -> None:
-        """encoded has a row per feature."""
+        """Count a chunk's unusual values. encoded has the shape (n_features, n_rows)."""
         lowest, highest, never_missing = self._encoder.usual_values
         if np.count_nonzero((encoded >= lowest) & (encoded <= highest)) == encoded.size:
             return

@@ -1,4 +1,4 @@
-"""Refuse a request whose answer would be too large, or take too long."""
+"""Refuse a request whose response would be too large, or take too long."""
 
 from collections.abc import Iterable, Iterator
 
@@ -17,7 +17,7 @@ _USE_A_JOB = "Send fewer, or upload the rows as a dataset and POST /v1/models/{i
 def check_response_size(
     model: Model, n_rows: int, per_row: int, n_bytes: int, settings: Settings
 ) -> None:
-    """A request of n_bytes may always get as many values, so that a file of any size is scored."""
+    """Raise if the response has more values than both the setting and the request's bytes."""
     if n_rows > 1:  # a long label is repeated
         per_row += max(map(len, map(str, model.target.classes)), default=0) // _BYTES_PER_VALUE
     if n_rows * per_row > (most := max(settings.max_answer_values, n_bytes)):
@@ -32,7 +32,7 @@ def check_response_size(
 def within_limits(
     model: Model, rows: Iterable[Batch], options: Options, n_bytes: int, settings: Settings
 ) -> Iterator[Batch]:
-    """Each part of the rows is checked before any of it is predicted."""
+    """Pass batches on, checking the limits before each is predicted."""
     max_rows, n_rows = max_explained_rows(model, options) if options.explain else None, 0
     for batch in rows:
         n_rows += batch.values.shape[1]

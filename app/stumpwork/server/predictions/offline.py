@@ -21,7 +21,7 @@ def predict_offline(
     options: Options,
     reading: ReadOptions,
 ) -> list[Notice]:
-    """Write what the server would answer, with the model file's name for the model's id."""
+    """Write what the server would respond, with the file's name as the model's id."""
     model, _ = model_export.unpack(model_path)
     warnings: list[Notice] = []
     with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-"""What a model says about encoded rows, as arrays. Every protocol and file format starts here."""
+"""Predict for encoded rows. Every protocol and file format uses the resulting arrays."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -41,7 +41,7 @@ class Result:
     def document(
         self, model_id: str, warnings: list[Notice], as_lists: bool = False
     ) -> dict[str, Any]:
-        """In the shape of `Predictions`, which would be slow to build. Lists suit a few rows."""
+        """Return a dict shaped like `Predictions`, unvalidated. Lists are faster for few rows."""
         classes, outputs = self.classes, self.outputs.tolist() if as_lists else self.outputs
         if as_lists and self.chosen is not None:
             predictions: Any = [classes[index] for index in self.chosen.tolist()]
@@ -58,7 +58,7 @@ class Result:
 
 
 def predict(model: Model, values: Floats, options: Options) -> Result:
-    """values are the first part of what `rows` encodes."""
+    """Predict for encoded values, shape (n_columns, n_rows), with the extras asked for."""
     inputs, classes = Inputs.from_values(values, model.bins), model.target.classes
     estimator, decision = _apply_options(model, options)
     scores = estimator.predictor.scores(inputs)
@@ -93,7 +93,7 @@ def response_seconds(model: Model, n_rows: int, options: Options) -> float:
 
 
 def batch_rows(model: Model, options: Options) -> int:
-    """As many rows as give an answer of modest size, in a second or so."""
+    """Return how many rows to predict at once, to bound a batch's size and time."""
     n_outputs = max(len(model.target.classes), 1)
     if not options.explain:
         return max(_BATCH_VALUES // n_outputs, 1)
@@ -102,7 +102,7 @@ def batch_rows(model: Model, options: Options) -> int:
 
 
 def max_explained_rows(model: Model, options: Options) -> int:
-    """In one request. A job has no such limit."""
+    """Return the most rows that one request may explain. Jobs have no such limit."""
     return max(_MAX_EXPLAINING_STEPS // _explaining_steps(model, options), 1)
 
 
@@ -153,7 +153,7 @@ def _apply_options(model: Model, options: Options) -> tuple[Estimator, Decision]
 
 
 def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[dict[str, Any]]:
-    """In the shape of `MemberVotes`, with arrays."""
+    """Return each member's predictions, as dicts shaped like `MemberVotes`."""
     predictor = estimator.predictor
     if not isinstance(predictor, Ensemble | Stack):
         raise _invalid("This model has no members. Remove $members.")

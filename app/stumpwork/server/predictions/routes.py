@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,7 +15,6 @@ from stumpwork.budget import charge
 from stumpwork.errors import Notice
 from stumpwork.model import Model
 from stumpwork.reading.options import ReadOptions
-from stumpwork.server.http.body_limit import is_json
 from stumpwork.server.http.downloads import (
     BINARY,
     attachment,
@@ -24,16 +23,18 @@ from stumpwork.server.http.downloads import (
     negotiate,
     response_file,
 )
+from stumpwork.server.http.headers import is_json
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.lanes import INLINE_SECONDS, in_lane
 from stumpwork.server.http.options import parse_options, query_parameters, single_values
 from stumpwork.server.http.parameters import IdOrAlias, ModelId, ResourcesDep, resources_of
 from stumpwork.server.http.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
 from stumpwork.server.models import service as models
-from stumpwork.server.predictions import costs, partial_dependence, service
+from stumpwork.server.predictions import costs, service
 from stumpwork.server.predictions.batches import Batch, file_batches, records_batch
 from stumpwork.server.predictions.formats import MEDIA_TYPES, Format
 from stumpwork.server.predictions.limits import check_response_size, within_limits
+from stumpwork.server.predictions.partial_dependence import dependence_on_column
 from stumpwork.server.predictions.results import response_seconds
 from stumpwork.server.predictions.schemas import Dependence, Options, Predictions, RowsBody
 from stumpwork.server.settings import Settings
@@ -71,12 +72,12 @@ _BODY = {
 )
 async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for one row, given as `?column=value&...` in any order."""
-    model_id, model = await served_model(request, model_id)
+    model_id, model = await served_model(model_id, request)
     pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
     options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
     row = [each for each in pairs if not _is_option(each[0], names)]
-    prediction = _Prediction(model_id, model, "json", (await resources_of(request)).settings)
-    work = partial(prediction.for_records, [single_values(row)], options)
+    call = _PredictCall(model_id, model, "json", resources_of(request).settings)
+    work = partial(call.for_records, [single_values(row)], options)
     return await in_lane(request, work, inline=_is_cheap(options))
 
 
@@ -104,37 +105,31 @@ def predict_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Resp
 async def predict(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for JSON rows or for a file. `Accept` chooses JSON, CSV or Parquet."""
     file_format = negotiate(request, MEDIA_TYPES)
-    model_id, model = await served_model(request, model_id)
-    settings = (await resources_of(request)).settings
+    model_id, model = await served_model(model_id, request)
+    settings = resources_of(request).settings
     pairs = request.query_params.multi_items() if request.scope["query_string"] else []
     if not is_json(request.headers):
         async with stored_file(request, settings.upload_dir) as upload:
-            prediction = _Prediction(
-                model_id, model, file_format, settings, upload.path.stat().st_size
-            )
-            work = partial(prediction.for_file, upload.path, pairs + upload.fields)
+            call = _PredictCall(model_id, model, file_format, settings, upload.path.stat().st_size)
+            work = partial(call.for_file, upload.path, pairs + upload.fields)
             return await in_lane(request, work, upload.seconds_to_read())
 
     async with received_body(request, settings) as body:
-        prediction = _Prediction(model_id, model, file_format, settings, body.size)
+        call = _PredictCall(model_id, model, file_format, settings, body.size)
         seconds = body.size * costs.SECONDS_PER_BYTE
         if _RECORDS_FILE.match(body.start):
-            return await in_lane(
-                request, partial(prediction.for_body_as_file, body, pairs), seconds
-            )
+            return await in_lane(request, partial(call.for_body_as_file, body, pairs), seconds)
         options = parse_options(Options, pairs)
         return await in_lane(
             request,
-            lambda: prediction.for_records(
-                parse_body(RowsBody, body.read(), settings).rows, options
-            ),
+            lambda: call.for_records(parse_body(RowsBody, body.read(), settings).rows, options),
             seconds,
             inline=body.is_tiny and file_format == "json" and _is_cheap(options),
         )
 
 
 @dataclass
-class _Prediction:
+class _PredictCall:
     model_id: str
     model: Model
     file_format: Format
@@ -191,15 +186,7 @@ async def get_partial_dependence(
     points: Annotated[int, Query(ge=2, le=100, description="At most this many values.")] = 20,
 ) -> Dependence:
     """How the mean prediction moves as one column is set to each of its values."""
-    work = partial(
-        partial_dependence.dependence_on_column,
-        resources,
-        model_id,
-        column,
-        dataset_id,
-        rows,
-        points,
-    )
+    work = partial(dependence_on_column, resources, model_id, column, dataset_id, rows, points)
     return await in_lane(request, work)
 
 
@@ -207,12 +194,16 @@ def table_headers(file_format: Format, model_id: str, warnings: list[Notice]) ->
     return attachment(f"predictions-{model_id}.{file_format}") | model_headers(model_id, warnings)
 
 
-async def served_model(request: Request, name: str) -> tuple[str, Model]:
-    """The model with this id or alias, and its id. One in memory costs no database call."""
-    resources = await resources_of(request)
-    return resources.cached_model(name) or await run_in_threadpool(
-        models.resolve_and_load, resources, name
-    )
+class Served(NamedTuple):
+    id: str
+    model: Model
+
+
+async def served_model(model_id: IdOrAlias, request: Request) -> Served:
+    """Find the model with this id or alias. A cached one costs no database call."""
+    resources = resources_of(request)
+    cached = resources.cached_model(model_id)
+    return Served(*cached or await run_in_threadpool(models.resolve_and_load, resources, model_id))
 
 
 def _is_cheap(options: Options) -> bool:

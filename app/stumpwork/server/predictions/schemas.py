@@ -1,4 +1,4 @@
-"""Prediction requests and answers."""
+"""Prediction requests and responses."""
 
 from typing import Any
 

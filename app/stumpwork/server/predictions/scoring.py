@@ -1,4 +1,4 @@
-"""Score a stored dataset, and give its kept predictions back."""
+"""Score a stored dataset, and read a scoring job's stored predictions."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,14 +19,13 @@ from stumpwork.server.predictions.schemas import ScoredRows, ScoringResult, Scor
 from stumpwork.server.predictions.service import predict_batches
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.dataset_store import missing_predictions
-from stumpwork.server.storage.records import find
 from stumpwork.server.storage.tables import JobRow
 
 _PAGE_CELLS, _SECONDS_PER_PAGE_CELL = 2**18, 1e-6
 
 
 def check(spec: ScoringSpec, view: DatasetView) -> None:
-    """A mistake in the request shows on the first row."""
+    """Validate a scoring request by checking its size and predicting its first row."""
     tables.check_width(n_columns := costs.values_per_row(view.model, spec.options))
     tables.check_parquet_rows(view.n_rows, n_columns)
     [batch] = view.batches(spec.keep, [], [slice(0, 1)])
@@ -38,13 +37,12 @@ def score(
 ) -> ScoringResult:
     warnings: list[Notice] = []
     table, n_done = tables.ResultTable(folder), 0
-    for result, kept in predict_batches(
-        view.model, view.batches(spec.keep, warnings), spec.options
-    ):
+    batches = view.batches(spec.keep, warnings)
+    for result, kept in predict_batches(view.model, batches, spec.options):
         table.add(result, kept)
         n_done += len(result.outputs)
         span.advance(n_done / view.n_rows)
-    formats.write_parquet(table, spec.model_id, warnings, file)
+    table.write_parquet(spec.model_id, warnings, file)
     return ScoringResult(
         model_id=spec.model_id, n_rows=n_done, columns=table.names, warnings=warnings
     )
@@ -54,8 +52,7 @@ class StoredPredictions:
     """The predictions of a finished scoring job."""
 
     def __init__(self, resources: Resources, job_id: str) -> None:
-        with resources.database.transaction() as session:
-            job = find(session, JobRow, job_id)
+        job = resources.database.find(JobRow, job_id)
         if job.predictions_key is None or job.result is None:
             raise ConflictError(
                 "no_predictions",

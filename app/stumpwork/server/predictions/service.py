@@ -19,7 +19,7 @@ from stumpwork.server.predictions.schemas import Options
 def predict_records(
     model_id: str, model: Model, records: list[dict[str, Any]], options: Options
 ) -> bytes:
-    """`Predictions` as JSON, all in memory."""
+    """Return `Predictions` as JSON, built in memory."""
     kept = batches.kept_cells(records, options.keep) if options.keep else None
     values, warnings = encode_records(model, records, options.keep)
     document = predict(model, values, options).document(model_id, warnings, as_lists=True)

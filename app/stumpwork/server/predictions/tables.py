@@ -1,4 +1,4 @@
-"""Answers as a table, in CSV or Parquet, with a bounded number of its cells in memory."""
+"""Write predictions as a CSV or Parquet table, with a bounded number of cells in memory."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,10 +7,11 @@ from typing import IO
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Floats
-from stumpwork.errors import InvalidInputError, TooLargeError, counted, listing
+from stumpwork.errors import InvalidInputError, Notice, TooLargeError, counted, listing
 from stumpwork.server.predictions.results import Result
 from stumpwork.server.storage.parquet import write_uncompressed
 
@@ -26,7 +27,7 @@ _NEGATIVE = r"^-[0-9]+([.,][0-9]+)?$"
 
 
 class SpooledFrames:
-    """Frames with the same columns, which go to disk as they mount up."""
+    """A sequence of frames with the same columns, which spills to disk as it grows."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -54,14 +55,14 @@ class SpooledFrames:
 
 
 def _concat[Frame: (pl.DataFrame, pl.LazyFrame)](frames: list[Frame]) -> Frame:
-    """An id that is a number in one part and text in another is text in all."""
+    """Stack frames. A column that is a number in one and text in another becomes text."""
     return pl.concat(frames, how="vertical_relaxed")
 
 
 class ResultTable:
-    """The kept columns and the prediction, and then numbers, of which a row may have thousands.
+    """The kept columns, the prediction, and then numeric columns, which can be thousands.
 
-    The numbers wait in a plain file, row by row: a frame has a cost for each column.
+    The numbers go to a plain file, row by row, since a frame has a cost for each column.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -88,7 +89,7 @@ class ResultTable:
                 yield _as_csv(first, line_end=",") + _as_line(pl.Series(numbers[0]))
 
     def _frames(self, max_cells: int) -> Iterator[pl.DataFrame]:
-        """At least one, with columns named by position."""
+        """Yield the table as one or more frames, with columns named by position."""
         positions = [*map(str, range(len(self.names)))]
         for first, numbers in self._slices(max(max_cells // len(self.names), 1)):
             yield first.hstack(
@@ -105,7 +106,7 @@ class ResultTable:
                     numbers = np.fromfile(file, np.float64, len(first) * width)
                     yield first, numbers.reshape(len(first), width)
 
-    def write_parquet(self, about: bytes, file: IO[bytes]) -> None:
+    def write_parquet(self, model_id: str, warnings: list[Notice], file: IO[bytes]) -> None:
         # Only Parquet needs it. polars' own writer keeps four times as much for each column.
         from pyarrow.parquet import ParquetWriter
 
@@ -119,6 +120,7 @@ class ResultTable:
             writer.write_table(group)
             for group in groups:
                 writer.write_table(group.rename_columns(self.names))
+            about = to_json({"model_id": model_id, "warnings": warnings})
             writer.add_key_value_metadata({"stumpwork": about})
 
 
@@ -141,7 +143,7 @@ def check_parquet_rows(n_rows: int, n_columns: int) -> None:
 
 
 def csv_chunks(names: list[str], frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-    """Text is quoted, and gets an apostrophe if a spreadsheet would run it. Numbers are bare."""
+    """Yield CSV with text quoted, and an apostrophe before text that looks like a formula."""
     yield _as_line(pl.Series(names))
     yield from map(_as_csv, frames)
 
@@ -167,7 +169,7 @@ def _as_csv(frame: pl.DataFrame, line_end: str = "\n") -> bytes:
 
 
 def _escape_formulas(text: pl.Series) -> pl.Series:
-    """A negative number among words, such as NA, is no formula."""
+    """Prefix an apostrophe to what a spreadsheet would run, except negative numbers."""
     return text.zip_with(text.str.contains(_NEGATIVE), text.str.replace(_FORMULA, "'$0"))
 
 
@@ -189,7 +191,7 @@ def column_names(result: Result, kept: Iterable[str]) -> list[str]:
 
 
 def _blocks(result: Result) -> list[Floats]:
-    """The columns after the prediction, in the order of their names."""
+    """Return the numeric columns after the prediction, in the order of `column_names`."""
     extras, n_rows = result.extras, len(result.outputs)
     blocks = [result.outputs[:, : len(result.classes)]]
     blocks += [np.c_[extras[key]] for key in ("votes", "scores", "intervals") if key in extras]

@@ -1,4 +1,4 @@
-"""Read a request's body, which may be compressed, and write its answer, which may be long."""
+"""Read a protocol request's body, which may be compressed, and write its response."""
 
 import zlib
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 def json_body(example: dict[str, Any]) -> dict[str, Any]:
-    """For OpenAPI. The protocol's own documents give the schema."""
+    """Describe a JSON body for OpenAPI by an example. The protocol's documents give the schema."""
     content = {"application/json": {"schema": {"type": "object"}, "example": example}}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -52,7 +52,7 @@ def respond(
     settings: Settings,
     binary: Iterable[bytes] | None = None,
 ) -> Response:
-    """The document may hold arrays. Binary tensors follow it."""
+    """Respond with a JSON document, which may hold arrays, followed by any binary tensors."""
     if n_values <= VALUES_AT_ONCE:
         text = as_json(document)
         if binary is None:

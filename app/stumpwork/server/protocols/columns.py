@@ -27,7 +27,7 @@ def wrong_shape(message: str) -> InvalidInputError:
 
 
 def cells_of(values: list[Any]) -> Array:
-    """JSON's values as they are. Nested lists of one length become further dimensions."""
+    """Convert a JSON list to an object array. Nested lists of one length become rows."""
     # In blocks, since numpy holds up every other thread meanwhile.
     per_value = len(values[0]) if values and isinstance(values[0], list) else 1
     step = CELLS_AT_ONCE // max(per_value, 1) + 1
@@ -44,7 +44,7 @@ def cells_of(values: list[Any]) -> Array:
 
 
 def check_size(model: Model, n_rows: int, settings: Settings) -> None:
-    """A few bytes can stand for a row, which then takes eight for each feature and class."""
+    """Limit the rows, since a few bytes of request can become 8 for each feature and class."""
     width = len(model.encoder.layout) + len(model.target.classes)
     if n_rows > (most := max(1, settings.max_json_bytes // 2 // width)):
         raise TooLargeError(
@@ -55,7 +55,7 @@ def check_size(model: Model, n_rows: int, settings: Settings) -> None:
 
 
 def encode_by_position(model: Model, rows: Array, settings: Settings) -> Encoded:
-    """A flat array is one row, unless the model has one feature."""
+    """Encode unnamed values. A flat array is one row, unless the model has one feature."""
     names = [feature.name for feature in model.encoder.features]
     if rows.ndim == 1:
         rows = rows.reshape(-1, 1) if len(names) == 1 or not len(rows) else rows.reshape(1, -1)

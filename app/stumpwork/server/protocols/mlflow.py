@@ -20,6 +20,7 @@ from stumpwork.server.http.uploads import as_file
 from stumpwork.server.predictions.batches import file_batches
 from stumpwork.server.predictions.costs import SECONDS_PER_COLUMN_READ
 from stumpwork.server.predictions.encoding import Encoded, encode_records
+from stumpwork.server.predictions.routes import Served, served_model
 from stumpwork.server.predictions.schemas import JsonObject
 from stumpwork.server.protocols.bodies import handle_body, json_body, respond
 from stumpwork.server.protocols.columns import (
@@ -29,7 +30,7 @@ from stumpwork.server.protocols.columns import (
     encode_by_position,
     wrong_shape,
 )
-from stumpwork.server.protocols.outputs import DecisionOptions, Served, outputs_for, served
+from stumpwork.server.protocols.outputs import DecisionOptions, outputs_for
 from stumpwork.server.settings import Settings
 
 router = APIRouter(
@@ -74,7 +75,7 @@ class Invocation(BaseModel):
 @router.post("/invocations", openapi_extra=json_body({"dataframe_split": _IRIS}))
 async def invoke(model_id: IdOrAlias, request: Request) -> Response:
     """Predict as MLflow's scoring server does, for JSON in any of its four forms or for CSV."""
-    found, settings = await served(model_id, request), (await resources_of(request)).settings
+    found, settings = await served_model(model_id, request), resources_of(request).settings
     is_csv = _media_type(request) == b"text/csv"
 
     def handle(body: bytes) -> Response:
@@ -87,13 +88,13 @@ async def invoke(model_id: IdOrAlias, request: Request) -> Response:
     return await handle_body(request, settings, handle, is_csv)
 
 
-@router.get("/ping", include_in_schema=False, dependencies=[Depends(served)])
-@router.get("/health", include_in_schema=False, dependencies=[Depends(served)])
+@router.get("/ping", include_in_schema=False, dependencies=[Depends(served_model)])
+@router.get("/health", include_in_schema=False, dependencies=[Depends(served_model)])
 async def ping() -> Response:
     return Response("\n", media_type="application/json")
 
 
-@router.get("/version", include_in_schema=False, dependencies=[Depends(served)])
+@router.get("/version", include_in_schema=False, dependencies=[Depends(served_model)])
 def server_version() -> Response:
     return Response(version("stumpwork"), media_type="application/json")
 

@@ -14,16 +14,11 @@ from stumpwork.server.http.parameters import IdOrAlias, resources_of
 from stumpwork.server.http.protocol_errors import error_responses
 from stumpwork.server.monitoring import routes as monitoring
 from stumpwork.server.predictions.encoding import Encoded
+from stumpwork.server.predictions.routes import Served, served_model
 from stumpwork.server.protocols import tensors
 from stumpwork.server.protocols.bodies import JSON_LENGTH, handle_body, json_body, respond
 from stumpwork.server.protocols.columns import encode_by_name, encode_by_position
-from stumpwork.server.protocols.outputs import (
-    DecisionOptions,
-    Served,
-    outputs_for,
-    outputs_of_no_rows,
-    served,
-)
+from stumpwork.server.protocols.outputs import DecisionOptions, outputs_for, outputs_of_no_rows
 from stumpwork.server.protocols.tensors import Tensor
 from stumpwork.server.settings import Settings
 
@@ -58,8 +53,8 @@ class InferenceRequest(BaseModel):
 
 
 async def _pinned(model_id: IdOrAlias, request: Request) -> Served:
-    """A model's one version is its id, so that naming it pins an alias."""
-    found = await served(model_id, request)
+    """Find the model, and check any version in the path. A model's only version is its id."""
+    found = await served_model(model_id, request)
     if (wanted := request.path_params.get("version", found.id)) != found.id:
         raise NotFoundError(
             "not_found",
@@ -77,7 +72,7 @@ Pinned = Annotated[Served, Depends(_pinned)]
 async def infer(model_id: IdOrAlias, request: Request) -> Response:
     """Predict by the Open Inference Protocol, with tensors in JSON or in its binary extension."""
     found = await _pinned(model_id, request)
-    settings = (await resources_of(request)).settings
+    settings = resources_of(request).settings
 
     def handle(body: bytes) -> Response:
         length = request.headers.get(JSON_LENGTH, str(len(body)))

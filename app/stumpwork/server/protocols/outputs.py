@@ -1,10 +1,8 @@
-"""The model that a request names, and its outputs by name."""
+"""A model's outputs by name, as the protocols ask for them."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 import numpy as np
-from fastapi import Request
 from pydantic import BaseModel
 
 from stumpwork.budget import charge
@@ -12,29 +10,18 @@ from stumpwork.engine.arrays import Array, Floats
 from stumpwork.errors import InvalidInputError, listing, quoted
 from stumpwork.model import Model
 from stumpwork.server.http.options import parse_options
-from stumpwork.server.http.parameters import IdOrAlias
 from stumpwork.server.predictions.costs import SECONDS_PER_VALUE, predicting_seconds
 from stumpwork.server.predictions.limits import check_response_size
 from stumpwork.server.predictions.results import Result, batch_rows, predict
-from stumpwork.server.predictions.routes import served_model
 from stumpwork.server.predictions.schemas import Options
 from stumpwork.server.settings import Settings
 
 
-class Served(NamedTuple):
-    id: str
-    model: Model
-
-
 class DecisionOptions(BaseModel):
-    """The options of a prediction that leave its shape alone."""
+    """The prediction options that do not change the response's shape."""
 
     threshold: float | None = None
     round: int | None = None
-
-
-async def served(model_id: IdOrAlias, request: Request) -> Served:
-    return Served(*await served_model(request, model_id))
 
 
 def outputs_for(
@@ -44,7 +31,7 @@ def outputs_for(
     wanted: Collection[str],
     settings: Settings,
 ) -> dict[str, Array]:
-    """Each has a row for each row, and is named as in MLServer's scikit-learn runtime."""
+    """Predict the wanted outputs, each (n_rows, width), named as in MLServer's sklearn runtime."""
     given = choices.model_dump(include={*DecisionOptions.model_fields}, exclude_none=True)
     options = parse_options(Options, [(f"${name}", str(value)) for name, value in given.items()])
     classes, n_rows = model.target.classes, values.shape[1]

@@ -54,7 +54,7 @@ class Tensor(BaseModel):
 
 
 def decode(tensors: list[Tensor], binary: memoryview) -> list[Array]:
-    """binary holds the tensors that have no `data`, end to end."""
+    """Convert tensors to arrays. `binary` holds those that have no `data`, end to end."""
     arrays, start = [], 0
     for tensor in tensors:
         parameters = tensor.parameters or TensorParameters()
@@ -86,7 +86,7 @@ def decode(tensors: list[Tensor], binary: memoryview) -> list[Array]:
 
 
 def encode(name: str, values: Array, as_binary: bool) -> tuple[dict[str, Any], bytes]:
-    """An output's JSON, and the bytes that follow the JSON."""
+    """Return an output's JSON, and the bytes that follow the JSON."""
     datatype = datatype_of(values)
     parameters: dict[str, Any] = {"content_type": "str" if datatype == "BYTES" else "np"}
     tensor = {"name": name, "datatype": datatype, "shape": values.shape, "parameters": parameters}
@@ -135,7 +135,7 @@ def _parse_json_cells(tensor: Tensor, texts: Array) -> Array:
 
 
 def _widen_float32(values: Array) -> Array:
-    """By way of its shortest spelling, a 32-bit 0.1 is 0.1, as it is in a Parquet file."""
+    """Convert to float64 through the shortest decimal, so 0.1 stays 0.1, as from Parquet."""
     if len(values) > CELLS_AT_ONCE:
         starts = range(0, len(values), CELLS_AT_ONCE)
         return np.concatenate([_widen_float32(values[at : at + CELLS_AT_ONCE]) for at in starts])

@@ -47,7 +47,7 @@ _KEYS = cast(Table, KeyRow.__table__)
 
 
 def back_up(database: Database, files: Files, path: Path) -> None:
-    """Safe while the service runs: the records are those of one moment."""
+    """Write a consistent snapshot to a zip file. The service may be running."""
     if path.exists():
         raise ConflictError("backup_exists", f"{path} exists. Choose another name.")
     missing = None
@@ -62,7 +62,7 @@ def back_up(database: Database, files: Files, path: Path) -> None:
 
 
 def restore(database: Database, files: Files, path: Path, replace: bool) -> None:
-    """Safe while the service runs: the records change in one transaction, or not at all."""
+    """Restore a backup in one transaction. The service may be running."""
     datasets = DatasetStore(database, files)
     with database.transaction() as session:
         _require_empty(session, replace)
@@ -114,7 +114,7 @@ def _write_archive(database: Database, files: Files, path: Path) -> None:
 
 
 def _files_of(records: Connection) -> list[tuple[Any, str, str]]:
-    """Each stored file's key, after the column and the id of the record that holds it."""
+    """List the stored files, each as its record's column, its record's id and its key."""
     return [
         (column, record_id, key)
         for column in (DatasetRow.key, JobRow.predictions_key)
@@ -197,7 +197,7 @@ def _replace_records(source: Connection, session: Session) -> None:
 
 
 def _copy(table: Table, source: Connection, target: Connection) -> None:
-    """Records are numbered afresh, in the same order, so that Postgres's sequences stay ahead."""
+    """Copy a table's rows in order, with new `seq` numbers so Postgres's sequences stay ahead."""
     batch = 4 if table.name == "model_chunks" else 500
     query = select(table).order_by(*table.primary_key).execution_options(yield_per=batch)
     for rows in source.execute(query).mappings().partitions():

@@ -25,7 +25,7 @@ class Cache[Value]:
             return self._entries[key][0]
 
     def get(self, key: Hashable, load: Callable[[], tuple[Value, int]]) -> Value:
-        """load returns the value and its size. The newest value is kept whatever its size."""
+        """Return the cached value, or `load` it with its size. The newest is always kept."""
         if (value := self.peek(key)) is not None:
             return value
         with self._entries_lock:
@@ -36,7 +36,7 @@ class Cache[Value]:
             n_invalidations = self._n_invalidations
             value, size = load()
             with self._entries_lock:
-                # A review during the load could not see it, so it may be out of date already.
+                # An invalidation during the load could not see it, so it may be stale already.
                 if n_invalidations == self._n_invalidations:
                     self.size += size
                     while self._entries and self.size > self._max_bytes:

@@ -22,7 +22,7 @@ class CheckpointStore:
             file.write(content)
 
     def keys(self, job_id: str) -> list[str]:
-        """Oldest first."""
+        """List a job's checkpoints, oldest first."""
         keys = self._files.keys(_FOLDER)
         return sorted(key for key in keys if _job_of(key) == job_id and key.endswith(_SUFFIX))
 

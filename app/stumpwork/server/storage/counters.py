@@ -1,4 +1,4 @@
-"""Counters that every process shares. Raising one also locks it until the commit."""
+"""Counters that every process shares. Incrementing one also locks it until the commit."""
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -7,7 +7,7 @@ from stumpwork.server.storage.tables import CounterRow
 
 
 def lock_queue(session: Session) -> None:
-    """While this is held no job joins the queue, and no dataset is deleted or retyped."""
+    """Lock the queue: until the commit, no job is added and no dataset deleted or retyped."""
     _increment(session, "queue")
 
 

@@ -10,6 +10,8 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from stumpwork.errors import InvalidInputError
+from stumpwork.server.storage.records import find, find_or_none
+from stumpwork.server.storage.tables import Record
 
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _UNIX_EPOCH_JULIAN_DAY = 2_440_587.5
@@ -52,6 +54,15 @@ class Database:
         """Commits when the block ends, and rolls back if it raises."""
         return self._sessions.begin()
 
+    def find[Row: Record](self, table: type[Row], record_id: str) -> Row:
+        """Fetch one record in a transaction of its own, or raise NotFoundError."""
+        with self.transaction() as session:
+            return find(session, table, record_id)
+
+    def find_or_none[Row: Record](self, table: type[Row], record_id: str) -> Row | None:
+        with self.transaction() as session:
+            return find_or_none(session, table, record_id)
+
     def clock(self) -> ColumnElement[float]:
         """Seconds since 1970 on the database's clock, which every worker shares."""
         if self.is_sqlite:
@@ -59,14 +70,14 @@ class Database:
         return cast(func.extract("epoch", func.clock_timestamp()), Double)
 
     def disable_auto_checkpoint(self) -> None:
-        """Copying SQLite's log into its file would double the wait for a large commit."""
+        """Leave WAL checkpoints to other processes. One would double a large commit's time."""
         if self.is_sqlite:
             event.listen(
                 self.engine, "connect", lambda each, _: each.execute("PRAGMA wal_autocheckpoint=0")
             )
 
     def reclaim_space(self) -> None:
-        """What a rolled-back model took up may be what now fills the disk."""
+        """Free the disk space that a rolled-back model took up."""
         if self.is_sqlite:
             return self.erase_deleted()
         with self.engine.connect() as connection, suppress(OperationalError):
@@ -75,13 +86,13 @@ class Database:
         return None
 
     def erase_deleted(self) -> None:
-        """SQLite zeroes deleted rows, but its log keeps old copies until it is emptied.
+        """Truncate SQLite's write-ahead log, which still holds copies of deleted rows.
 
-        This gives way to a long reader, such as a backup. The janitor calls it again.
+        This gives way to a long reader, such as a backup. Housekeeping calls it again.
         """
         if self.is_sqlite:
             with self.engine.connect() as connection, suppress(OperationalError):
-                connection.detach()  # its short patience must not return to the pool
+                connection.detach()  # its short timeout must not return to the pool
                 connection.exec_driver_sql("PRAGMA busy_timeout=500")
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 

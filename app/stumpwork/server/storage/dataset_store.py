@@ -19,7 +19,6 @@ from stumpwork.reading.table import Column, Table, Unread, source_name
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.files import Files
 from stumpwork.server.storage.parquet import write_uncompressed
-from stumpwork.server.storage.records import find_or_none
 from stumpwork.server.storage.tables import DatasetRow, LooseFileRow, new_id
 
 _SECONDS_TO_WRITE = 6 * 3_600
@@ -36,7 +35,7 @@ class DatasetStore:
 
     @contextmanager
     def new_key(self, folder: str = "datasets") -> Iterator[str]:
-        """A key to write to. Its file is removed again unless `keep` is committed in the block."""
+        """Yield a key to write to. Its file is removed unless `keep` is committed in the block."""
         key = f"{folder}/{new_id()}.parquet"
         with self._database.transaction() as session:
             deadline = self._database.clock() + _SECONDS_TO_WRITE
@@ -60,11 +59,11 @@ class DatasetStore:
             raise UnavailableError("too_slow", "Storing the table took too long. Try again.")
 
     def discard(self, session: Session, key: str) -> None:
-        """After the commit, `remove_loose` removes the file."""
+        """Mark a file as loose, for `remove_loose` to delete after the commit."""
         session.add(LooseFileRow(key=key, remove_after=0))
 
     def remove_loose(self) -> None:
-        """What fails here stays listed, and the janitor tries again."""
+        """Delete the loose files that are due. Failures stay listed, for housekeeping to retry."""
         with suppress(SQLAlchemyError, UnavailableError):
             with self._database.transaction() as session:
                 keys = session.scalars(select(LooseFileRow.key).where(self._is_due())).all()
@@ -89,8 +88,7 @@ class DatasetStore:
                 return self._load(dataset, only, rows, with_sources)
             except (OSError, pl.exceptions.PolarsError) as error:
                 # A file that goes while it is being read fails in more ways than one.
-                with self._database.transaction() as session:
-                    current = find_or_none(session, DatasetRow, dataset.id)
+                current = self._database.find_or_none(DatasetRow, dataset.id)
                 if current is None:
                     message = f"The dataset {quoted(dataset.id)} was deleted meanwhile."
                     raise ConflictError("dataset_changed", message) from None
@@ -121,7 +119,7 @@ class DatasetStore:
     def by_column(
         self, dataset: DatasetRow, columns: list[Column]
     ) -> Iterator[tuple[Column, pl.Series]]:
-        """With only a few of a long table's columns in memory at a time."""
+        """Yield each column with its values, loading only a few at a time."""
         for some in part_slices(len(columns), dataset.n_rows):
             table = self.load(dataset, {column.name for column in columns[some]})
             yield from (
@@ -129,7 +127,7 @@ class DatasetStore:
             )
 
     def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
-        """For training, which goes column by column. A large table is never all in memory."""
+        """Open a dataset for training. A large one is read a column at a time, on demand."""
         if dataset.n_rows < _ROWS_LEFT_IN_FILE:
             table: Table = retrying(lambda: self.load(dataset))
             return table

@@ -2,6 +2,8 @@
 
 import errno
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlalchemy import exc
 
@@ -25,13 +27,22 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether the same call may work in a while."""
+    """Whether an error is temporary, so that the same call may work later."""
     if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
         return True
     is_transient = isinstance(error, exc.OperationalError | exc.TimeoutError | UnavailableError)
     return is_transient and not is_disk_full(error)
 
 
+@contextmanager
+def suppress_outages() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_outage(error):
+            raise
+
+
 def outage_cause(error: BaseException) -> str:
-    """For the log. The driver's first line names the trouble; later ones can quote rows."""
+    """Return the error's first line, for the log. Later lines can quote users' rows."""
     return str(getattr(error, "orig", error)).partition("\n")[0]

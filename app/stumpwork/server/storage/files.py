@@ -66,7 +66,7 @@ class Folder:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
-    """Only its owner can read it, and it gets its name only once it is whole and on disk.
+    """Create a file atomically: private to its owner, and named only once it is on disk.
 
     Until then, on Linux, it has no name at all, so that a killed process leaves nothing behind.
     """

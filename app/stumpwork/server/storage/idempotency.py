@@ -23,7 +23,7 @@ def digest(*parts: object) -> str:
 
 @dataclass
 class IdempotencyKey:
-    """Without a key, it does nothing."""
+    """A request's Idempotency-Key and fingerprint. With no key, nothing is looked up or saved."""
 
     key: str | None = None
     fingerprint: str = ""  # of what was asked
@@ -32,11 +32,11 @@ class IdempotencyKey:
     def run_once[Created](
         self, database: Database, create: Callable[[], Created], get: Callable[[str], Created]
     ) -> Created:
-        """`create` must call `save` in the transaction that stores its record."""
+        """Run `create`, or `get` its earlier record. `create` must `save` in its transaction."""
         if (record_id := self._find(database)) is None:
             try:
                 return create()
-            except IntegrityError:  # a twin request got there first
+            except IntegrityError:  # an identical request got there first
                 if (record_id := self._find(database)) is None:
                     raise
         self.replayed = True

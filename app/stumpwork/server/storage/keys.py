@@ -47,7 +47,7 @@ def list_keys(session: Session) -> list[KeyRow]:
 
 
 class Keyring:
-    """The keys as last read, so that checking one needs no database."""
+    """An in-memory copy of the keys, so that checking one needs no database."""
 
     def __init__(self, first_key: str | None) -> None:
         self._first = {_digest(first_key): Caller("first", SCOPES)} if first_key else {}
@@ -62,7 +62,7 @@ class Keyring:
 
     @property
     def requires_key(self) -> bool:
-        """Revoked keys count, or revoking the last one would let everybody in."""
+        """Whether any key exists. Revoked ones count, or revoking the last would open the API."""
         return bool(self._callers)
 
     @property

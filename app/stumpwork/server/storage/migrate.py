@@ -18,7 +18,7 @@ _MIGRATION_LOCK = 0x5354_554D
 
 
 def migrate(database: Database) -> None:
-    """In one transaction, and one process at a time."""
+    """Apply all migrations in one transaction, locking out other processes."""
     with database.engine.connect() as connection:
         if database.is_sqlite:
             # With foreign keys on, a table that is rebuilt would take its children along.

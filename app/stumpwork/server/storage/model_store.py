@@ -13,7 +13,7 @@ _CHUNK_BYTES = 4 * 2**20
 
 
 def report_columns(report: Report) -> dict[str, Any]:
-    """What a model's row holds of its report."""
+    """Return a model row's `report` and `summary` values for a report."""
     whole = report.model_dump(mode="json", include={*Report.model_fields})
     summary = {name: value for name, value in whole.items() if name not in DETAILS}
     return {"report": whole, "summary": summary}
@@ -27,11 +27,11 @@ def write_model(session: Session, model_id: str, content: IO[bytes]) -> None:
 
 
 def read_model(session: Session, model_id: str) -> bytes:
-    """Empty if there is no such model."""
+    """Return the model file's bytes, which are empty if there is no such model."""
     return b"".join(model_chunks(session, model_id))
 
 
 def model_chunks(session: Session, model_id: str) -> Iterable[bytes]:
-    """Fetched one at a time, by one query, so that a deletion cannot cut them short."""
+    """Stream the file's chunks from one query, so that a deletion cannot cut them short."""
     query = select(ModelChunkRow.content).where(ModelChunkRow.model_id == model_id)
     return session.scalars(query.order_by(ModelChunkRow.position).execution_options(yield_per=1))

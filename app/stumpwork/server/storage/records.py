@@ -6,6 +6,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from stumpwork.errors import NotFoundError, quoted
+from stumpwork.server.paging import Paging
 from stumpwork.server.storage.tables import Record
 
 ID_PATTERN = r"^[0-9a-z_-]{1,64}$"
@@ -34,10 +35,11 @@ def find[Row: Record](session: Session, table: type[Row], record_id: str) -> Row
 
 
 def newest_first[Row: Record](
-    session: Session, table: type[Row], query: Select[Row], limit: int, cursor: int | None
+    session: Session, table: type[Row], query: Select[Row], paging: Paging
 ) -> tuple[list[Row], int | None]:
-    """One page, and the cursor of the next. Records added meanwhile do not shift the pages."""
-    if cursor is not None:
-        query = query.where(table.seq < cursor)
+    """Return one page and the next one's cursor. New records do not shift the pages."""
+    limit = paging.limit
+    if paging.cursor is not None:
+        query = query.where(table.seq < paging.cursor)
     rows = list(session.scalars(query.order_by(table.seq.desc()).limit(limit + 1)))
     return rows[:limit], rows[limit - 1].seq if len(rows) > limit else None

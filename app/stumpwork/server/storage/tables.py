@@ -29,7 +29,7 @@ def new_id() -> str:
 
 
 class UtcTime(TypeDecorator[datetime]):
-    """SQLite drops the zone, and Postgres answers in the session's."""
+    """A time that is read back in UTC. SQLite drops the zone, and Postgres uses the session's."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -108,7 +108,7 @@ class JobRow(Record):
 
 
 class ModelRow(Record):
-    """Exists from the moment that training starts, so that its rounds can be read."""
+    """A model. The row exists from the start of training, so that its rounds can be read."""
 
     __tablename__ = "models"
 
@@ -153,7 +153,7 @@ class RoundRow(Base):
 
 
 class AliasRow(Record):
-    """Its `id` is the alias."""
+    """An alias, whose name is its `id`."""
 
     __tablename__ = "aliases"
 
@@ -162,7 +162,7 @@ class AliasRow(Record):
 
 
 class AliasMoveRow(Record):
-    """Its `name` is the alias. It outlives the models that it names."""
+    """One move of the alias in `name`. It outlives the models that it refers to."""
 
     __tablename__ = "alias_moves"
     __table_args__ = (Index(None, "name", "seq"),)
