@@ -116,7 +116,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     assert np.array_equal(find_leaves(grown, binned.take([7]))[0], leaves[7:8])
     assert [plain_leaf(grown, binned.bins, row) for row in values.T[:100]] == leaves[:100].tolist()
     assert sums[:, : n_classes or 1].sum(axis=1) == pytest.approx(
-        np.bincount(leaves, sample.amount)
+        np.bincount(leaves, sample.hessians)
     )
     assert np.bincount(leaves).min() >= growth.min_samples_leaf
     assert 1 < count_leaves(grown) <= min(most_leaves, 2 ** min(depth, 30))

@@ -1,11 +1,11 @@
-"""Arithmetic for kernels. The C library's exp and log would keep a loop from being vectorised."""
+"""Maths that loops can vectorise. Calls to the C library's exp and log would prevent that."""
 
 import math
 
 import numpy as np
 
 from stumpwork.engine.arrays import Floats
-from stumpwork.engine.compiling import routine, step
+from stumpwork.engine.compiling import step
 
 _LN2 = math.log(2)
 _LN2_HEAD = round(_LN2 * 2**32) / 2**32  # short, so that its multiples are exact
@@ -23,34 +23,38 @@ _LOG_SERIES = tuple(2 / power for power in range(17, 0, -2))
 
 @step
 def exp(x: float) -> float:
-    """To 15 digits, with x held between -600 and 600."""
+    """e**x to 15 digits, with x clipped to [-600, 600]."""
     x = min(max(x, -600.0), 600.0)
     rounded = x / _LN2 + _ROUNDER
     power = rounded - _ROUNDER
-    rest, series = x - power * _LN2_HEAD - power * _LN2_TAIL, 0.0
+    remainder, series = x - power * _LN2_HEAD - power * _LN2_TAIL, 0.0
     for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
+        series = series * remainder + coefficient
     exponent = np.float64(rounded).view(np.int64) - _ROUNDER_BITS + 1023
     return series * np.int64(exponent << 52).view(np.float64)
 
 
 @step
 def log(x: float) -> float:
-    """To 14 digits, for a positive x that is neither subnormal nor infinite."""
+    """The natural log to 14 digits, for a positive x that is neither subnormal nor infinite."""
     bits = np.float64(x).view(np.int64)
     power = (bits - _ROOT_HALF_BITS) >> 52
-    near_one = np.int64(bits - (power << 52)).view(np.float64)
-    ratio, series = (near_one - 1) / (near_one + 1), 0.0
+    mantissa = np.int64(bits - (power << 52)).view(np.float64)
+    ratio, series = (mantissa - 1) / (mantissa + 1), 0.0
     for coefficient in _LOG_SERIES:
         series = series * (ratio * ratio) + coefficient
     return (np.int64(power + _ROUNDER_BITS).view(np.float64) - _ROUNDER) * _LN2 + series * ratio
 
 
 @step
-def softmax_rows(logits: Floats, shares: Floats, at: slice, spare: Floats) -> None:
-    """For some rows of arrays of shape (n_classes, n_rows), which may be one and the same."""
+def softmax_rows(logits: Floats, probabilities: Floats, at: slice, scratch: Floats) -> None:
+    """Write the softmax of logits[:, at] to probabilities[:, at].
+
+    Both are (n_classes, n_rows), and may be the same array. scratch is (2, at least the rows in
+    `at`).
+    """
     n_rows = len(logits[0, at])
-    highest, totals = spare[0, :n_rows], spare[1, :n_rows]
+    highest, totals = scratch[0, :n_rows], scratch[1, :n_rows]
     for i in range(n_rows):
         highest[i], totals[i] = -np.inf, 0.0
     for k in range(len(logits)):
@@ -58,57 +62,26 @@ def softmax_rows(logits: Floats, shares: Floats, at: slice, spare: Floats) -> No
         for i in range(n_rows):
             highest[i] = max(highest[i], of_class[i])
     for k in range(len(logits)):
-        of_class, odds = logits[k, at], shares[k, at]
+        of_class, exps = logits[k, at], probabilities[k, at]
         for i in range(n_rows):
-            odds[i] = of_class[i]
+            exps[i] = of_class[i]
         for i in range(n_rows):
-            odds[i] = exp(odds[i] - highest[i])
+            exps[i] = exp(exps[i] - highest[i])
         for i in range(n_rows):
-            totals[i] += odds[i]
+            totals[i] += exps[i]
     for k in range(len(logits)):
-        odds = shares[k, at]
+        exps = probabilities[k, at]
         for i in range(n_rows):
-            odds[i] /= totals[i]
+            exps[i] /= totals[i]
 
 
 @step
-def to_float(whole: int) -> float:
-    """The same as float(whole), which most processors have no vector instruction for.
+def to_float(integer: int) -> float:
+    """The same as float(integer), which most processors have no vector instruction for.
 
     Each half goes into the low bits of a float, whose known high part is then taken off.
     """
-    bits = np.uint64(whole)
+    bits = np.uint64(integer)
     high = np.uint64((bits >> np.uint64(32)) ^ np.uint64(_HIGH_BITS)).view(np.float64)
     low = np.uint64((bits & np.uint64(2**32 - 1)) | np.uint64(_LOW_BITS)).view(np.float64)
     return float((high - _BOTH_HIGH_PARTS) + low)
-
-
-@routine
-def weighted_quantile(values: Floats, weights: Floats, wanted: float, buckets: Floats) -> float:
-    """The lowest value with a weight of `wanted` at or below it. Overwrites all three arrays.
-
-    Each pass weighs the values in equal ranges, and keeps those in the range with the answer.
-    """
-    n_values = len(values)
-    while True:
-        low = high = values[0]
-        for value in values[:n_values]:
-            low, high = min(low, value), max(high, value)
-        if not 1e-300 < high - low < np.inf:
-            return float(low)
-        n_buckets = min(len(buckets), n_values)
-        scale = (n_buckets - 0.5) / (high - low)
-        for bucket in range(n_buckets):
-            buckets[bucket] = 0
-        for i in range(n_values):
-            buckets[np.uint32((values[i] - low) * scale)] += weights[i]
-        chosen = 0
-        while chosen < n_buckets - 1 and buckets[chosen] < wanted:
-            wanted -= buckets[chosen]
-            chosen += 1
-        n_kept = np.uint64(0)
-        for i in range(n_values):
-            value, weight = values[i], weights[i]
-            values[n_kept], weights[n_kept] = value, weight
-            n_kept += np.uint64(np.uint32((value - low) * scale) == chosen)
-        n_values = int(np.int64(n_kept))

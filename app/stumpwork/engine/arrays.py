@@ -1,4 +1,4 @@
-"""Names for the array types that cross module boundaries."""
+"""The array types that cross module boundaries, and helpers for arrays of row numbers."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def rows_where(mask: Mask) -> Rows:
 
 
 def at_rows(values: Floats, rows: Rows) -> Floats:
-    """For rows in ascending order. If they are all the rows, there is no copy."""
+    """values[rows], for distinct ascending rows. If those are all the rows, there is no copy."""
     return values if len(rows) == len(values) else values.take(rows)
 
 

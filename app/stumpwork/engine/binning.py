@@ -16,35 +16,29 @@ MAX_VALUE_BINS = 255
 MAX_CATEGORIES = 65_535
 LARGEST = sys.float_info.max
 NARROW = -1
-_BLOCK = 512
-_SAMPLED_ROWS = 2**15
+_BLOCK_ROWS = 512
+_SUBSAMPLE_ROWS = 2**15
 _CELLS_PER_THREAD = 50_000
 
 
 class Bins(NamedTuple):
-    """Column c owns the slots offsets[c]:offsets[c + 1], one for each bin."""
+    """How each column is binned. Bin 0 of every column is for missing values."""
 
-    offsets: Ints
-    categorical: Mask
-    high: Ints  # for a column of over 255 categories, the row of codes with its high byte
+    offsets: Ints  # (n_columns + 1,): column c has a histogram's bins offsets[c]:offsets[c + 1]
+    categorical: Mask  # (n_columns,)
+    high: Ints  # (n_columns,): the row of codes with the column's high byte, or NARROW
     edges: Floats  # (n_columns, 256): for a number, the largest value of bin 1, 2, ...
-    n_code_rows: int
-    most_categories: int
+    n_code_rows: int  # n_columns, and one more for each column of over 255 categories
+    max_categories: int
 
     @classmethod
     def of(cls, n_categories: Sequence[int], edges: Floats) -> Bins:
         sizes = np.array(n_categories, np.int64)
         wide = sizes > MAX_VALUE_BINS
-        high = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
+        high_rows = np.where(wide, len(sizes) + wide.cumsum() - 1, NARROW)
         n_bins = np.where(sizes, sizes, (edges < LARGEST).sum(axis=1) + 1) + 1
-        return cls(
-            np.r_[0, n_bins.cumsum()],
-            sizes > 0,
-            high,
-            edges,
-            len(sizes) + int(wide.sum()),
-            int(sizes.max()),
-        )
+        offsets, n_code_rows = np.r_[0, n_bins.cumsum()], len(sizes) + int(wide.sum())
+        return cls(offsets, sizes > 0, high_rows, edges, n_code_rows, int(sizes.max()))
 
     def empty_codes(self, n_rows: int) -> Array:
         return np.empty((self.n_code_rows, n_rows), np.uint8)
@@ -55,7 +49,7 @@ class Bins(NamedTuple):
 
 
 class Binned(NamedTuple):
-    codes: Array  # uint8: a row for each column, and then the high bytes
+    codes: Array  # uint8, (n_code_rows, n_rows): the columns' low bytes, then any high bytes
     bins: Bins
 
     def take(self, rows: Rows) -> Binned:
@@ -76,18 +70,17 @@ def bin_table(
     edges = known.edges if known else np.full((len(n_categories), MAX_VALUE_BINS + 1), LARGEST)
     bins = Bins.of(n_categories, edges)
     codes = bins.empty_codes(n_rows)
-    n_sampled = max(_SAMPLED_ROWS, n_rows // 20) if n_rows > 2 * _SAMPLED_ROWS else 0
-    # One row from each of as many equal stretches, so that no pattern in their order can mislead.
-    offsets = generator(0, Stream.BINS).random(n_sampled)
-    sampled = ((np.arange(n_sampled) + offsets) * ((n_rows - 1) / max(n_sampled, 1))).astype(
-        np.int64
-    )
+    n_sampled = max(_SUBSAMPLE_ROWS, n_rows // 20) if n_rows > 2 * _SUBSAMPLE_ROWS else 0
+    # One random row from each of n_sampled equal runs, so that the rows' order cannot bias edges.
+    jitter = generator(0, Stream.BINS).random(n_sampled)
+    spacing = (n_rows - 1) / max(n_sampled, 1)
+    sampled = ((np.arange(n_sampled) + jitter) * spacing).astype(np.int64)
 
     def bin_column(column: int) -> None:
         values = column_at(column)
         if not n_categories[column] and not known:
             ordered = np.sort(values.take(sampled)) if len(sampled) else np.empty(0)
-            if np.count_nonzero(ordered[1:] > ordered[:-1]) < _SAMPLED_ROWS // 8:
+            if np.count_nonzero(ordered[1:] > ordered[:-1]) < _SUBSAMPLE_ROWS // 8:
                 ordered = np.sort(values)  # a rare value may need a bin of its own
             ordered = ordered[: np.searchsorted(ordered, np.nan)]
             tails = _tail_edges(ordered, values)
@@ -136,7 +129,7 @@ def apply_bins(bins: Bins, values: Floats) -> Binned:
 
 @step
 def read_codes(binned: Binned, column: int, rows: Rows, codes: Rows) -> None:
-    """Write each row's bin to the start of `codes`."""
+    """Write the bin of rows[i] in one column to codes[i]."""
     low = binned.codes[column]
     for i in range(len(rows)):
         codes[i] = low[rows[i]]
@@ -147,8 +140,14 @@ def read_codes(binned: Binned, column: int, rows: Rows, codes: Rows) -> None:
 
 
 @step
-def slots_of(bins: Bins, column: int) -> slice:
+def bin_slice(bins: Bins, column: int) -> slice:
+    """Where a column's bins are in a histogram."""
     return slice(bins.offsets[column], bins.offsets[column + 1])
+
+
+@step
+def count_columns(bins: Bins) -> int:
+    return len(bins.categorical)
 
 
 @kernel
@@ -184,7 +183,10 @@ def _place_edges(ordered: Floats, edges: Floats) -> None:
 
 @kernel
 def _assign_bins(values: Floats, first_column: int, start: int, end: int, binned: Binned) -> None:
-    """Bin the rows from start to end. Row r of values is column first_column + r."""
+    """Write binned.codes[:, start:end] for the columns that `values` has.
+
+    values is (some columns, n_rows), and starts at first_column.
+    """
     for column in range(first_column, first_column + len(values)):
         cells, codes = values[column - first_column, start:end], binned.codes[column, start:end]
         if not binned.bins.categorical[column]:
@@ -199,12 +201,13 @@ def _assign_bins(values: Floats, first_column: int, start: int, end: int, binned
 
 @step
 def _search_edges(values: Floats, edges: Floats, codes: Array) -> None:
-    """Binary search without branches, two halvings at a time for a whole block of rows.
+    """Write each value's bin to `codes` (uint8), given one column's 256 edges.
 
-    A row's next read waits for its last, but the processor overlaps those of different rows.
+    A binary search without branches, two halvings at a time for a whole block of rows, so that the
+    processor overlaps the reads of different rows.
     """
-    for start in range(0, len(values), _BLOCK):
-        block, below = values[start : start + _BLOCK], codes[start : start + _BLOCK]
+    for start in range(0, len(values), _BLOCK_ROWS):
+        block, below = values[start : start + _BLOCK_ROWS], codes[start : start + _BLOCK_ROWS]
         first, second, third = edges[63], edges[127], edges[191]
         for i in range(len(block)):
             below[i] = 64 * ((first < block[i]) + (second < block[i]) + (third < block[i]))

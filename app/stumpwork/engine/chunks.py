@@ -19,13 +19,15 @@ _ONES = np.ones(CHUNK)
 
 
 class Chunks(NamedTuple):
-    sums: Floats  # (2, n_chunks): for a pass to fill
-    scratch: Floats  # (n_parts, 2, CHUNK)
+    """The memory for one pass."""
+
+    sums: Floats  # (2, n_chunks): each chunk's results, which the pass writes
+    scratch: Floats  # (n_shards, 2, CHUNK)
 
     @classmethod
     def of(cls, n_rows: int, threads: int) -> Chunks:
-        n_parts = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
-        return cls(np.zeros((2, -(-n_rows // CHUNK))), np.empty((n_parts, 2, CHUNK)))
+        n_shards = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
+        return cls(np.zeros((2, -(-n_rows // CHUNK))), np.empty((n_shards, 2, CHUNK)))
 
     def run(self, task: Callable[..., None], *arguments: Any) -> list[float]:
         """Call an `in_parts` kernel with these chunks, and return the totals of `sums`."""
@@ -39,9 +41,16 @@ def usable_threads(wanted: int) -> int:
 
 
 @step
-def chunks_of(part: int, n_parts: int, chunks: Chunks) -> range:
-    n_chunks = chunks.sums.shape[1]
-    return range(n_chunks * part // n_parts, n_chunks * (part + 1) // n_parts)
+def shard_bounds(n_items: int, shard: int, n_shards: int) -> tuple[int, int]:
+    """The start and end of a shard's equal share of the items."""
+    return n_items * shard // n_shards, n_items * (shard + 1) // n_shards
+
+
+@step
+def chunks_of(shard: int, n_shards: int, chunks: Chunks) -> range:
+    """The numbers of the chunks that a shard owns."""
+    first, end = shard_bounds(chunks.sums.shape[1], shard, n_shards)
+    return range(first, end)
 
 
 @step
@@ -51,7 +60,7 @@ def rows_in(chunk: int) -> slice:
 
 @step
 def dot(left: Floats, right: Floats) -> float:
-    """Over the length of `right`. Four sums in a fixed order are quick, and the same everywhere."""
+    """The dot product over len(right). Four sums in a fixed order are fast and reproducible."""
     first = second = third = fourth = 0.0
     for group in range(len(right) // 4):
         i = 4 * group
@@ -66,5 +75,5 @@ def dot(left: Floats, right: Floats) -> float:
 
 @step
 def total(values: Floats) -> float:
-    """Of at most a chunk."""
+    """The sum of at most CHUNK values."""
     return dot(_ONES, values)

@@ -1,4 +1,9 @@
-"""Score the ways to cut an ordered list of bins in two."""
+"""The split criteria, and the scans that find the best cut of an ordered list of bins.
+
+A cut sends a prefix of the list to the left. Its gain is the fall in weighted impurity, in
+quantized weights. Here `histogram` is one column's, (n_bins, n_channels), and `order` (uint16)
+lists its bins.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,58 +17,76 @@ from stumpwork.engine.sample import Regularization
 
 GINI, ENTROPY, ERROR, SQUARED_ERROR = range(4)
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "error": ERROR, "squared_error": SQUARED_ERROR}
-# A column of more than this is marked down for what it would gain by chance.
-FEW_CATEGORIES = 32
-NO_LUCK = -1
-_TIE = 1e-9
-_VECTOR = 4
+# A column with more categories than this pays the category penalty.
+MAX_UNPENALIZED_CATEGORIES = 32
+NOT_RANDOM = -1
+_TIE_TOLERANCE = 1e-9
+_VECTOR_WIDTH = 4
 
 
-class Node(NamedTuple):
+class NodeStats(NamedTuple):
     """What a scan needs to know of the node being split."""
 
-    totals: Ints  # by channel
+    totals: Ints  # (n_channels,): the sums over its rows
     channels: Array  # uint16: those in use here, since deep nodes hold few of the classes
-    weight: int
+    weight: int  # the sum of its hessians
     n_rows: int  # at least twice min_samples_leaf
     criterion: int
     min_samples_leaf: int
     regularization: Regularization
-    gain_per_category: float  # by chance
-    luck: int  # if not NO_LUCK, a random number that picks the one cut to try in each column
+    category_penalty: float  # taken off the gain for each category
+    cut_seed: int  # picks the one cut to try in each column, unless NOT_RANDOM
 
 
 class Cut(NamedTuple):
-    n_left: int  # how many bins go left; 0 if no cut cleared the bar
+    n_left: int  # how many bins go left; 0 if no cut beat min_gain
     gain: float
     left_weight: int
 
 
+_NO_CUT = Cut(0, 0.0, 0)
+
+
 @step
-def bar_above(gain: float, node: Node) -> float:
-    """The gain that a later cut must pass, so that ties go to the first despite rounding."""
+def is_gradient_boosting(node: NodeStats) -> bool:
+    return node.regularization.count_mask != 0
+
+
+@step
+def gain_to_beat(gain: float, node: NodeStats) -> float:
+    """The gain that a later cut must exceed, so that ties go to the first despite rounding."""
     is_quadratic = node.criterion in (GINI, SQUARED_ERROR)
-    return gain * (1 + _TIE) + node.weight * (1e-24 if is_quadratic else 1e-12)
+    return gain * (1 + _TIE_TOLERANCE) + node.weight * (1e-24 if is_quadratic else 1e-12)
 
 
 @step
-def lowest_bar(node: Node) -> float:
-    """A split that gains nothing may open the way to one that does, except in gradient boosting."""
-    return bar_above(0.0, node) if node.regularization.count_mask else -1.0
+def min_split_gain(node: NodeStats) -> float:
+    """The gain that any split must exceed. Outside gradient boosting, zero gain is allowed.
+
+    Such a split may open the way to a useful one, as in XOR.
+    """
+    return gain_to_beat(0.0, node) if is_gradient_boosting(node) else -1.0
 
 
 @step
-def has_two_sums(node: Node) -> bool:
+def perfect_gain(node: NodeStats) -> float:
+    """The Gini gain of a split that separates the node's two classes."""
+    return float(float(node.totals[node.channels[0]]) * node.totals[node.channels[1]] / node.weight)
+
+
+@step
+def has_two_sums(node: NodeStats) -> bool:
+    """Whether the gain depends on only two sums a side: squared error, or two-class Gini."""
     return node.criterion == SQUARED_ERROR or (node.criterion == GINI and len(node.channels) == 2)
 
 
 @step
-def weight_in(sums: Ints, slot: int, node: Node) -> int:
-    weight: int = sums[slot, node.channels[0]]
+def bin_weight(sums: Ints, bin_idx: int, node: NodeStats) -> int:
+    weight: int = sums[bin_idx, node.channels[0]]
     if node.criterion != SQUARED_ERROR:
-        weight += sums[slot, node.channels[1]]
+        weight += sums[bin_idx, node.channels[1]]
         for i in range(2, len(node.channels)):
-            weight += sums[slot, node.channels[i]]
+            weight += sums[bin_idx, node.channels[i]]
     return weight
 
 
@@ -72,45 +95,48 @@ def best_cut(
     histogram: Ints,
     column: int,
     order: Array,
-    is_run: bool,
-    node: Node,
+    is_contiguous: bool,
+    node: NodeStats,
     l2: float,
-    bar: float,
+    min_gain: float,
     work: Ints,
 ) -> Cut:
-    """Find the best prefix of `order`, a list of bins. `work` has three rows.
+    """The best cut of `order` whose gain exceeds min_gain.
 
-    Bins may only be empty where `has_two_sums`. If `is_run`, all but the last are consecutive.
+    Bins may only be empty where `has_two_sums`. If is_contiguous, all but the last are consecutive.
+    `work` is scratch, as in `SplitScratch`.
     """
     first, last = _allowed_cuts(histogram, order, node)
     if first >= last:
-        return Cut(0, 0.0, 0)
-    if node.luck != NO_LUCK:
-        first += _scrambled(node.luck, column) * (last - first) >> 31
+        return _NO_CUT
+    if node.cut_seed != NOT_RANDOM:
+        first += _hash_column(node.cut_seed, column) * (last - first) >> 31
         last = first + 1
     if has_two_sums(node):
-        return _best_cut_of_two(histogram, order[:last], first, is_run, node, l2, bar, work)
+        return _scan_two_sums(
+            histogram, order[:last], first, is_contiguous, node, l2, min_gain, work
+        )
     if node.criterion == ERROR and len(node.channels) == 2:
-        return _least_error_of_two(histogram, order[:last], first, node, bar)
-    return _best_cut_of_many(histogram, order[:last], first, node, bar, work[0])
+        return _scan_binary_error(histogram, order[:last], first, node, min_gain)
+    return _scan_generic(histogram, order[:last], first, node, min_gain, work[0])
 
 
 @step
-def _scrambled(luck: int, column: int) -> int:
+def _hash_column(cut_seed: int, column: int) -> int:
     """31 random bits that do not depend on the order in which threads try the columns."""
-    bits = np.uint64(luck + (column << 31)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = np.uint64(cut_seed + (column << 31)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
     return int(np.int64(bits >> np.uint64(33)))
 
 
 @routine
-def _best_cut_of_many(
-    histogram: Ints, order: Array, first: int, node: Node, bar: float, left: Ints
+def _scan_generic(
+    histogram: Ints, order: Array, first: int, node: NodeStats, min_gain: float, left: Ints
 ) -> Cut:
-    """Of the cuts after order[first], and after each bin that follows it."""
+    """The best cut after order[first] or a later bin, for any criterion. `left` is scratch."""
     for channel in node.channels:
         left[channel] = 0
-    best = Cut(0, 0.0, 0)
+    best = _NO_CUT
     left_weight = 0
     for position in range(len(order)):
         for channel in node.channels:
@@ -118,130 +144,147 @@ def _best_cut_of_many(
             left_weight += histogram[order[position], channel]
         if position >= first:
             gain = _gain(left, float(left_weight), float(node.weight - left_weight), node)
-            if gain > bar:
+            if gain > min_gain:
                 best = Cut(position + 1, gain, left_weight)
-                bar = bar_above(gain, node)
+                min_gain = gain_to_beat(gain, node)
     return best
 
 
 @routine
-def _least_error_of_two(histogram: Ints, order: Array, first: int, node: Node, bar: float) -> Cut:
-    """The same for the error of two classes, which depends only on one's lead over the other.
+def _scan_binary_error(
+    histogram: Ints, order: Array, first: int, node: NodeStats, min_gain: float
+) -> Cut:
+    """`_scan_generic` for two-class error, which depends only on the classes' difference.
 
-    Stalled stumps go on by this, so it has to keep pace with Gini.
+    AdaBoost switches its stalled stumps to this criterion, so it must be as fast as Gini.
     """
-    width, one, other = np.uint64(histogram.shape[1]), node.channels[0], node.channels[1]
-    total_lead = node.totals[one] - node.totals[other]
-    # A cut gains where a side's lead goes against the node's: on the left, outside this range.
-    low, high = min(total_lead, 0), max(total_lead, 0)
-    best, to_pass = Cut(0, 0.0, 0), np.int64(np.floor(bar))
-    left_one = left_other = np.int64(0)
+    width, channel_0, channel_1 = np.uint64(histogram.shape[1]), node.channels[0], node.channels[1]
+    total_margin = node.totals[channel_0] - node.totals[channel_1]
+    # A cut gains where a side's margin opposes the node's: on the left, outside this range.
+    low, high = min(total_margin, 0), max(total_margin, 0)
+    best, threshold = _NO_CUT, np.int64(np.floor(min_gain))
+    left_0 = left_1 = np.int64(0)
     for position in range(len(order)):
         cell = order[position] * width
-        left_one += histogram.flat[cell + one]
-        left_other += histogram.flat[cell + other]
-        lead = left_one - left_other
-        gain = max(lead - high, low - lead, 0)
-        if gain > to_pass and position >= first:
-            best = Cut(position + 1, float(gain), left_one + left_other)
-            to_pass = np.int64(bar_above(float(gain), node))
+        left_0 += histogram.flat[cell + channel_0]
+        left_1 += histogram.flat[cell + channel_1]
+        margin = left_0 - left_1
+        gain = max(margin - high, low - margin, 0)
+        if gain > threshold and position >= first:
+            best = Cut(position + 1, float(gain), left_0 + left_1)
+            threshold = np.int64(gain_to_beat(float(gain), node))
     return best
 
 
 @step
-def _best_cut_of_two(
+def _scan_two_sums(
     histogram: Ints,
     order: Array,
     first: int,
-    is_run: bool,
-    node: Node,
+    is_contiguous: bool,
+    node: NodeStats,
     l2: float,
-    bar: float,
+    min_gain: float,
     work: Ints,
 ) -> Cut:
-    """The same for two classes or regression, all cuts at once.
+    """`_scan_generic` where `has_two_sums`, scoring all cuts at once.
 
-    Squared error is the Gini index of two classes, with the moment for the second's weight. With
-    sums G and weights H, a side scores G^2 / (H + l2): that is the contrast, less a constant.
+    With gradient sum G and hessian sum H, a side scores G^2 / (H + l2). Two-class Gini is the same,
+    with the second class's weight for G. The gain is computed through `gain_numerator`, which
+    differs from it by a factor and a constant.
     """
     total, weight = node.totals[node.channels[1]], node.weight + 2 * l2
     constant = float(total) ** 2 * l2 / (weight * (weight - l2))
     last = len(order)
-    is_weight = -np.int64(node.criterion != SQUARED_ERROR)
-    weights, others, gains = work[0], work[1], work[2]
-    _accumulate(histogram, order, is_run, node.channels, is_weight, weights, others)
-    # Rounded up, so that vector instructions do it all. What lies beyond `last` is never chosen.
-    n_scored = (last - first + _VECTOR - 1) // _VECTOR * _VECTOR
-    highest = _score(
-        weights[first:], others[first:], gains[:n_scored], last - first, node.weight, total, l2
+    class_mask = -np.int64(node.criterion != SQUARED_ERROR)
+    left_weights, left_sums, scores = work[0], work[1], work[2]
+    _cumulative_sums(
+        histogram, order, is_contiguous, node.channels, class_mask, left_weights, left_sums
     )
+    # Rounded up, so that vector instructions do it all. What lies beyond `last` is never chosen.
+    n_scored = (last - first + _VECTOR_WIDTH - 1) // _VECTOR_WIDTH * _VECTOR_WIDTH
+    weights, sums = left_weights[first:], left_sums[first:]
+    highest = _score_cuts(weights, sums, scores[:n_scored], last - first, node.weight, total, l2)
     best = np.int64(highest).view(np.float64)
-    if highest < 0 or best / weight - constant <= bar:
-        return Cut(0, 0.0, 0)
-    tied = np.float64(max(best * (1 - _TIE) - bar_above(0.0, node) * weight, 0.0)).view(np.int64)
+    if highest < 0 or best / weight - constant <= min_gain:
+        return _NO_CUT
+    lowest_tie = max(best * (1 - _TIE_TOLERANCE) - gain_to_beat(0.0, node) * weight, 0.0)
+    tied = np.float64(lowest_tie).view(np.int64)
     position = 0
-    while gains[position] < tied:
+    while scores[position] < tied:
         position += 1
-    return Cut(first + position + 1, best / weight - constant, weights[first + position])
+    return Cut(first + position + 1, best / weight - constant, weights[position])
 
 
 @routine
-def _accumulate(
+def _cumulative_sums(
     histogram: Ints,
     order: Array,
-    is_run: bool,
+    is_contiguous: bool,
     channels: Array,
-    is_weight: np.int64,
-    weights: Ints,
-    others: Ints,
+    class_mask: np.int64,
+    left_weights: Ints,
+    left_sums: Ints,
 ) -> None:
-    width, one, other = np.uint64(histogram.shape[1]), channels[0], channels[1]
-    weight = of_other = np.int64(0)
-    if width == 2 and is_run:  # the commonest case needs no look-ups
+    """Write H and G of order[: i + 1] to left_weights[i] and left_sums[i].
+
+    class_mask is all ones if both channels are class weights, and so add up to H, and else zero.
+    """
+    width, channel_0, channel_1 = np.uint64(histogram.shape[1]), channels[0], channels[1]
+    sum_0 = sum_1 = np.int64(0)
+    if width == 2 and is_contiguous:  # the commonest case needs no look-ups
         cells = histogram[order[0] :]
         for position in range(len(order)):
-            weight, of_other = (
-                weight + cells.flat[2 * position],
-                of_other + cells.flat[2 * position + 1],
-            )
-            weights[position], others[position] = weight + (of_other & is_weight), of_other
+            sum_0 += cells.flat[2 * position]
+            sum_1 += cells.flat[2 * position + 1]
+            left_weights[position], left_sums[position] = sum_0 + (sum_1 & class_mask), sum_1
         return
     for position in range(len(order)):
         cell = order[position] * width
-        of_other += histogram.flat[cell + other]
-        weight += histogram.flat[cell + one]
-        weights[position], others[position] = weight + (of_other & is_weight), of_other
+        sum_1 += histogram.flat[cell + channel_1]
+        sum_0 += histogram.flat[cell + channel_0]
+        left_weights[position], left_sums[position] = sum_0 + (sum_1 & class_mask), sum_1
 
 
 @routine
-def _score(
-    weights: Ints, others: Ints, gains: Ints, n_cuts: int, weight: int, total: int, l2: float
+def _score_cuts(
+    left_weights: Ints,
+    left_sums: Ints,
+    scores: Ints,
+    n_cuts: int,
+    weight: int,
+    total: int,
+    l2: float,
 ) -> int:
-    """Write the bits of each cut's score, and return the highest. Bits rank as the scores do."""
+    """Write each cut's score as float bits, which rank as it does, and return the highest.
+
+    A cut with an empty side, or past n_cuts, gets -1.
+    """
     highest = -1
-    for i in range(len(gains)):
-        on_left, on_right = to_float(weights[i]) + l2, to_float(weight - weights[i]) + l2
-        squared = contrast(to_float(others[i]), to_float(total - others[i]), on_left, on_right)
-        bits = np.float64(squared / (on_left * on_right)).view(np.int64)
-        gains[i] = bits if (on_left * on_right > 0) & (i < n_cuts) else -1
-        highest = max(highest, gains[i])
+    for i in range(len(scores)):
+        weight_left = to_float(left_weights[i]) + l2
+        weight_right = to_float(weight - left_weights[i]) + l2
+        left, right = to_float(left_sums[i]), to_float(total - left_sums[i])
+        numerator = gain_numerator(left, right, weight_left, weight_right)
+        bits = np.float64(numerator / (weight_left * weight_right)).view(np.int64)
+        scores[i] = bits if (weight_left * weight_right > 0) & (i < n_cuts) else -1
+        highest = max(highest, scores[i])
     return highest
 
 
 @step
-def _allowed_cuts(histogram: Ints, order: Array, node: Node) -> tuple[int, int]:
-    """The range of positions after which a cut leaves enough on both sides."""
+def _allowed_cuts(histogram: Ints, order: Array, node: NodeStats) -> tuple[int, int]:
+    """The range of positions after which a cut leaves enough rows and hessian on both sides."""
     if node.min_samples_leaf == 1 and not node.regularization.count_mask:
         return 0, len(order) - 1
-    n_left, n_right = (
-        _bins_for_a_leaf(histogram, order, node),
-        _bins_for_a_leaf(histogram, order[::-1], node),
-    )
+    n_left = _min_bins_in_leaf(histogram, order, node)
+    n_right = _min_bins_in_leaf(histogram, order[::-1], node)
     return n_left - 1, len(order) - n_right
 
 
 @step
-def _bins_for_a_leaf(histogram: Ints, order: Array, node: Node) -> int:
+def _min_bins_in_leaf(histogram: Ints, order: Array, node: NodeStats) -> int:
+    """How many leading bins of `order` it takes to make a leaf."""
     mask, min_weight = node.regularization.count_mask, node.regularization.min_weight
     counts = histogram[:, 0 if mask else histogram.shape[1] - 1]
     mask, total = mask or -1, 0
@@ -253,35 +296,37 @@ def _bins_for_a_leaf(histogram: Ints, order: Array, node: Node) -> int:
 
 
 @step
-def contrast(left: float, right: float, on_left: float, on_right: float) -> float:
+def gain_numerator(left: float, right: float, weight_left: float, weight_right: float) -> float:
+    """(weight_left * weight_right * (left mean - right mean)) squared, from the sides' sums."""
     # A difference of means, unlike a difference of impurities, keeps its digits.
-    difference = left * on_right - right * on_left
+    difference = left * weight_right - right * weight_left
     return difference * difference
 
 
 @step
-def _gain(left: Ints, on_left: float, on_right: float, node: Node) -> float:
+def _gain(left: Ints, weight_left: float, weight_right: float, node: NodeStats) -> float:
+    """The gain of a cut of classes, given the weight of each on the left."""
     gain = 0.0
     if node.criterion == GINI:
         for channel in node.channels:
             right = node.totals[channel] - left[channel]
-            gain += contrast(float(left[channel]), float(right), on_left, on_right)
-        return gain / (2 * on_left * on_right * node.weight)
+            gain += gain_numerator(float(left[channel]), float(right), weight_left, weight_right)
+        return gain / (2 * weight_left * weight_right * node.weight)
     if node.criterion == ENTROPY:
         for channel in node.channels:
             total = node.totals[channel]
-            gain += _log_likelihood(left[channel], on_left)
-            gain += _log_likelihood(total - left[channel], on_right)
+            gain += _log_likelihood(left[channel], weight_left)
+            gain += _log_likelihood(total - left[channel], weight_right)
             gain -= _log_likelihood(total, float(node.weight))
         return max(gain, 0.0)
-    most_left = most_right = most = np.int64(0)
+    max_left = max_right = max_total = np.int64(0)
     for channel in node.channels:
-        most_left = max(most_left, left[channel])
-        most_right = max(most_right, node.totals[channel] - left[channel])
-        most = max(most, node.totals[channel])
-    return float(most_left + most_right - most)
+        max_left = max(max_left, left[channel])
+        max_right = max(max_right, node.totals[channel] - left[channel])
+        max_total = max(max_total, node.totals[channel])
+    return float(max_left + max_right - max_total)
 
 
 @step
-def _log_likelihood(part: int, whole: float) -> float:
-    return part * math.log(part / whole) if part > 0 else 0.0
+def _log_likelihood(class_weight: int, total_weight: float) -> float:
+    return class_weight * math.log(class_weight / total_weight) if class_weight > 0 else 0.0

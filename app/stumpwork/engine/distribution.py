@@ -1,4 +1,9 @@
-"""The weights over the training rows, D_t, and how a round moves them."""
+"""AdaBoost's weights over the training rows, D_t: a tree's weighted error, and the update.
+
+In the kernels, leaves[i] is row i's row of `values` or `table`. A table is (n_values, n_classes),
+and labels are uint16. Reweighting writes `weight` and `quantized` in place, and leaves each chunk's
+sum of weights and of their squares in chunks.sums.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,17 +14,17 @@ from stumpwork.engine.arithmetic import exp
 from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.chunks import Chunks, chunks_of, dot, rows_in, total
 from stumpwork.engine.compiling import in_parts, routine, step
-from stumpwork.engine.sample import MAX_TOTAL, UNITS, Targets
+from stumpwork.engine.sample import MAX_TOTAL, QUANTIZATION_SCALE, Targets
 
 # No weight falls below this, so a row can always come back and no error underflows to zero.
-_FLOOR = 1e-100
-# A larger step would push the other rows below the floor anyway.
-_LARGEST_EXPONENT = 600.0
+_MIN_WEIGHT = 1e-100
+# A larger step would push the other rows below that anyway.
+_MAX_EXPONENT = 600.0
 
 
 class Mistakes(NamedTuple):
     error: float
-    largest_miss: float = 1.0  # in AdaBoost.R2
+    max_abs_error: float = 1.0  # what AdaBoost.R2 divides each row's error by
 
 
 class Distribution:
@@ -35,7 +40,7 @@ class Distribution:
         self._wrong_by_vote = 1 - np.eye(targets.n_classes)
         self.weight: Floats = start / start.sum()
         self.units: Ints = np.empty(len(start), np.int64)
-        self._settle(*self._chunks.run(_scale, 1.0, self.weight, self.units))
+        self._rescale(*self._chunks.run(_scale, 1.0, self.weight, self.units))
 
     def normalised(self) -> Floats:
         return self.weight / self.total
@@ -43,33 +48,38 @@ class Distribution:
     def mistakes(self, leaves: Rows, values: Floats) -> Mistakes:
         """A tree's weighted error, given each row's row of its `values`.
 
-        In AdaBoost.R2, a row's error is its miss as a share of the largest (Drucker, 1997).
+        AdaBoost.R2 divides each row's absolute error by the largest (Drucker, 1997).
         """
         if not self._targets.n_classes:
-            missed, _ = self._chunks.run(
-                _measure, leaves, values, self._targets.values, self.weight
+            error_sum, _ = self._chunks.run(
+                _absolute_error, leaves, values, self._targets.values, self.weight
             )
             largest = float(self._chunks.sums[1].max()) or 1.0
-            return Mistakes(missed / largest / self.total, largest)
+            return Mistakes(error_sum / largest / self.total, largest)
         wrong = self._wrong_by_vote.take(values.argmax(axis=1), axis=0)
-        missed, _ = self._chunks.run(_weigh, leaves, self._targets.channel, wrong, self.weight)
-        return Mistakes(missed / self.total)
+        error_sum, _ = self._chunks.run(
+            _class_error, leaves, self._targets.channel, wrong, self.weight
+        )
+        return Mistakes(error_sum / self.total)
 
     def update(
         self, leaves: Rows, values: Floats, alpha: float, real: bool, known: Mistakes | None = None
     ) -> None:
-        """Move to the next round."""
-        weights = self.weight, self.units
-        if self._targets.n_classes:
+        """Reweight the rows after a tree with this alpha. `known` saves measuring it again."""
+        targets, weights = self._targets, (self.weight, self.units)
+        if targets.n_classes:
             exponents = -2 * alpha * values if real else 2 * alpha * (1 - values)
-            factors = np.exp(np.minimum(exponents, _LARGEST_EXPONENT))
-            sums = self._chunks.run(_reweight, leaves, self._targets.channel, factors, *weights)
+            factors = np.exp(np.minimum(exponents, _MAX_EXPONENT))
+            sums = self._chunks.run(_reweight_classes, leaves, targets.channel, factors, *weights)
         else:
-            rate = 2 * alpha / (known or self.mistakes(leaves, values)).largest_miss
-            sums = self._chunks.run(_grow, leaves, values, self._targets.values, rate, *weights)
-        self._settle(*sums)
+            rate = 2 * alpha / (known or self.mistakes(leaves, values)).max_abs_error
+            sums = self._chunks.run(
+                _reweight_regression, leaves, values, targets.values, rate, *weights
+            )
+        self._rescale(*sums)
 
-    def _settle(self, weights: float, squares: float) -> None:
+    def _rescale(self, weights: float, squares: float) -> None:
+        """Bring the total back into range, given the sums of the weights and their squares."""
         if not 1 <= weights < MAX_TOTAL:
             # By a power of two, which is exact, to a total between 2 and 4.
             factor = math.ldexp(1.0, 2 - math.frexp(weights)[1])
@@ -79,113 +89,118 @@ class Distribution:
 
 
 @routine
-def _weigh_part(
-    part: int,
-    n_parts: int,
+def _class_error_shard(
+    shard: int,
+    n_shards: int,
     chunks: Chunks,
     leaves: Rows,
-    channel: Array,
+    labels: Array,
     table: Floats,
     weight: Floats,
 ) -> None:
-    for chunk in chunks_of(part, n_parts, chunks):
+    """Sum weight * table[leaf, label] by chunk, into chunks.sums[0]."""
+    for chunk in chunks_of(shard, n_shards, chunks):
         at = rows_in(chunk)
-        _look_up(table, leaves[at], channel[at], chunks.scratch[part, 0])
-        chunks.sums[0, chunk] = dot(chunks.scratch[part, 0], weight[at])
+        _look_up(table, leaves[at], labels[at], chunks.scratch[shard, 0])
+        chunks.sums[0, chunk] = dot(chunks.scratch[shard, 0], weight[at])
 
 
 @routine
-def _reweight_part(
-    part: int,
-    n_parts: int,
+def _reweight_classes_shard(
+    shard: int,
+    n_shards: int,
     chunks: Chunks,
     leaves: Rows,
-    channel: Array,
+    labels: Array,
     table: Floats,
     weight: Floats,
-    units: Ints,
+    quantized: Ints,
 ) -> None:
-    for chunk in chunks_of(part, n_parts, chunks):
+    """Multiply each weight by table[leaf, label]."""
+    for chunk in chunks_of(shard, n_shards, chunks):
         at = rows_in(chunk)
-        _look_up(table, leaves[at], channel[at], chunks.scratch[part, 0])
-        _multiply(chunks, chunk, chunks.scratch[part, 0], weight[at], units[at])
+        _look_up(table, leaves[at], labels[at], chunks.scratch[shard, 0])
+        _multiply(chunks, chunk, chunks.scratch[shard, 0], weight[at], quantized[at])
 
 
 @routine
-def _scale_part(
-    part: int, n_parts: int, chunks: Chunks, factor: float, weight: Floats, units: Ints
+def _scale_shard(
+    shard: int, n_shards: int, chunks: Chunks, factor: float, weight: Floats, quantized: Ints
 ) -> None:
-    factors = chunks.scratch[part, 0]
+    """Multiply each weight by `factor`."""
+    factors = chunks.scratch[shard, 0]
     for i in range(len(factors)):
         factors[i] = factor
-    for chunk in chunks_of(part, n_parts, chunks):
-        _multiply(chunks, chunk, factors, weight[rows_in(chunk)], units[rows_in(chunk)])
+    for chunk in chunks_of(shard, n_shards, chunks):
+        _multiply(chunks, chunk, factors, weight[rows_in(chunk)], quantized[rows_in(chunk)])
 
 
 @routine
-def _measure_part(
-    part: int,
-    n_parts: int,
+def _absolute_error_shard(
+    shard: int,
+    n_shards: int,
     chunks: Chunks,
     leaves: Rows,
     values: Floats,
     target: Floats,
     weight: Floats,
 ) -> None:
-    for chunk in chunks_of(part, n_parts, chunks):
+    """Write each chunk's weighted sum of absolute errors, and its largest, to chunks.sums."""
+    for chunk in chunks_of(shard, n_shards, chunks):
         at = rows_in(chunk)
-        misses = chunks.scratch[part, 0, : len(leaves[at])]
-        _miss(leaves[at], values, target[at], misses)
+        errors = chunks.scratch[shard, 0, : len(leaves[at])]
+        _write_abs_errors(leaves[at], values, target[at], errors)
         largest = 0.0
-        for miss in misses:
-            largest = max(largest, miss)
-        chunks.sums[0, chunk], chunks.sums[1, chunk] = dot(misses, weight[at]), largest
+        for error in errors:
+            largest = max(largest, error)
+        chunks.sums[0, chunk], chunks.sums[1, chunk] = dot(errors, weight[at]), largest
 
 
 @routine
-def _grow_part(
-    part: int,
-    n_parts: int,
+def _reweight_regression_shard(
+    shard: int,
+    n_shards: int,
     chunks: Chunks,
     leaves: Rows,
     values: Floats,
     target: Floats,
     rate: float,
     weight: Floats,
-    units: Ints,
+    quantized: Ints,
 ) -> None:
-    for chunk in chunks_of(part, n_parts, chunks):
+    """Multiply each weight by exp(rate * absolute error)."""
+    for chunk in chunks_of(shard, n_shards, chunks):
         at = rows_in(chunk)
-        factors = chunks.scratch[part, 0, : len(leaves[at])]
-        _miss(leaves[at], values, target[at], factors)
+        factors = chunks.scratch[shard, 0, : len(leaves[at])]
+        _write_abs_errors(leaves[at], values, target[at], factors)
         for i in range(len(factors)):
             factors[i] = exp(rate * factors[i])
-        _multiply(chunks, chunk, factors, weight[at], units[at])
+        _multiply(chunks, chunk, factors, weight[at], quantized[at])
 
 
 @step
-def _look_up(table: Floats, leaves: Rows, channel: Array, found: Floats) -> None:
+def _look_up(table: Floats, leaves: Rows, labels: Array, out: Floats) -> None:
     width = np.uint64(table.shape[1])
     for i in range(len(leaves)):
-        found[i] = table.flat[leaves[i] * width + channel[i]]
+        out[i] = table.flat[leaves[i] * width + labels[i]]
 
 
 @step
-def _miss(leaves: Rows, values: Floats, target: Floats, misses: Floats) -> None:
+def _write_abs_errors(leaves: Rows, values: Floats, target: Floats, errors: Floats) -> None:
     for i in range(len(leaves)):
-        misses[i] = abs(values.flat[leaves[i]] - target[i])
+        errors[i] = abs(values.flat[leaves[i]] - target[i])
 
 
 @step
-def _multiply(chunks: Chunks, chunk: int, factors: Floats, weight: Floats, units: Ints) -> None:
+def _multiply(chunks: Chunks, chunk: int, factors: Floats, weight: Floats, quantized: Ints) -> None:
     for i in range(len(weight)):
-        weight[i] = max(weight[i] * factors[i], _FLOOR)
-        units[i] = max(int(min(weight[i], MAX_TOTAL) * UNITS), 1)
+        weight[i] = max(weight[i] * factors[i], _MIN_WEIGHT)
+        quantized[i] = max(int(min(weight[i], MAX_TOTAL) * QUANTIZATION_SCALE), 1)
     chunks.sums[0, chunk], chunks.sums[1, chunk] = total(weight), dot(weight, weight)
 
 
-_weigh = in_parts(_weigh_part)
-_reweight = in_parts(_reweight_part)
-_scale = in_parts(_scale_part)
-_measure = in_parts(_measure_part)
-_grow = in_parts(_grow_part)
+_class_error = in_parts(_class_error_shard)
+_reweight_classes = in_parts(_reweight_classes_shard)
+_scale = in_parts(_scale_shard)
+_absolute_error = in_parts(_absolute_error_shard)
+_reweight_regression = in_parts(_reweight_regression_shard)

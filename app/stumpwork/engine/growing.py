@@ -9,27 +9,33 @@ from typing import NamedTuple
 import numpy as np
 
 from stumpwork.engine.arrays import Array, Ints, Rows
-from stumpwork.engine.binning import Binned, slots_of
-from stumpwork.engine.category_penalty import gain_per_category
+from stumpwork.engine.binning import Binned, bin_slice, count_columns
+from stumpwork.engine.category_penalty import category_penalty
+from stumpwork.engine.column_selection import find_best_split, next_random
 from stumpwork.engine.compiling import glue, kernel, step
-from stumpwork.engine.criteria import FEW_CATEGORIES, GINI, NO_LUCK, SQUARED_ERROR, Node
+from stumpwork.engine.criteria import (
+    GINI,
+    MAX_UNPENALIZED_CATEGORIES,
+    NOT_RANDOM,
+    SQUARED_ERROR,
+    NodeStats,
+)
 from stumpwork.engine.histogram import Batch, gather, sum_channels
-from stumpwork.engine.histogram_building import fill_node
-from stumpwork.engine.nodes import NO_HISTOGRAM, Layout, Space
-from stumpwork.engine.partitioning import deal_rows, label_rows, partition
+from stumpwork.engine.histogram_building import build_histogram
+from stumpwork.engine.partitioning import assign_leaves, assign_root_rows, partition_rows
 from stumpwork.engine.sample import Sample
-from stumpwork.engine.split_finding import Split
-from stumpwork.engine.split_predicate import to_sides
-from stumpwork.engine.splitting import best_split, next_random
+from stumpwork.engine.split_finding import NO_SPLIT, Split
+from stumpwork.engine.split_predicate import route_codes
 from stumpwork.engine.trees import CATEGORICAL, LEAF, MISSING_RIGHT
+from stumpwork.engine.workspace import NO_HISTOGRAM, GrowingTree, Workspace, row_slice
 
 UNLIMITED = 2**31 - 1
-OUT_OF_ROOM = -1
-_ROWS_FOR_THREADS = 2_000
+CATEGORIES_FULL = -1
+_MIN_ROWS_FOR_THREADS = 2_000
 
 
 class Growth(NamedTuple):
-    """The rules that a tree grows by."""
+    """A tree's hyperparameters. A limit that is not set is UNLIMITED."""
 
     criterion: int
     max_depth: int
@@ -43,174 +49,188 @@ class Growth(NamedTuple):
 
 @kernel
 def grow_nodes(
-    binned: Binned, sample: Sample, rows: Rows, root_is_filled: bool, growth: Growth, space: Space
+    binned: Binned, stats: Sample, rows: Rows, root_is_built: bool, growth: Growth, space: Workspace
 ) -> tuple[int, int]:
-    """Return how many nodes and category entries were used, or OUT_OF_ROOM and the need."""
-    layout, nodes = space.layout, space.layout.nodes
-    n_parts, threaded = len(layout.sides), len(rows) > _ROWS_FOR_THREADS
-    deal_rows(n_parts, threaded, rows, layout)
-    _start_node(layout, 0, 0, 1.0)
+    """Grow a tree on `rows`, writing space.tree and space.leaf_sums.
+
+    If root_is_built, space.histograms[0] already holds the root's. Returns the numbers of nodes and
+    of category entries used, or CATEGORIES_FULL and the number of entries needed.
+    """
+    tree, nodes = space.tree, space.tree.nodes
+    n_shards, threaded = tree.row_ranges.shape[1], len(rows) > _MIN_ROWS_FOR_THREADS
+    assign_root_rows(n_shards, threaded, rows, tree)
+    _init_node(tree, 0, 0, 1.0)
     for index in range(len(space.in_use)):
         space.in_use[index] = False
     if len(space.histograms):
-        nodes[0]["histogram"] = _take_histogram(space.in_use)
-        if not root_is_filled:
-            _fill(binned, sample, 0, space.histograms[0, :0], space)
+        nodes[0]["histogram"] = _acquire_histogram(space.in_use)
+        if not root_is_built:
+            _build_node_histogram(binned, stats, 0, space.histograms[0, :0], space)
 
-    n_nodes, n_examined, n_waiting, n_leaves, n_categories = 1, 0, 0, 0, 0
-    while n_examined < n_nodes or n_waiting:
-        if n_examined < n_nodes:
-            node = n_examined
-            n_examined += 1
-            # The next leaf's sums serve as working memory, and are right if this is that leaf.
-            split = _examine(binned, sample, node, space.leaf_sums[n_leaves], growth, space)
+    n_nodes, n_evaluated, n_splittable, n_leaves, n_categories = 1, 0, 0, 0, 0
+    while n_evaluated < n_nodes or n_splittable:
+        if n_evaluated < n_nodes:
+            node = n_evaluated
+            n_evaluated += 1
+            # The next leaf's sums serve as scratch, and are right if this is that leaf.
+            split = _evaluate_node(binned, stats, node, space.leaf_sums[n_leaves], growth, space)
             if split.column >= 0:
                 needed = n_categories + 1 + split.cut
-                if binned.bins.categorical[split.column] and needed > len(layout.categories):
-                    return OUT_OF_ROOM, needed
-                n_categories += _record(binned, node, split, n_categories, space)
-                space.waiting[n_waiting] = node
-                n_waiting += 1
+                if binned.bins.categorical[split.column] and needed > len(tree.categories):
+                    return CATEGORIES_FULL, needed
+                n_categories += _store_split(binned, node, split, n_categories, space)
+                space.splittable[n_splittable] = node
+                n_splittable += 1
                 continue
         else:
-            node = _next_to_split(nodes, space.waiting[:n_waiting], growth)
-            n_waiting -= 1
-            room = growth.max_leaf_nodes - (n_leaves + n_waiting + 1)
-            if room > 0:
+            node = _next_to_split(nodes, space.splittable[:n_splittable], growth)
+            n_splittable -= 1
+            leaves_left = growth.max_leaf_nodes - (n_leaves + n_splittable + 1)
+            if leaves_left > 0:
                 nodes[node]["child"] = n_nodes
                 n_nodes += 2
-                is_last = room == 1 or nodes[node]["depth"] + 1 >= growth.max_depth
+                is_last = leaves_left == 1 or nodes[node]["depth"] + 1 >= growth.max_depth
                 if is_last and nodes[node]["histogram"] != NO_HISTOGRAM:
                     _split_into_leaves(binned, node, n_leaves, space)
-                    n_examined += 2
+                    n_evaluated += 2
                     n_leaves += 2
                 else:
-                    partition(
-                        n_parts, nodes[node]["n_rows"] > _ROWS_FOR_THREADS, binned, node, layout
+                    partition_rows(
+                        n_shards, nodes[node]["n_rows"] > _MIN_ROWS_FOR_THREADS, binned, node, tree
                     )
-                    _start_children(layout, node)
-                    _pass_histogram_on(binned, sample, node, growth, space)
+                    _init_children(tree, node)
+                    _build_child_histograms(binned, stats, node, growth, space)
                 continue
-            _sum_node(binned, sample, node, space.leaf_sums[n_leaves], space)
+            _sum_node(binned, stats, node, space.leaf_sums[n_leaves], space)
         _make_leaf(node, n_leaves, space)
-        nodes[node]["holds_rows"] = True
+        nodes[node]["is_terminal"] = True
         n_leaves += 1
-    label_rows(n_parts, threaded, binned, n_nodes, layout)
+    assign_leaves(n_shards, threaded, binned, n_nodes, tree)
     return n_nodes, n_categories
 
 
 @step
-def _start_node(layout: Layout, node: int, depth: int, weight: float) -> None:
-    record = layout.nodes[node]
+def _init_node(tree: GrowingTree, node: int, depth: int, weight: float) -> None:
+    record = tree.nodes[node]
     record["depth"], record["weight"], record["n_rows"] = depth, weight, 0
-    record["histogram"], record["holds_rows"] = NO_HISTOGRAM, False
-    for part in range(len(layout.sides)):
-        record["n_rows"] += layout.shares[node, part, 1] - layout.shares[node, part, 0]
+    record["histogram"], record["is_terminal"] = NO_HISTOGRAM, False
+    for shard in range(tree.row_ranges.shape[1]):
+        record["n_rows"] += tree.row_ranges[node, shard, 1] - tree.row_ranges[node, shard, 0]
 
 
 @step
-def _start_children(layout: Layout, node: int) -> None:
-    record = layout.nodes[node]
+def _init_children(tree: GrowingTree, node: int) -> None:
+    record = tree.nodes[node]
     depth, left_weight = record["depth"] + 1, record["left_weight"]
-    _start_node(layout, record["child"], depth, left_weight)
-    _start_node(layout, record["child"] + 1, depth, record["weight"] - left_weight)
+    _init_node(tree, record["child"], depth, left_weight)
+    _init_node(tree, record["child"] + 1, depth, record["weight"] - left_weight)
 
 
 @step
-def _make_leaf(node: int, leaf: int, space: Space) -> None:
-    record = space.layout.nodes[node]
+def _make_leaf(node: int, leaf: int, space: Workspace) -> None:
+    record = space.tree.nodes[node]
     record["column"], record["child"], record["cut"], record["flags"] = LEAF, leaf, 0, 0
     _release_histogram(node, space)
 
 
 @step
-def _sum_node(binned: Binned, sample: Sample, node: int, totals: Ints, space: Space) -> Batch:
-    """Write its totals by channel. Without a histogram, that takes a batch of its rows."""
-    layout = space.layout
-    for each in range(len(totals)):
-        totals[each] = 0
-    kept = layout.nodes[node]["histogram"]
-    if kept != NO_HISTOGRAM:
-        for slot in range(binned.bins.offsets[1]):
-            for each in range(len(totals)):
-                totals[each] += space.histograms[kept, slot, each]
+def _sum_node(binned: Binned, stats: Sample, node: int, totals: Ints, space: Workspace) -> Batch:
+    """Write the node's sums by channel to `totals`.
+
+    A node without a histogram is summed from its rows, and the batch returned holds those.
+    """
+    tree = space.tree
+    for channel in range(len(totals)):
+        totals[channel] = 0
+    index = tree.nodes[node]["histogram"]
+    if index != NO_HISTOGRAM:
+        for bin_idx in range(binned.bins.offsets[1]):
+            for channel in range(len(totals)):
+                totals[channel] += space.histograms[index, bin_idx, channel]
         return space.batch
-    batch = _batch_of(node, layout, space.batch)
-    gather(sample, batch)
+    batch = _node_batch(node, tree, space.batch)
+    gather(stats, batch)
     sum_channels(totals, batch)
     return batch
 
 
 @step
-def _batch_of(node: int, layout: Layout, idle: Batch) -> Batch:
-    spare, channel, amount, moment, counting = idle
-    shares, n_rows = layout.shares[node], 0
-    if len(shares) == 1:
-        return Batch(layout.rows[shares[0, 0] : shares[0, 1]], channel, amount, moment, counting)
-    for part in range(len(shares)):
-        for row in layout.rows[shares[part, 0] : shares[part, 1]]:
-            spare[n_rows] = row
+def _node_batch(node: int, tree: GrowingTree, buffers: Batch) -> Batch:
+    """The node's rows from every shard, as a batch that is yet to be gathered."""
+    rows, labels, hessians, gradients, counts_rows = buffers
+    n_shards, n_rows = tree.row_ranges.shape[1], 0
+    if n_shards == 1:
+        return Batch(tree.rows[row_slice(tree, node, 0)], labels, hessians, gradients, counts_rows)
+    for shard in range(n_shards):
+        for row in tree.rows[row_slice(tree, node, shard)]:
+            rows[n_rows] = row
             n_rows += 1
-    return Batch(spare[:n_rows], channel, amount, moment, counting)
+    return Batch(rows[:n_rows], labels, hessians, gradients, counts_rows)
 
 
 @glue
-def _examine(
-    binned: Binned, sample: Sample, node: int, totals: Ints, growth: Growth, space: Space
+def _evaluate_node(
+    binned: Binned, stats: Sample, node: int, totals: Ints, growth: Growth, space: Workspace
 ) -> Split:
-    """Find the node's best split, if it is impure and large enough to have one."""
-    record = space.layout.nodes[node]
-    batch = _sum_node(binned, sample, node, totals, space)
+    """Write the node's `totals` and weight, and return its best split, or NO_SPLIT for a leaf."""
+    record = space.tree.nodes[node]
+    batch = _sum_node(binned, stats, node, totals, space)
     weight = n_channels = 0
     if growth.criterion == SQUARED_ERROR:
         weight, n_channels = totals[0], 2
     else:
-        for channel in range(len(totals) - batch.counting):
+        for channel in range(len(totals) - batch.counts_rows):
             space.channels[n_channels] = channel
             n_channels += totals[channel] != 0
             weight += totals[channel]
     record["weight"] = weight
     is_final = record["n_rows"] < 2 * growth.min_samples_leaf or record["depth"] >= growth.max_depth
-    if is_final or n_channels < 2 or (len(sample.moment) and _is_pure(sample, node, space.layout)):
-        return Split(-1, 0.0, 0, False, 0)
+    if is_final or n_channels < 2 or (len(stats.gradients) and _is_pure(stats, node, space.tree)):
+        return NO_SPLIT
 
-    by_chance = 0.0
-    if binned.bins.most_categories > FEW_CATEGORIES and growth.criterion in (GINI, SQUARED_ERROR):
-        by_chance = gain_per_category(sample, totals, weight, node, space.layout)
-    summary = Node(
+    penalty = 0.0
+    has_many_categories = binned.bins.max_categories > MAX_UNPENALIZED_CATEGORIES
+    if has_many_categories and growth.criterion in (GINI, SQUARED_ERROR):
+        penalty = category_penalty(stats, totals, weight, node, space.tree)
+    node_stats = NodeStats(
         totals,
         space.channels[:n_channels],
         weight,
         record["n_rows"],
         growth.criterion,
         growth.min_samples_leaf,
-        sample.regularization,
-        by_chance,
-        next_random(space.split.random_state) if growth.random_cuts else NO_LUCK,
+        stats.regularization,
+        penalty,
+        next_random(space.split.random_state) if growth.random_cuts else NOT_RANDOM,
     )
-    kept = record["histogram"]
-    histogram = space.leaf_sums[:0] if kept == NO_HISTOGRAM else space.histograms[kept]
+    index = record["histogram"]
+    histogram = space.leaf_sums[:0] if index == NO_HISTOGRAM else space.histograms[index]
     shuffle = node > 0 or growth.shuffle_root
-    return best_split(binned, histogram, batch, summary, growth.max_features, shuffle, space.split)
+    return find_best_split(
+        binned, histogram, batch, node_stats, growth.max_features, shuffle, space.split
+    )
 
 
 @step
-def _is_pure(sample: Sample, node: int, layout: Layout) -> bool:
-    if not len(sample.target):
+def _is_pure(stats: Sample, node: int, tree: GrowingTree) -> bool:
+    """Whether all of a regression node's targets are equal."""
+    if not len(stats.target):
         return False
     value = np.nan
-    for part in range(len(layout.sides)):
-        for row in layout.rows[layout.shares[node, part, 0] : layout.shares[node, part, 1]]:
-            if sample.target[row] != value and value == value:
+    for shard in range(tree.row_ranges.shape[1]):
+        for row in tree.rows[row_slice(tree, node, shard)]:
+            if stats.target[row] != value and value == value:
                 return False
-            value = sample.target[row]
+            value = stats.target[row]
     return True
 
 
 @step
-def _record(binned: Binned, node: int, split: Split, n_categories: int, space: Space) -> int:
+def _store_split(
+    binned: Binned, node: int, split: Split, n_categories: int, space: Workspace
+) -> int:
     """Write a split into its node, and return the number of category entries that it took."""
-    record, categories = space.layout.nodes[node], space.layout.categories
+    record, categories = space.tree.nodes[node], space.tree.categories
     record["column"], record["cut"], record["gain"] = split.column, split.cut, split.gain
     record["left_weight"], record["flags"] = split.left_weight, MISSING_RIGHT * split.missing_right
     if not binned.bins.categorical[split.column]:
@@ -219,76 +239,84 @@ def _record(binned: Binned, node: int, split: Split, n_categories: int, space: S
     record["cut"] = n_categories
     categories[n_categories] = split.cut
     for i in range(split.cut):
-        categories[n_categories + 1 + i] = space.split.scratch.listed[0, i]
+        categories[n_categories + 1 + i] = space.split.scratch.categories[0, i]
     return 1 + split.cut
 
 
 @step
-def _next_to_split(nodes: Array, waiting: Array, growth: Growth) -> int:
-    """Move the node to split next to the end of `waiting`, and return it."""
-    last = len(waiting) - 1
+def _next_to_split(nodes: Array, splittable: Array, growth: Growth) -> int:
+    """Move the node to split next to the end of `splittable`, and return it."""
+    last = len(splittable) - 1
     if growth.max_leaf_nodes != UNLIMITED:
         best = 0
-        for i in range(1, len(waiting)):
-            if nodes[waiting[i]]["gain"] > nodes[waiting[best]]["gain"] * (1 + 1e-9):
+        for i in range(1, len(splittable)):
+            if nodes[splittable[i]]["gain"] > nodes[splittable[best]]["gain"] * (1 + 1e-9):
                 best = i
-        waiting[best], waiting[last] = waiting[last], waiting[best]
-    return int(waiting[last])
+        splittable[best], splittable[last] = splittable[last], splittable[best]
+    return int(splittable[last])
 
 
 @step
-def _split_into_leaves(binned: Binned, node: int, left_leaf: int, space: Space) -> None:
-    """Their sums come from the histogram, so the rows need no partition."""
-    layout, record = space.layout, space.layout.nodes[node]
-    sums = space.histograms[record["histogram"]][slots_of(binned.bins, record["column"])]
-    sides, leaf_sums = layout.sides[0, : len(sums)], space.leaf_sums[left_leaf : left_leaf + 2]
-    for slot in range(len(sums)):
-        sides[slot] = slot
-    to_sides(sides, record["cut"], record["flags"], layout.categories, layout.marks[0])
+def _split_into_leaves(binned: Binned, node: int, left_leaf: int, space: Workspace) -> None:
+    """Make both children leaves. Their sums come from the histogram, so no rows are moved."""
+    tree, record = space.tree, space.tree.nodes[node]
+    sums = space.histograms[record["histogram"]][bin_slice(binned.bins, record["column"])]
+    goes_right = tree.goes_right[0, : len(sums)]
+    leaf_sums = space.leaf_sums[left_leaf : left_leaf + 2]
+    for bin_idx in range(len(sums)):
+        goes_right[bin_idx] = bin_idx
+    route_codes(goes_right, record["cut"], record["flags"], tree.categories, tree.category_table[0])
     for cell in range(leaf_sums.size):
         leaf_sums.flat[cell] = 0
-    for slot in range(len(sums)):
+    for bin_idx in range(len(sums)):
         for channel in range(sums.shape[1]):
-            leaf_sums[sides[slot], channel] += sums[slot, channel]
-    record["holds_rows"] = True
+            leaf_sums[goes_right[bin_idx], channel] += sums[bin_idx, channel]
+    record["is_terminal"] = True
     _release_histogram(node, space)
-    _start_children(layout, node)
+    _init_children(tree, node)
     _make_leaf(record["child"], left_leaf, space)
     _make_leaf(record["child"] + 1, left_leaf + 1, space)
 
 
 @glue
-def _pass_histogram_on(
-    binned: Binned, sample: Sample, node: int, growth: Growth, space: Space
+def _build_child_histograms(
+    binned: Binned, stats: Sample, node: int, growth: Growth, space: Workspace
 ) -> None:
-    """Sum the smaller child, and leave the parent's histogram less that to the larger."""
-    nodes = space.layout.nodes
-    kept = nodes[node]["histogram"]
-    if kept == NO_HISTOGRAM:
+    """Build the smaller child's histogram, and subtract it from the parent's for the larger.
+
+    Children get none if they are too small for it to pay, or if none is free.
+    """
+    nodes = space.tree.nodes
+    parent = nodes[node]["histogram"]
+    if parent == NO_HISTOGRAM:
         return
     smaller = np.int64(nodes[node]["child"])
     larger = smaller + 1
     if nodes[smaller]["n_rows"] > nodes[larger]["n_rows"]:
         smaller, larger = larger, smaller
-    n_tried = min(growth.max_features, len(binned.bins.high))
-    pays = nodes[larger]["n_rows"] * n_tried >= space.histograms[kept].size // 2
-    taken = _take_histogram(space.in_use) if pays else NO_HISTOGRAM
-    if taken == NO_HISTOGRAM:
+    n_tried = min(growth.max_features, count_columns(binned.bins))
+    is_worthwhile = nodes[larger]["n_rows"] * n_tried >= space.histograms[parent].size // 2
+    acquired = _acquire_histogram(space.in_use) if is_worthwhile else NO_HISTOGRAM
+    if acquired == NO_HISTOGRAM:
         _release_histogram(node, space)
         return
-    nodes[smaller]["histogram"], nodes[larger]["histogram"] = taken, kept
-    _fill(binned, sample, int(smaller), space.histograms[kept], space)
+    nodes[smaller]["histogram"], nodes[larger]["histogram"] = acquired, parent
+    _build_node_histogram(binned, stats, int(smaller), space.histograms[parent], space)
 
 
 @step
-def _fill(binned: Binned, sample: Sample, node: int, parent: Ints, space: Space) -> None:
-    layout = space.layout
-    histogram = space.histograms[layout.nodes[node]["histogram"]]
-    fill_node(histogram, parent, binned, sample, layout.rows, layout.shares[node], space.filling)
+def _build_node_histogram(
+    binned: Binned, stats: Sample, node: int, parent: Ints, space: Workspace
+) -> None:
+    tree = space.tree
+    histogram = space.histograms[tree.nodes[node]["histogram"]]
+    build_histogram(
+        histogram, parent, binned, stats, tree.rows, tree.row_ranges[node], space.builder
+    )
 
 
 @step
-def _take_histogram(in_use: Array) -> int:
+def _acquire_histogram(in_use: Array) -> int:
     for index in range(len(in_use)):
         if not in_use[index]:
             in_use[index] = True
@@ -297,6 +325,6 @@ def _take_histogram(in_use: Array) -> int:
 
 
 @step
-def _release_histogram(node: int, space: Space) -> None:
-    if space.layout.nodes[node]["histogram"] != NO_HISTOGRAM:
-        space.in_use[space.layout.nodes[node]["histogram"]] = False
+def _release_histogram(node: int, space: Workspace) -> None:
+    if space.tree.nodes[node]["histogram"] != NO_HISTOGRAM:
+        space.in_use[space.tree.nodes[node]["histogram"]] = False

@@ -1,7 +1,8 @@
-"""Fill a node's whole histogram on several threads.
+"""Build a node's whole histogram on several threads.
 
-Each part of the work owns a fixed share of the rows. For a large node it sums those, and the
-parts' sums are merged. For a small one, where merging would cost more, it takes some columns.
+Each shard owns a fixed range of the rows. For a large node it sums those, and the shards'
+histograms are merged. For a small one, where merging would cost more, it sums all the rows for some
+of the columns.
 """
 
 from typing import NamedTuple
@@ -9,84 +10,98 @@ from typing import NamedTuple
 import numpy as np
 
 from stumpwork.engine.arrays import Ints, Rows
-from stumpwork.engine.binning import Binned, Bins
+from stumpwork.engine.binning import Binned, Bins, count_columns
+from stumpwork.engine.chunks import shard_bounds
 from stumpwork.engine.compiling import Repeated, glue, in_parts, kernel, routine, step
-from stumpwork.engine.histogram import BLOCK, Packed, batch_of, columns_of, fill_columns, gather
+from stumpwork.engine.histogram import (
+    BATCH_ROWS,
+    PackedBins,
+    accumulate_columns,
+    batch_of,
+    columns_of_shard,
+    gather,
+)
 from stumpwork.engine.sample import Sample
 
-_CELLS_FOR_THREADS = 5_000
+_MIN_CELLS_FOR_THREADS = 5_000
 
 
-class Filling(NamedTuple):
-    packed: Packed
-    partial: Ints  # a histogram for each part
+class HistogramWorkspace(NamedTuple):
+    packed: PackedBins
+    shard_histograms: Ints  # (n_shards, n_bins, n_channels)
 
 
 @glue
-def fill_node(
+def build_histogram(
     histogram: Ints,
     parent: Ints,
     binned: Binned,
-    sample: Sample,
+    stats: Sample,
     rows: Rows,
-    shares: Ints,
-    filling: Filling,
+    row_ranges: Ints,
+    builder: HistogramWorkspace,
 ) -> None:
-    """Sum rows[start:end], for each (start, end) in shares. Take that from any `parent`."""
-    n_rows, n_parts = 0, len(shares)
-    for part in range(n_parts):
-        n_rows += shares[part, 1] - shares[part, 0]
-    n_columns = len(binned.bins.high)
-    threaded = n_rows * n_columns + histogram.size > _CELLS_FOR_THREADS
-    by_rows = n_parts > 1 and 2 * n_rows > histogram.size
-    _add_parts(n_parts, threaded, histogram, binned, sample, rows, shares, by_rows, filling)
-    partial = filling.partial[: n_parts * by_rows]
+    """Overwrite `histogram` with the sums of rows[start:end] over row_ranges, (n_shards, 2).
+
+    Unless `parent` is empty, the result is subtracted from it in place, leaving the sibling's.
+    """
+    n_rows, n_shards = 0, len(row_ranges)
+    for shard in range(n_shards):
+        n_rows += row_ranges[shard, 1] - row_ranges[shard, 0]
+    n_columns = count_columns(binned.bins)
+    threaded = n_rows * n_columns + histogram.size > _MIN_CELLS_FOR_THREADS
+    by_rows = n_shards > 1 and 2 * n_rows > histogram.size
+    _build(n_shards, threaded, histogram, binned, stats, rows, row_ranges, by_rows, builder)
+    shard_histograms = builder.shard_histograms[: n_shards * by_rows]
     if by_rows or len(parent):
-        _settle_parts(n_parts, threaded, histogram, parent, partial, binned.bins)
+        _merge(n_shards, threaded, histogram, parent, shard_histograms, binned.bins)
 
 
 @routine
-def _add_part(
-    part: int,
-    n_parts: int,
+def _build_shard(
+    shard: int,
+    n_shards: int,
     histogram: Ints,
     binned: Binned,
-    sample: Sample,
+    stats: Sample,
     rows: Rows,
-    shares: Ints,
+    row_ranges: Ints,
     by_rows: bool,
-    filling: Filling,
+    builder: HistogramWorkspace,
 ) -> None:
-    columns = range(len(binned.bins.high)) if by_rows else columns_of(part, n_parts, binned.bins)
-    sums = filling.partial[part] if by_rows else histogram
-    cells = sums[_slots(binned.bins, columns)]
+    """Sum the shard's rows into its own histogram if by_rows, else its columns into `histogram`."""
+    bins = binned.bins
+    columns = range(count_columns(bins)) if by_rows else columns_of_shard(shard, n_shards, bins)
+    sums = builder.shard_histograms[shard] if by_rows else histogram
+    cells = sums[_bin_range(bins, columns)]
     for cell in range(cells.size):
         cells.flat[cell] = 0
-    for share in range(part, part + 1) if by_rows else range(n_parts):
-        shared = rows[shares[share, 0] : shares[share, 1]]
-        for start in range(0, len(shared), BLOCK):
-            batch = batch_of(filling.packed, part, shared[start : start + BLOCK])
-            gather(sample, batch)
-            fill_columns(sums, binned, filling.packed, part, batch, columns)
+    for owner in range(shard, shard + 1) if by_rows else range(n_shards):
+        owned = rows[row_ranges[owner, 0] : row_ranges[owner, 1]]
+        for start in range(0, len(owned), BATCH_ROWS):
+            batch = batch_of(builder.packed, shard, owned[start : start + BATCH_ROWS])
+            gather(stats, batch)
+            accumulate_columns(sums, binned, builder.packed, shard, batch, columns)
 
 
 @routine
-def _settle_part(
-    part: int, n_parts: int, histogram: Ints, parent: Ints, partial: Ints, bins: Bins
+def _merge_shard(
+    shard: int, n_shards: int, histogram: Ints, parent: Ints, shard_histograms: Ints, bins: Bins
 ) -> None:
-    slots = _slots(bins, columns_of(part, n_parts, bins))
-    sums = histogram[slots]
-    for index in range(len(partial)):
-        more, kept = partial[index][slots], -np.int64(index > 0)
+    """In the shard's columns: histogram = sum of shard_histograms, if any; parent -= histogram."""
+    own_bins = _bin_range(bins, columns_of_shard(shard, n_shards, bins))
+    sums = histogram[own_bins]
+    for index in range(len(shard_histograms)):
+        addend, keep_mask = shard_histograms[index][own_bins], -np.int64(index > 0)
         for cell in range(sums.size):
-            sums.flat[cell] = (sums.flat[cell] & kept) + more.flat[cell]
-    rest = parent[slots]
-    for cell in range(rest.size):
-        rest.flat[cell] -= sums.flat[cell]
+            sums.flat[cell] = (sums.flat[cell] & keep_mask) + addend.flat[cell]
+    sibling = parent[own_bins]
+    for cell in range(sibling.size):
+        sibling.flat[cell] -= sums.flat[cell]
 
 
 @step
-def _slots(bins: Bins, columns: range) -> slice:
+def _bin_range(bins: Bins, columns: range) -> slice:
     return slice(bins.offsets[columns.start], bins.offsets[max(columns.start, columns.stop)])
 
 
@@ -96,58 +111,67 @@ class RootHistogram:
     Discrete AdaBoost only moves the weights of its mistakes, so this saves most of the work.
     """
 
-    def __init__(self, binned: Binned, filling: Filling) -> None:
-        self._binned, self._packed = binned, filling.packed
-        self._sums = np.zeros(filling.partial.shape, np.int64)
-        self._included = np.zeros(binned.codes.shape[1], np.int64)
-        self._update = Repeated(_update)
+    def __init__(self, binned: Binned, builder: HistogramWorkspace) -> None:
+        self._binned, self._packed = binned, builder.packed
+        self._sums = np.zeros(builder.shard_histograms.shape, np.int64)
+        self._last_weights = np.zeros(binned.codes.shape[1], np.int64)
+        self._update = Repeated(_update_root)
 
-    def write(self, sample: Sample, histogram: Ints) -> None:
-        self._update.call(histogram, self._sums, self._binned, sample, self._included, self._packed)
-        if self._packed.batches.counting:  # the first update counted every row
-            counted = self._packed.batches._replace(counting=False)
+    def write(self, stats: Sample, histogram: Ints) -> None:
+        """Overwrite `histogram` with the root's. Assumes the same labels on every call."""
+        self._update.call(
+            histogram, self._sums, self._binned, stats, self._last_weights, self._packed
+        )
+        if self._packed.batches.counts_rows:  # the first update counted every row
+            counted = self._packed.batches._replace(counts_rows=False)
             self._packed = self._packed._replace(batches=counted)
 
 
 @kernel
-def _update(
-    histogram: Ints, sums: Ints, binned: Binned, sample: Sample, included: Ints, packed: Packed
+def _update_root(
+    histogram: Ints,
+    sums: Ints,
+    binned: Binned,
+    stats: Sample,
+    last_weights: Ints,
+    packed: PackedBins,
 ) -> None:
+    """Bring `sums`, (n_shards, n_bins, n_channels), up to date, and total them in `histogram`."""
     threaded = len(sums) > 1
-    _update_parts(len(sums), threaded, sums, binned, sample, included, packed)
-    _settle_parts(len(sums), threaded, histogram, histogram[:0], sums, binned.bins)
+    _add_changes(len(sums), threaded, sums, binned, stats, last_weights, packed)
+    _merge(len(sums), threaded, histogram, histogram[:0], sums, binned.bins)
 
 
 @routine
-def _update_part(
-    part: int,
-    n_parts: int,
+def _add_changes_shard(
+    shard: int,
+    n_shards: int,
     sums: Ints,
     binned: Binned,
-    sample: Sample,
-    included: Ints,
-    packed: Packed,
+    stats: Sample,
+    last_weights: Ints,
+    packed: PackedBins,
 ) -> None:
-    """Add what has changed since `included` in one part's rows, and bring that up to date."""
-    rows, columns = packed.batches.rows[part], range(len(binned.bins.high))
-    row, end = len(included) * part // n_parts, len(included) * (part + 1) // n_parts
+    """Add the changes since last_weights to sums[shard], and update last_weights."""
+    rows, columns = packed.batches.rows[shard], range(count_columns(binned.bins))
+    row, end = shard_bounds(len(last_weights), shard, n_shards)
     while row < end:
         n_changed = np.uint64(0)
-        while row < end and n_changed < BLOCK * 3 // 4:
-            stop = min(end, row + BLOCK - int(np.int64(n_changed)))
+        while row < end and n_changed < BATCH_ROWS * 3 // 4:
+            stop = min(end, row + BATCH_ROWS - int(np.int64(n_changed)))
             for each in range(np.uint64(row), np.uint64(stop)):
-                has_changed = sample.amount[each] != included[each]
+                has_changed = stats.hessians[each] != last_weights[each]
                 rows[n_changed] = each
                 n_changed += np.uint64(has_changed)
             row = stop
-        batch = batch_of(packed, part, rows[:n_changed])
-        gather(sample, batch)
+        batch = batch_of(packed, shard, rows[:n_changed])
+        gather(stats, batch)
         for i in range(len(batch.rows)):
-            batch.amount[i] -= included[rows[i]]
+            batch.hessians[i] -= last_weights[rows[i]]
         for i in range(len(batch.rows)):
-            included[rows[i]] = sample.amount[rows[i]]
-        fill_columns(sums[part], binned, packed, part, batch, columns)
+            last_weights[rows[i]] = stats.hessians[rows[i]]
+        accumulate_columns(sums[shard], binned, packed, shard, batch, columns)
 
 
-_add_parts, _settle_parts = in_parts(_add_part), in_parts(_settle_part)
-_update_parts = in_parts(_update_part)
+_build, _merge = in_parts(_build_shard), in_parts(_merge_shard)
+_add_changes = in_parts(_add_changes_shard)

@@ -1,4 +1,4 @@
-"""What kernels need and numba has no words for. LLVM has these for every processor."""
+"""LLVM operations that numba does not expose. All are portable across processors."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-COUNTED = 64
+COUNT_BELOW_WIDTH = 64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _BOUND = (types.int64, types.int64, types.int64)
 
@@ -33,14 +33,14 @@ def add_pair(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
 
 @_intrinsic
 def count_below(_: Any, array: Any, value: Any) -> Any:
-    """How many of the first COUNTED 15-bit numbers in a uint16 array are below the value."""
+    """How many of a uint16 array's first COUNT_BELOW_WIDTH 15-bit numbers are below `value`."""
 
     def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        kind = ir.VectorType(ir.IntType(16), COUNTED)
+        kind = ir.VectorType(ir.IntType(16), COUNT_BELOW_WIDTH)
         first = _element(context, builder, array, values[0], _INT64(0))
         numbers = builder.load(builder.bitcast(first, kind.as_pointer()), align=2)
         one = builder.insert_element(kind(None), values[1], _INT32(0))
-        copies = builder.shuffle_vector(one, one, ir.VectorType(_INT32, COUNTED)(None))
+        copies = builder.shuffle_vector(one, one, ir.VectorType(_INT32, COUNT_BELOW_WIDTH)(None))
         return builder.ctpop(builder.bitcast(builder.icmp_signed("<", numbers, copies), _INT64))
 
     return types.int64(array, types.uint16), build
@@ -62,7 +62,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def bind(typing: Any, task: Any, arguments: Any) -> Any:
-    """Two addresses from which `call_bound` makes the call task(part, n_parts, *arguments).
+    """Two addresses from which `call_bound` makes the call task(shard, n_shards, *arguments).
 
     They are valid until the calling function returns.
     """
@@ -74,11 +74,11 @@ def bind(typing: Any, task: Any, arguments: Any) -> Any:
         entry = ir.Function(builder.module, kind, builder.module.get_unique_name("bound"))
         entry.linkage = "internal"
         inside = ir.IRBuilder(entry.append_basic_block())
-        part, n_parts, address = convention.decode_arguments(inside, _BOUND, entry)
+        shard, n_shards, address = convention.decode_arguments(inside, _BOUND, entry)
         given = cgutils.unpack_tuple(inside, inside.load(inside.inttoptr(address, stored.type)))
         casts = zip(given, arguments, called.args[2:], strict=True)
         cast = [context.cast(inside, *each) for each in casts]
-        context.get_function(task, called)(inside, [part, n_parts, *cast])
+        context.get_function(task, called)(inside, [shard, n_shards, *cast])
         convention.return_native_none(inside)
         addresses = [builder.ptrtoint(each, _INT64) for each in (entry, stored)]
         return context.make_tuple(builder, signature.return_type, addresses)
@@ -87,7 +87,7 @@ def bind(typing: Any, task: Any, arguments: Any) -> Any:
 
 
 @_intrinsic
-def call_bound(_: Any, entry: Any, part: Any, n_parts: Any, arguments: Any) -> Any:
+def call_bound(_: Any, entry: Any, shard: Any, n_shards: Any, arguments: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, values: Any) -> None:
         kind = context.call_conv.get_function_type(types.void, _BOUND)
         function = builder.inttoptr(values[0], kind.as_pointer())

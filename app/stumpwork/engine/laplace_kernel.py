@@ -11,17 +11,20 @@ _LANDMARKS_IN_CACHE = 256
 
 def laplace_kernel(points: Floats, landmarks: Floats) -> Floats:
     """From (n_points, n_axes) and (n_axes, n_landmarks), shape (n_points, n_landmarks)."""
-    found = np.zeros((len(points), landmarks.shape[1]))
-    _find(np.ascontiguousarray(points), np.ascontiguousarray(landmarks), found)
-    return found
+    out = np.zeros((len(points), landmarks.shape[1]))
+    _laplace_kernel(np.ascontiguousarray(points), np.ascontiguousarray(landmarks), out)
+    return out
 
 
 @kernel
-def _find(points: Floats, landmarks: Floats, found: Floats) -> None:
-    """Differences and not a matrix product, which would lose half the digits of a near miss."""
+def _laplace_kernel(points: Floats, landmarks: Floats, out: Floats) -> None:
+    """Write the kernel to `out`, which must start at zero.
+
+    Distances come from differences: a matrix product would lose half the digits of small ones.
+    """
     for start in range(0, landmarks.shape[1], _LANDMARKS_IN_CACHE):
         for row in range(len(points)):
-            squares = found[row, start : start + _LANDMARKS_IN_CACHE]
+            squares = out[row, start : start + _LANDMARKS_IN_CACHE]
             for axis in range(len(landmarks)):
                 here, there = points[row, axis], landmarks[axis, start:]
                 for i in range(len(squares)):

@@ -1,12 +1,15 @@
-"""Work out what a grown tree's leaves predict, from the rows that reached them."""
+"""Compute a grown tree's leaf values from the training rows that reached them.
+
+Only `rows` count. leaf_of_row, the targets and the weights are indexed by row number.
+"""
 
 from functools import lru_cache
 
 import numpy as np
 
-from stumpwork.engine.arithmetic import weighted_quantile
 from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.compiling import kernel
+from stumpwork.engine.quantile import weighted_quantile
 from stumpwork.engine.sample import Targets
 from stumpwork.engine.trees import MOST_UNSHARED_CLASSES, Trees, with_values
 
@@ -22,16 +25,16 @@ def class_weights(
 
 def means(leaf_of_row: Rows, n_leaves: int, rows: Rows, targets: Targets, weight: Floats) -> Floats:
     """The weighted mean in each leaf, shape (n_leaves, 1). Equal targets give just that value."""
-    # Where leaves are few, rows take turns between copies of their sums, and so need not queue.
+    # With few leaves, rows rotate over four copies of the sums, so that additions can overlap.
     anchors, sums = np.full(n_leaves, np.nan), np.zeros((n_leaves, 4 if n_leaves < 128 else 1, 2))
-    _sum_offsets(leaf_of_row, rows, targets.values, weight, anchors, sums)
-    offsets, weights = np.einsum("ijk->ki", sums)
-    mean: Floats = anchors + offsets / weights
+    _sum_deviations(leaf_of_row, rows, targets.values, weight, anchors, sums)
+    deviations, weights = np.einsum("ijk->ki", sums)
+    mean: Floats = anchors + deviations / weights
     return mean[:, None]
 
 
 def votes(sums: Ints) -> Floats:
-    """A 1 for each leaf's heaviest class. A tie, to within rounding, goes to the first."""
+    """One-hot rows for each leaf's heaviest class. A tie, to within rounding, goes to the first."""
     values = np.zeros(sums.shape)
     _vote(np.ascontiguousarray(sums), values)
     return values
@@ -39,6 +42,7 @@ def votes(sums: Ints) -> Floats:
 
 @kernel
 def _vote(sums: Ints, values: Floats) -> None:
+    """Set the ones in `values`, which must start at zero. Both are (n_leaves, n_classes)."""
     for leaf in range(len(sums)):
         heaviest = voted = 0
         for weight in sums[leaf]:
@@ -48,23 +52,23 @@ def _vote(sums: Ints, values: Floats) -> None:
         values[leaf, voted] = 1
 
 
-def with_shares(tree: Trees, shares: Floats) -> tuple[Trees, Rows]:
-    """Give leaves their class shares. Pure leaves, which are most, share one row per class.
+def with_shares(tree: Trees, proportions: Floats) -> tuple[Trees, Rows]:
+    """Give leaves their class proportions. Pure leaves, which are most, share a row per class.
 
-    Returns the tree and the row of values that each leaf got.
+    proportions is (n_leaves, n_classes). Returns the tree and the row of values that each leaf got.
     """
-    n_leaves, n_classes = shares.shape
-    heaviest = shares.argmax(axis=1)
-    mixed = np.flatnonzero(shares[np.arange(n_leaves), heaviest] != 1)
-    if n_classes > MOST_UNSHARED_CLASSES and not len(mixed):
-        classes = heaviest.astype(np.uint32)
+    n_leaves, n_classes = proportions.shape
+    majority = proportions.argmax(axis=1)
+    impure = np.flatnonzero(proportions[np.arange(n_leaves), majority] != 1)
+    if n_classes > MOST_UNSHARED_CLASSES and not len(impure):
+        classes = majority.astype(np.uint32)
         return with_values(tree, _pure_leaves(n_classes), classes), classes
-    is_used = np.bincount(heaviest, minlength=n_classes) > 0
-    value_of_leaf = (is_used.cumsum() - 1).astype(np.uint32)[heaviest]
+    is_used = np.bincount(majority, minlength=n_classes) > 0
+    value_of_leaf = (is_used.cumsum() - 1).astype(np.uint32)[majority]
     pure = np.zeros((is_used.sum(), n_classes))
     pure[np.arange(len(pure)), is_used] = 1
-    value_of_leaf[mixed] = len(pure) + np.arange(len(mixed))
-    return with_values(tree, np.vstack([pure, shares[mixed]]), value_of_leaf), value_of_leaf
+    value_of_leaf[impure] = len(pure) + np.arange(len(impure))
+    return with_values(tree, np.vstack([pure, proportions[impure]]), value_of_leaf), value_of_leaf
 
 
 @lru_cache(maxsize=1)
@@ -75,17 +79,22 @@ def _pure_leaves(n_classes: int) -> Floats:
 
 @kernel
 def _sum_by_leaf(
-    leaf_of_row: Rows, rows: Rows, channel: Array, weight: Floats, sums: Floats
+    leaf_of_row: Rows, rows: Rows, labels: Array, weight: Floats, sums: Floats
 ) -> None:
+    """Add each row's weight to sums[leaf, label]. labels is uint16."""
     for row in rows:
-        sums[leaf_of_row[row], channel[row]] += weight[row]
+        sums[leaf_of_row[row], labels[row]] += weight[row]
 
 
 @kernel
-def _sum_offsets(
+def _sum_deviations(
     leaf_of_row: Rows, rows: Rows, target: Floats, weight: Floats, anchors: Floats, sums: Floats
 ) -> None:
-    """Sum each leaf's distances from one of its own targets, and its weights."""
+    """Set anchors[leaf], which starts as NaN, to one of the leaf's own targets.
+
+    Then add each row's weighted deviation from it, and its weight, to `sums`: (n_leaves, n_copies,
+    2), where n_copies is a power of two.
+    """
     n_unset = len(anchors)
     for row in rows:
         n_unset -= np.isnan(anchors[leaf_of_row[row]])
@@ -95,19 +104,20 @@ def _sum_offsets(
     last_copy = np.uint32(sums.shape[1] - 1)
     for row in rows:
         leaf = leaf_of_row[row]
-        offset, of_leaf = weight[row] * (target[row] - anchors[leaf]), sums[leaf, row & last_copy]
-        of_leaf[0], of_leaf[1] = of_leaf[0] + offset, of_leaf[1] + weight[row]
+        deviation = weight[row] * (target[row] - anchors[leaf])
+        of_leaf = sums[leaf, row & last_copy]
+        of_leaf[0], of_leaf[1] = of_leaf[0] + deviation, of_leaf[1] + weight[row]
 
 
 def quantiles(
     leaf_of_row: Rows, n_leaves: int, rows: Rows, values: Floats, weight: Floats, level: float
 ) -> Floats:
     """The weighted quantile of the values in each leaf."""
-    found, spare = np.empty(n_leaves), np.empty((3, len(rows)))
+    out, scratch = np.empty(n_leaves), np.empty((3, len(rows)))
     _find_quantiles(
-        leaf_of_row, rows, values, weight, level, np.zeros(n_leaves + 1, np.int64), spare, found
+        leaf_of_row, rows, values, weight, level, np.zeros(n_leaves + 1, np.int64), scratch, out
     )
-    return found
+    return out
 
 
 @kernel
@@ -118,21 +128,25 @@ def _find_quantiles(
     weight: Floats,
     level: float,
     ends: Ints,
-    spare: Floats,
-    found: Floats,
+    scratch: Floats,
+    out: Floats,
 ) -> None:
+    """Group the rows by leaf with a counting sort, and write each leaf's quantile to `out`.
+
+    `ends` is n_leaves + 1 zeros, and scratch is (3, len(rows)). Assumes that no leaf is empty.
+    """
     for row in rows:
         ends[leaf_of_row[row] + 1] += 1
-    for leaf in range(len(found)):
+    for leaf in range(len(out)):
         ends[leaf + 1] += ends[leaf]
     for row in rows:
         at = np.uint64(ends[leaf_of_row[row]])
-        spare[0, at], spare[1, at] = values[row], weight[row]
+        scratch[0, at], scratch[1, at] = values[row], weight[row]
         ends[leaf_of_row[row]] += 1
-    for leaf in range(len(found)):
-        part, total = slice(ends[leaf - 1] if leaf else 0, ends[leaf]), 0.0
-        for each in spare[1, part]:
+    for leaf in range(len(out)):
+        span, total = slice(ends[leaf - 1] if leaf else 0, ends[leaf]), 0.0
+        for each in scratch[1, span]:
             total += each
-        found[leaf] = weighted_quantile(
-            spare[0, part], spare[1, part], level * total, spare[2, :256]
+        out[leaf] = weighted_quantile(
+            scratch[0, span], scratch[1, span], level * total, scratch[2, :256]
         )

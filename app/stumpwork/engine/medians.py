@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stumpwork.engine.arithmetic import weighted_quantile
 from stumpwork.engine.arrays import Array, Floats, Rows
 from stumpwork.engine.binning import Binned
-from stumpwork.engine.chunks import usable_threads
+from stumpwork.engine.chunks import shard_bounds, usable_threads
 from stumpwork.engine.compiling import in_parts, kernel, routine, step
 from stumpwork.engine.predictor import find_leaves
+from stumpwork.engine.quantile import weighted_quantile
 from stumpwork.engine.threads import over_rows
 from stumpwork.engine.trees import Trees
 
@@ -19,16 +19,17 @@ _BUCKETS = 48
 
 
 def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
+    """Each row's weighted median of the trees' outputs, shape (n_rows, 1)."""
     medians = np.empty((binned.codes.shape[1], 1))
     block_size = max(_LEAVES_PER_BLOCK // trees.n_trees, 64)
     half = float(weights.cumsum()[-1]) / 2
 
     def find(first: int, end: int) -> None:
-        spare = np.empty((3, trees.n_trees))
+        scratch = np.empty((3, trees.n_trees))
         for start in range(first, end, block_size):
             block = slice(start, min(start + block_size, end))
             leaves = find_leaves(trees, Binned(binned.codes[:, block].copy(), binned.bins))
-            _find_medians(leaves.T.copy(), trees.values, weights, half, spare, medians[block])
+            _find_medians(leaves.T.copy(), trees.values, weights, half, scratch, medians[block])
 
     over_rows(find, len(medians), block_size // 4)
     return medians
@@ -36,12 +37,13 @@ def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
 
 @kernel
 def _find_medians(
-    leaves: Rows, values: Floats, weights: Floats, half: float, spare: Floats, medians: Floats
+    leaves: Rows, values: Floats, weights: Floats, half: float, scratch: Floats, medians: Floats
 ) -> None:
+    """Write `medians`, (n_rows, 1). leaves is (n_rows, n_trees), and scratch (3, n_trees)."""
     for row in range(len(leaves)):
         for tree in range(len(weights)):
-            spare[0, tree], spare[1, tree] = values.flat[leaves[row, tree]], weights[tree]
-        medians[row, 0] = weighted_quantile(spare[0], spare[1], half, spare[2, :_BUCKETS])
+            scratch[0, tree], scratch[1, tree] = values.flat[leaves[row, tree]], weights[tree]
+        medians[row, 0] = weighted_quantile(scratch[0], scratch[1], half, scratch[2, :_BUCKETS])
 
 
 class _Heaps(NamedTuple):
@@ -50,17 +52,17 @@ class _Heaps(NamedTuple):
     The upper heap holds negated outputs, so that it is a max-heap too.
     """
 
-    outputs: Floats
-    trees: Array
-    n_lower: Array
+    outputs: Floats  # (n_rows, capacity)
+    trees: Array  # uint16, likewise: the tree that gave each output
+    n_lower: Array  # the size of the lower heap, whose top is the median
     lower_weight: Floats
 
 
 class RunningMedian:
-    """Two heaps make a round cost log(rounds) a row, where starting again would cost rounds."""
+    """Each row's median as trees are added. Two heaps make a round cost log(rounds) a row."""
 
     def __init__(self, n_rows: int, threads: int = 1) -> None:
-        self._n_parts = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
+        self._n_shards = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
         self._weights = np.empty(0)
         self._total = 0.0
         self._heaps = _Heaps(
@@ -79,21 +81,24 @@ class RunningMedian:
         self._total += weight
         outputs, trees, *counts = self._heaps
         if len(self._weights) > outputs.shape[1]:
-            room = 2 * outputs.shape[1] + 25
+            capacity = 2 * outputs.shape[1] + 25
             self._heaps = _Heaps(
-                _widened(outputs, counts[0], room), _widened(trees, counts[0], room), *counts
+                _resized(outputs, counts[0], capacity),
+                _resized(trees, counts[0], capacity),
+                *counts,
             )
-        _add(self._n_parts, True, leaves, values, self._weights, self._total / 2, self._heaps)
+        _add(self._n_shards, True, leaves, values, self._weights, self._total / 2, self._heaps)
 
 
-def _widened(heaps: Array, n_lower: Array, room: int) -> Array:
-    wider = np.empty((len(heaps), room), heaps.dtype)
+def _resized(heaps: Array, n_lower: Array, capacity: int) -> Array:
+    wider = np.empty((len(heaps), capacity), heaps.dtype)
     _move_heaps(heaps, n_lower, wider)
     return wider
 
 
 @kernel
 def _move_heaps(heaps: Array, n_lower: Array, wider: Array) -> None:
+    """Copy each row's two heaps to the two ends of the same row of `wider`."""
     gap = wider.shape[1] - heaps.shape[1]
     for row in range(len(heaps)):
         for i in range(heaps.shape[1]):
@@ -101,17 +106,19 @@ def _move_heaps(heaps: Array, n_lower: Array, wider: Array) -> None:
 
 
 @routine
-def _add_part(
-    part: int,
-    n_parts: int,
+def _add_shard(
+    shard: int,
+    n_shards: int,
     leaves: Rows,
     values: Floats,
     weights: Floats,
     half: float,
     heaps: _Heaps,
 ) -> None:
+    """Push the last tree's outputs, values[leaves], and rebalance the heaps around `half`."""
     n_all, tree = len(weights), len(weights) - 1
-    for row in range(len(leaves) * part // n_parts, len(leaves) * (part + 1) // n_parts):
+    start, end = shard_bounds(len(leaves), shard, n_shards)
+    for row in range(start, end):
         lower = heaps.outputs[row], heaps.trees[row]
         upper = heaps.outputs[row, ::-1], heaps.trees[row, ::-1]
         n_lower, below = heaps.n_lower[row], heaps.lower_weight[row]
@@ -135,7 +142,7 @@ def _add_part(
         heaps.n_lower[row], heaps.lower_weight[row] = n_lower, below
 
 
-_add = in_parts(_add_part)
+_add = in_parts(_add_shard)
 
 
 @step

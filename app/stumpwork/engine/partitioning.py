@@ -1,69 +1,77 @@
-"""Send rows to their nodes, each part its own share."""
+"""Keep each node's rows together in `GrowingTree.rows`. Each shard moves only its own."""
 
 import numpy as np
 
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.binning import Binned, read_codes
+from stumpwork.engine.chunks import shard_bounds
 from stumpwork.engine.compiling import in_parts, routine, step
-from stumpwork.engine.nodes import Layout
-from stumpwork.engine.split_predicate import to_sides
+from stumpwork.engine.split_predicate import route_codes
 from stumpwork.engine.trees import LEAF
+from stumpwork.engine.workspace import GrowingTree, row_slice
 
 
 @routine
-def _deal_part(part: int, n_parts: int, rows: Rows, layout: Layout) -> None:
-    """Give the root its rows."""
-    start, end = len(rows) * part // n_parts, len(rows) * (part + 1) // n_parts
-    layout.shares[0, part, 0], layout.shares[0, part, 1] = start, end
-    _copy(rows[start:end], layout.rows[start:end])
+def _assign_root_shard(shard: int, n_shards: int, rows: Rows, tree: GrowingTree) -> None:
+    """Copy `rows` into tree.rows, and write the root's row_ranges."""
+    start, end = shard_bounds(len(rows), shard, n_shards)
+    tree.row_ranges[0, shard, 0], tree.row_ranges[0, shard, 1] = start, end
+    _copy(rows[start:end], tree.rows[start:end])
 
 
 @routine
-def _partition_part(part: int, n_parts: int, binned: Binned, node: int, layout: Layout) -> None:
-    """Move the left child's rows to the front, keeping their order."""
-    start, end = layout.shares[node, part, 0], layout.shares[node, part, 1]
-    rows, spare = layout.rows[start:end], layout.spare[start:end]
-    sides = layout.sides[part]
-    _find_sides(binned, node, rows, part, layout)
+def _partition_shard(
+    shard: int, n_shards: int, binned: Binned, node: int, tree: GrowingTree
+) -> None:
+    """Move the left child's rows to the front, stably, and write both children's row_ranges."""
+    start, end = tree.row_ranges[node, shard, 0], tree.row_ranges[node, shard, 1]
+    rows, right_rows = tree.rows[start:end], tree.row_buffer[start:end]
+    goes_right = tree.goes_right[shard]
+    _apply_split(binned, node, rows, shard, tree)
     n_left = n_right = np.uint64(0)
     for i in range(len(rows)):
-        row, right = rows[i], np.uint64(sides[i])
+        row, right = rows[i], np.uint64(goes_right[i])
         # Writing to both sides costs less than a branch that cannot be predicted.
         rows[n_left] = row
-        spare[n_right] = row
+        right_rows[n_right] = row
         n_right += right
         n_left += np.uint64(1) - right
-    _copy(spare[:n_right], rows[n_left:])
-    left, middle = layout.nodes[node]["child"], start + np.int64(n_left)
-    layout.shares[left, part, 0], layout.shares[left, part, 1] = start, middle
-    layout.shares[left + 1, part, 0], layout.shares[left + 1, part, 1] = middle, end
+    _copy(right_rows[:n_right], rows[n_left:])
+    left, middle = tree.nodes[node]["child"], start + np.int64(n_left)
+    tree.row_ranges[left, shard, 0], tree.row_ranges[left, shard, 1] = start, middle
+    tree.row_ranges[left + 1, shard, 0], tree.row_ranges[left + 1, shard, 1] = middle, end
 
 
 @routine
-def _label_part(part: int, n_parts: int, binned: Binned, n_nodes: int, layout: Layout) -> None:
-    """Note each row's leaf, once the tree is grown."""
+def _assign_leaves_shard(
+    shard: int, n_shards: int, binned: Binned, n_nodes: int, tree: GrowingTree
+) -> None:
+    """Write tree.leaf_of_row, once the tree is grown."""
     for node in range(n_nodes):
-        record = layout.nodes[node]
-        if not record["holds_rows"]:
+        record = tree.nodes[node]
+        if not record["is_terminal"]:
             continue
-        rows = layout.rows[layout.shares[node, part, 0] : layout.shares[node, part, 1]]
+        rows = tree.rows[row_slice(tree, node, shard)]
         if record["column"] == LEAF:
             leaf = record["child"]
             for row in rows:
-                layout.leaf_of_row[row] = leaf
+                tree.leaf_of_row[row] = leaf
         else:
-            left_leaf = layout.nodes[record["child"]]["child"]
-            sides = layout.sides[part]
-            _find_sides(binned, node, rows, part, layout)
+            left_leaf = tree.nodes[record["child"]]["child"]
+            goes_right = tree.goes_right[shard]
+            _apply_split(binned, node, rows, shard, tree)
             for i in range(len(rows)):
-                layout.leaf_of_row[rows[i]] = left_leaf + sides[i]
+                tree.leaf_of_row[rows[i]] = left_leaf + goes_right[i]
 
 
 @step
-def _find_sides(binned: Binned, node: int, rows: Rows, part: int, layout: Layout) -> None:
-    record, sides = layout.nodes[node], layout.sides[part, : len(rows)]
-    read_codes(binned, record["column"], rows, sides)
-    to_sides(sides, record["cut"], record["flags"], layout.categories, layout.marks[part])
+def _apply_split(binned: Binned, node: int, rows: Rows, shard: int, tree: GrowingTree) -> None:
+    """Write the side of rows[i] at the node's split to tree.goes_right[shard, i]."""
+    record, goes_right = tree.nodes[node], tree.goes_right[shard, : len(rows)]
+    read_codes(binned, record["column"], rows, goes_right)
+    route_codes(
+        goes_right, record["cut"], record["flags"], tree.categories, tree.category_table[shard]
+    )
 
 
 @step
@@ -72,6 +80,6 @@ def _copy(source: Rows, target: Rows) -> None:
         target[i] = source[i]
 
 
-deal_rows = in_parts(_deal_part)
-partition = in_parts(_partition_part)
-label_rows = in_parts(_label_part)
+assign_root_rows = in_parts(_assign_root_shard)
+partition_rows = in_parts(_partition_shard)
+assign_leaves = in_parts(_assign_leaves_shard)

@@ -8,30 +8,30 @@ from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.engine.binning import Binned
 from stumpwork.engine.compiling import kernel, step
 from stumpwork.engine.intrinsics import add_pair
-from stumpwork.engine.routing import (
-    BLOCK,
-    LEAF_BIT,
-    STEP,
-    Nodes,
-    Scratch,
-    descend,
-    is_small,
-    sweep,
-    walk,
-)
-from stumpwork.engine.split_predicate import empty_marks
+from stumpwork.engine.split_predicate import empty_category_table
 from stumpwork.engine.threads import over_rows
+from stumpwork.engine.traversal import (
+    BLOCK_ROWS,
+    LEAF_BIT,
+    PACKED_NODE,
+    TraversalScratch,
+    Tree,
+    is_small_tree,
+    traverse_by_level,
+    traverse_by_node,
+    traverse_row,
+)
 from stumpwork.engine.trees import Trees
 
-# Rows to a large tree before the next takes over: it needs many to repay being fetched.
-_STRETCH = 32 * BLOCK
-_FEWEST_ROWS = 8
-# A walk first lays the tree out, which has to pay, and in memory that is only touched as needed.
-_NODES_PER_ROW = 40
-_MOST_STEPS = 2**23
+# Rows sent down a large tree at once: it takes many to repay loading it into the cache.
+_LARGE_TREE_ROWS = 32 * BLOCK_ROWS
+_MIN_BLOCK_ROWS = 8
+# traverse_by_level first packs the tree's nodes, which only pays for enough rows.
+_MAX_NODES_PER_ROW = 40
+_MAX_PACKED_NODES = 2**23  # pages that are never touched cost nothing
 _STEPS_PER_THREAD = 200_000
 _ALL_ROWS = np.empty(0, np.uint32)
-_of_thread = threading.local()
+_thread_local = threading.local()
 
 
 def find_leaves(trees: Trees, binned: Binned, rows: Rows = _ALL_ROWS) -> Rows:
@@ -43,9 +43,9 @@ def find_leaves(trees: Trees, binned: Binned, rows: Rows = _ALL_ROWS) -> Rows:
 
 
 def sum_leaf_values(trees: Trees, weights: Floats, binned: Binned) -> Floats:
-    """Each row's weighted sum, in the trees' order, shape (n_turns, n_rows, n_outputs).
+    """Each row's weighted sum of leaf values, shape (trees_per_round, n_rows, n_outputs).
 
-    There is a weight for each round. A round's trees take turns, each adding to its own sums.
+    `weights` has one entry a round. The k-th tree of every round adds to the k-th sums, in order.
     """
     n_rows = binned.codes.shape[1]
     sums = np.zeros((trees.n_trees // len(weights), n_rows, trees.values.shape[1]))
@@ -57,23 +57,30 @@ def sum_leaf_values(trees: Trees, weights: Floats, binned: Binned) -> Floats:
     return sums
 
 
-def _scratch() -> Scratch:
-    if not hasattr(_of_thread, "scratch"):
-        pending, rows, at = np.empty((3, BLOCK), np.uint32)
-        steps, found = np.empty(_MOST_STEPS, STEP), np.empty(_STRETCH, np.uint32)
-        masks, places = np.empty(_MOST_STEPS, np.uint32), np.empty(BLOCK, np.uint8)
-        _of_thread.scratch = Scratch(steps, masks, pending, rows, at, found, places, empty_marks())
-    scratch: Scratch = _of_thread.scratch
+def _scratch() -> TraversalScratch:
+    """This thread's own, allocated on first use."""
+    if not hasattr(_thread_local, "scratch"):
+        pending, rows, current = np.empty((3, BLOCK_ROWS), np.uint32)
+        nodes = np.empty(_MAX_PACKED_NODES, PACKED_NODE)
+        leaves = np.empty(_LARGE_TREE_ROWS, np.uint32)
+        bitsets, states = np.empty(_MAX_PACKED_NODES, np.uint32), np.empty(BLOCK_ROWS, np.uint8)
+        _thread_local.scratch = TraversalScratch(
+            nodes, bitsets, pending, rows, current, leaves, states, empty_category_table()
+        )
+    scratch: TraversalScratch = _thread_local.scratch
     return scratch
 
 
 @kernel
-def _find_leaves(trees: Trees, binned: Binned, rows: Rows, scratch: Scratch, leaves: Rows) -> None:
+def _find_leaves(
+    trees: Trees, binned: Binned, rows: Rows, scratch: TraversalScratch, leaves: Rows
+) -> None:
+    """Write `leaves`, (n_trees, n_rows), for `rows`, or for all the rows if that is empty."""
     for tree in range(len(leaves)):
-        found, first_value = leaves[tree], trees.starts[tree, 1]
-        _route(trees, tree, binned, 0, rows, scratch, found)
-        for i in range(len(found)):
-            found[i] += first_value
+        of_tree, first_value = leaves[tree], trees.starts[tree, 1]
+        _traverse(trees, tree, binned, 0, rows, scratch, of_tree)
+        for i in range(len(of_tree)):
+            of_tree[i] += first_value
 
 
 @kernel
@@ -83,18 +90,20 @@ def _sum_leaf_values(
     binned: Binned,
     first: int,
     end: int,
-    scratch: Scratch,
+    scratch: TraversalScratch,
     sums: Floats,
 ) -> None:
-    stretch = _STRETCH if len(trees.column) > LEAF_BIT * (len(trees.starts) - 1) else BLOCK
-    for start in range(first, end, stretch):
-        found = scratch.found[: min(stretch, end - start)]
-        for number in range(len(weights)):
-            for turn in range(len(sums)):
-                tree = number * len(sums) + turn
-                _route(trees, tree, binned, start, found[:0], scratch, found)
+    """Add to sums[:, first:end], which is shaped as `sum_leaf_values` returns it."""
+    are_large = len(trees.column) > LEAF_BIT * (len(trees.starts) - 1)
+    n_at_once = _LARGE_TREE_ROWS if are_large else BLOCK_ROWS
+    for start in range(first, end, n_at_once):
+        leaves = scratch.leaves[: min(n_at_once, end - start)]
+        for round_idx in range(len(weights)):
+            for output in range(len(sums)):
+                tree = round_idx * len(sums) + output
+                _traverse(trees, tree, binned, start, leaves[:0], scratch, leaves)
                 values = trees.values[trees.starts[tree, 1] :]
-                add_values(found, values, weights[number], sums[turn, start:])
+                add_values(leaves, values, weights[round_idx], sums[output, start:])
 
 
 @step
@@ -116,12 +125,21 @@ def add_values(leaves: Rows, values: Floats, weight: float, sums: Floats) -> Non
 
 
 @step
-def _route(
-    trees: Trees, tree: int, binned: Binned, start: int, rows: Rows, scratch: Scratch, found: Rows
+def _traverse(
+    trees: Trees,
+    tree: int,
+    binned: Binned,
+    start: int,
+    rows: Rows,
+    scratch: TraversalScratch,
+    leaves: Rows,
 ) -> None:
-    """Write the tree's own row of values for `rows`, or else for the rows from `start`."""
+    """Write to `leaves` each row's index into the tree's own values, by the fastest traversal.
+
+    The rows are `rows`, or if that is empty, len(leaves) rows from `start`.
+    """
     nodes = slice(trees.starts[tree, 0], trees.starts[tree + 1, 0])
-    one = Nodes(
+    single = Tree(
         trees.column[nodes],
         trees.child[nodes],
         trees.cut[nodes],
@@ -129,12 +147,15 @@ def _route(
         trees.categories[trees.starts[tree, 2] : trees.starts[tree + 1, 2]],
     )
     n_values = trees.starts[tree + 1, 1] - trees.starts[tree, 1] or len(trees.values)
-    can_walk = len(one.column) <= _MOST_STEPS and len(binned.codes) < 2**16
-    if len(found) < _FEWEST_ROWS or len(one.column) > _NODES_PER_ROW * len(found) or not can_walk:
-        for i in range(len(found)):
-            found[i] = descend(one, binned, rows[i] if len(rows) else np.uint32(start + i))
-    elif not len(rows) and n_values <= LEAF_BIT and is_small(one, binned):
-        for first in range(0, len(found), BLOCK):
-            sweep(one, binned, start + first, scratch, found[first : first + BLOCK])
+    can_pack = len(single.column) <= _MAX_PACKED_NODES and len(binned.codes) < 2**16
+    too_few = len(leaves) < _MIN_BLOCK_ROWS or len(single.column) > _MAX_NODES_PER_ROW * len(leaves)
+    if too_few or not can_pack:
+        for i in range(len(leaves)):
+            leaves[i] = traverse_row(single, binned, rows[i] if len(rows) else np.uint32(start + i))
+    elif not len(rows) and n_values <= LEAF_BIT and is_small_tree(single, binned):
+        for first in range(0, len(leaves), BLOCK_ROWS):
+            traverse_by_node(
+                single, binned, start + first, scratch, leaves[first : first + BLOCK_ROWS]
+            )
     else:
-        walk(one, binned, start, rows, scratch, found)
+        traverse_by_level(single, binned, start, rows, scratch, leaves)

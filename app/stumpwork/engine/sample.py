@@ -1,7 +1,7 @@
-"""What each row adds to a histogram.
+"""What each row adds to a histogram: its weight, or its gradient and hessian.
 
-Weights enter histograms as 64-bit integers. Integer sums are exact, so a histogram is the same
-whether it was filled, subtracted or updated, on any number of threads.
+These are quantized to 64-bit integers. Integer sums are exact, so a histogram is the same whether
+it was built, subtracted or updated, on any number of threads.
 """
 
 from typing import NamedTuple
@@ -11,44 +11,46 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.engine.compiling import kernel
 
-# Weights that sum to at most MAX_TOTAL, counted in units of 1 / UNITS, sum to at most 2**61.
-UNITS = 2.0**53
+# Weights that sum to at most MAX_TOTAL sum to at most 2**61 once multiplied by this.
+QUANTIZATION_SCALE = 2.0**53
 MAX_TOTAL = 2.0**8
-_NO_MOMENT = np.empty(0, np.int64)
+_NO_GRADIENTS = np.empty(0, np.int64)
 
 
 class Regularization(NamedTuple):
-    """Gradient boosting's hold on small leaves, in the units of `amount`."""
+    """Gradient boosting's L2 penalties and least hessian in a leaf, on the hessians' scale."""
 
-    count_mask: int = 0  # if not zero, these low bits of an amount count rows
+    count_mask: int = 0  # these low bits of each hessian hold a 1, so that its sums count rows
     l2: float = 0.0
-    category_l2: float = 0.0  # more of the same, for splits of categories
+    category_l2: float = 0.0  # added to l2 in categorical splits
     min_weight: int = 0
 
 
 class Sample(NamedTuple):
-    """For classes, row i adds its weight amount[i] to the channel of its class.
+    """Quantized statistics by row number.
 
-    Otherwise it adds amount[i] to channel 0 and moment[i] to channel 1. Those are its weight and
-    weight * target, or in gradient boosting its hessian and its negative gradient.
+    Gradient boosting adds hessians[i] to channel 0 and gradients[i] to channel 1. A regression tree
+    is the case of squared error at a prediction of zero: they are weight and weight * target.
+    A classification tree adds hessians[i], again the row's weight, to channel labels[i].
     """
 
-    channel: Array  # uint16; only read for classes
-    amount: Ints
-    moment: Ints  # empty for classes
+    labels: Array  # uint16; only read for classes
+    hessians: Ints
+    gradients: Ints  # negated, so that G / H is a leaf's value; empty for classes
     target: Floats  # to tell a pure node by; empty in gradient boosting
     regularization: Regularization = Regularization()
 
 
 def in_units(weight: Floats) -> Ints:
-    """Scale weights to the full integer range. None rounds to zero, so no row vanishes."""
-    units = np.empty(len(weight), np.int64)
-    _scale(weight, 2.0 ** np.floor(np.log2(MAX_TOTAL / weight.sum())) * UNITS, units)
-    return units
+    """Quantize weights to the full integer range. None rounds to zero, so no row vanishes."""
+    quantized = np.empty(len(weight), np.int64)
+    scale = 2.0 ** np.floor(np.log2(MAX_TOTAL / weight.sum())) * QUANTIZATION_SCALE
+    _quantize(weight, scale, quantized)
+    return quantized
 
 
 class Targets:
-    """A target column, made ready to be weighted many times."""
+    """A target column, prepared once for trees with different weights. Regression has 0 classes."""
 
     def __init__(self, target: Floats, n_classes: int) -> None:
         self.values = target
@@ -59,23 +61,25 @@ class Targets:
             self.channel = np.zeros(len(target), np.uint16)
             centred = target - np.median(target)
             self._scaled = centred / (np.abs(centred).max() or 1.0)
-            self._moment = np.empty(len(target), np.int64)
+            self._gradients = np.empty(len(target), np.int64)
 
-    def weighted(self, units: Ints) -> Sample:
-        """Valid until the next call."""
+    def weighted(self, quantized: Ints) -> Sample:
+        """The statistics under quantized weights. Valid until the next call."""
         if self.n_classes:
-            return Sample(self.channel, units, _NO_MOMENT, self.values)
-        _multiply(units, self._scaled, self._moment)
-        return Sample(self.channel, units, self._moment, self.values)
+            return Sample(self.channel, quantized, _NO_GRADIENTS, self.values)
+        _multiply(quantized, self._scaled, self._gradients)
+        return Sample(self.channel, quantized, self._gradients, self.values)
 
 
 @kernel
-def _scale(weight: Floats, scale: float, units: Ints) -> None:
-    for row in range(len(units)):
-        units[row] = max(int(weight[row] * scale), 1)
+def _quantize(weight: Floats, scale: float, quantized: Ints) -> None:
+    """Write weight * scale to `quantized`, rounded down, but at least 1."""
+    for row in range(len(quantized)):
+        quantized[row] = max(int(weight[row] * scale), 1)
 
 
 @kernel
-def _multiply(units: Ints, factors: Floats, products: Ints) -> None:
-    for row in range(len(units)):
-        products[row] = int(units[row] * factors[row])
+def _multiply(quantized: Ints, factors: Floats, products: Ints) -> None:
+    """Write quantized * factors to `products`, rounded towards zero."""
+    for row in range(len(quantized)):
+        products[row] = int(quantized[row] * factors[row])

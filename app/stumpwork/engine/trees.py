@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Ints
-from stumpwork.engine.binning import Bins
+from stumpwork.engine.binning import Bins, count_columns
 
 LEAF = -1
 MOST_UNSHARED_CLASSES = 32
@@ -42,6 +42,7 @@ class Trees(NamedTuple):
         return bool(self.starts[1, 1] == 0) if self.n_trees else False
 
     def between(self, first: int, last: int) -> Trees:
+        """The trees from `first` up to but not including `last`."""
         starts = self.starts[first : last + 1]
         if self.share_values:
             starts = starts.copy()
@@ -66,37 +67,40 @@ def count_leaves(tree: Trees) -> int:
     return (len(tree.column) + 1) // 2
 
 
-def concatenate(parts: Sequence[Trees]) -> Trees:
-    values = parts[0].values
+def concatenate(pieces: Sequence[Trees]) -> Trees:
+    values = pieces[0].values
     if values.shape[1] > MOST_UNSHARED_CLASSES and values.min() >= 0:  # class shares or votes
-        return _sharing_values(parts)
-    return _end_to_end(parts)
+        return _concatenate_sharing_values(pieces)
+    return _concatenate_arrays(pieces)
 
 
-def _sharing_values(parts: Sequence[Trees]) -> Trees:
+def _concatenate_sharing_values(pieces: Sequence[Trees]) -> Trees:
     """Leaves with many classes are large, and mostly alike. Keep each once, in order of use."""
-    places: dict[bytes, int] = {}
+    index_of: dict[bytes, int] = {}
     renumbered = []
-    for part in parts:
-        leaves = np.flatnonzero(part.column == LEAF)
+    for piece in pieces:
+        leaves = np.flatnonzero(piece.column == LEAF)
         rows = (
-            np.repeat(part.starts[:-1, 1], np.diff(part.starts[:, 0]))[leaves] + part.child[leaves]
+            np.repeat(piece.starts[:-1, 1], np.diff(piece.starts[:, 0]))[leaves]
+            + piece.child[leaves]
         )
-        place = np.zeros(len(part.values), np.uint32)
+        new_row = np.zeros(len(piece.values), np.uint32)
         for row in dict.fromkeys(rows.tolist()):
-            place[row] = places.setdefault(part.values[row].tobytes(), len(places))
-        child = part.child.copy()
-        child[leaves] = place[rows]
-        starts = part.starts * np.array([1, 0, 1], np.int64)
-        renumbered.append(part._replace(starts=starts, child=child, values=part.values[:0]))
-    trees = _end_to_end(renumbered)
-    trees.starts[-1, 1] = len(places)
-    return trees._replace(values=np.frombuffer(bytearray().join(places)).reshape(len(places), -1))
+            new_row[row] = index_of.setdefault(piece.values[row].tobytes(), len(index_of))
+        child = piece.child.copy()
+        child[leaves] = new_row[rows]
+        starts = piece.starts * np.array([1, 0, 1], np.int64)
+        renumbered.append(piece._replace(starts=starts, child=child, values=piece.values[:0]))
+    trees = _concatenate_arrays(renumbered)
+    trees.starts[-1, 1] = len(index_of)
+    return trees._replace(
+        values=np.frombuffer(bytearray().join(index_of)).reshape(len(index_of), -1)
+    )
 
 
-def _end_to_end(parts: Sequence[Trees]) -> Trees:
-    starts, *arrays = zip(*parts, strict=True)
-    # Each part's starts begin at zero, and are the only ones that do.
+def _concatenate_arrays(pieces: Sequence[Trees]) -> Trees:
+    starts, *arrays = zip(*pieces, strict=True)
+    # Each piece's starts begin at zero, and are the only ones that do.
     ends = np.concatenate(starts)
     sizes = np.diff(ends, axis=0, prepend=0)[ends[:, 0] > 0]
     return Trees(np.r_[[[0, 0, 0]], sizes.cumsum(axis=0)], *map(np.concatenate, arrays))
@@ -119,7 +123,7 @@ def narrowed(trees: Trees) -> Trees:
 
 
 def widened(trees: Trees) -> Trees:
-    """Raises ValueError."""
+    """Undo `narrowed`. Raises ValueError if an array's type cannot be cast safely."""
     require(
         all(map(np.can_cast, (each.dtype for each in trees), _DTYPES, strict=True)), "array types"
     )
@@ -146,7 +150,7 @@ def check(trees: Trees, bins: Bins) -> None:
     position = np.arange(n_nodes) - trees.starts[tree, 0]
     follows = (trees.child > position) & (trees.child < sizes[tree, 0] - 1)
     has_value = trees.child < sizes[tree, 1]
-    require(((trees.column >= LEAF) & (trees.column < len(bins.high))).all(), "columns")
+    require(((trees.column >= LEAF) & (trees.column < count_columns(bins))).all(), "columns")
     require(np.where(trees.column == LEAF, has_value, follows).all(), "children")
     require(np.isfinite(trees.values).all(), "values")
 
