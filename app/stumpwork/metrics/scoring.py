@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Ints, Mask
-from stumpwork.engine.compiling import kernel
+from stumpwork.engine.auc import mann_whitney
 from stumpwork.engine.threads import map_threads
 from stumpwork.features.target import Decision
 
@@ -117,38 +117,14 @@ def _auc(scores: Floats, positive: Mask, weight: Floats) -> _Score:
     is_lowest = scores == scores.min()
     rest = np.flatnonzero(~is_lowest)
     order = np.concatenate([np.flatnonzero(is_lowest), rest[scores[rest].argsort()]])
-    beaten = np.empty(len(scores))
-    won, n_positive, n_negative = _rank(order, scores, positive, weight, beaten)
-    auc, total = min(won / (n_positive * n_negative), 1.0), n_positive + n_negative
+    placements = np.empty(len(scores))
+    u, n_positive, n_negative = mann_whitney(order, scores, positive, weight, placements)
+    auc, total = min(u / (n_positive * n_negative), 1.0), n_positive + n_negative
 
     def influence() -> Floats:
-        of_positive = (beaten / n_negative - auc) * (total / n_positive)
+        of_positive = (placements / n_negative - auc) * (total / n_positive)
         return np.where(
-            positive, of_positive, (1 - beaten / n_positive - auc) * (total / n_negative)
+            positive, of_positive, (1 - placements / n_positive - auc) * (total / n_negative)
         )
 
     return _Score(auc, influence)
-
-
-@kernel
-def _rank(
-    order: Ints, scores: Floats, positive: Mask, weight: Floats, beaten: Floats
-) -> tuple[float, float, float]:
-    """Write the weight of the other class that scores below each row. Ties count for half.
-
-    Return its weighted sum over the positive rows, and the weights of the two classes.
-    """
-    won = positives = negatives = 0.0
-    start = 0
-    while start < len(order):
-        end, tied_positives, tied_negatives = start, 0.0, 0.0
-        while end == start or (end < len(order) and scores[order[end]] == scores[order[start]]):
-            tied_positives += weight[order[end]] * positive[order[end]]
-            tied_negatives += weight[order[end]] * (not positive[order[end]])
-            end += 1
-        of_positive, of_negative = negatives + tied_negatives / 2, positives + tied_positives / 2
-        for row in order[start:end]:
-            beaten[row] = of_positive if positive[row] else of_negative
-        won += tied_positives * of_positive
-        positives, negatives, start = positives + tied_positives, negatives + tied_negatives, end
-    return won, positives, negatives
