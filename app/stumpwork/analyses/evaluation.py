@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Array, Floats, is_among
@@ -15,7 +14,7 @@ from stumpwork.metrics.scoring import Scored, Scores
 from stumpwork.model import Model
 from stumpwork.specs import Name
 
-_MOST_MODELS = 50
+_MAX_MODELS = 50
 
 
 class EvaluationSpec(JobKeys):
@@ -24,7 +23,7 @@ class EvaluationSpec(JobKeys):
     name: Name | None = Field(None, description="A name to know it by.")
     dataset_id: str = Field(description="The labelled dataset.")
     model_ids: list[str] = Field(
-        min_length=1, max_length=_MOST_MODELS, description="The models, by id or alias."
+        min_length=1, max_length=_MAX_MODELS, description="The models, by id or alias."
     )
     weight: str | None = Field(None, description="A column of row weights, for every model alike.")
 
@@ -63,39 +62,27 @@ class EvaluationResult(BaseModel):
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class ModelEvaluation:
     scores: ModelScores
     losses: Floats  # by row
     weight: Floats
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingRows:
     hashes: Array  # of the rows that a model was trained on, with their targets
     is_same_dataset: bool
-
-
-def row_hashes(values: Floats) -> Array:
-    """Of encoded rows, shape (n_columns, n_rows)."""
-    # Given the array whole, polars reads one of shape (1, n) as a single cell.
-    frame = pl.DataFrame({str(at): row for at, row in enumerate(values)})
-    return frame.hash_rows().to_numpy()
-
-
-def with_target(hashes: Array, target: Floats) -> Array:
-    combined: Array = hashes * np.uint64(1_000_003) + pl.Series(target).hash().to_numpy()
-    return combined
 
 
 def evaluate(
     model: Model,
     scored: Scored,
     hashes: Array,
-    training: Training | None,
+    training: TrainingRows | None,
     identity: dict[str, str | None],
     warnings: list[Notice],
-) -> Evaluated:
-    """hashes are of the scored rows, with their targets."""
+) -> ModelEvaluation:
+    """Score one model. `hashes` cover each scored row's features and target."""
     classes, n_rows = model.target.classes, len(scored.target)
     n_seen = None if training is None else int(is_among(hashes, training.hashes).sum())
     scores = ModelScores.model_validate(
@@ -108,13 +95,14 @@ def evaluate(
             "standard_error": scoring.standard_errors(scored, model.decision, np.arange(n_rows)),
             "confusion": breakdown.confusion(scored, model.decision, classes) if classes else None,
             "residuals": None if classes else breakdown.residuals(scored),
-            "warnings": _about_training_rows(n_seen, n_rows, training) + warnings,
+            "warnings": _overlap_warnings(n_seen, n_rows, training) + warnings,
         }
     )
-    return Evaluated(scores, scoring.row_losses(scored.outputs, scored.target), scored.weight)
+    return ModelEvaluation(scores, scoring.row_losses(scored.outputs, scored.target), scored.weight)
 
 
-def compare(dataset_id: str, evaluated: list[Evaluated]) -> EvaluationResult:
+def compare(dataset_id: str, evaluated: list[ModelEvaluation]) -> EvaluationResult:
+    """Give each model its paired difference in loss from the best, if they are comparable."""
     models, warnings = [each.scores for each in evaluated], []
     if len({(each.target, each.confusion is None, each.n_rows) for each in models}) > 1:
         targets = listing(dict.fromkeys(each.target for each in models))
@@ -133,8 +121,8 @@ def compare(dataset_id: str, evaluated: list[Evaluated]) -> EvaluationResult:
     return EvaluationResult(dataset_id=dataset_id, models=models, warnings=warnings)
 
 
-def _about_training_rows(
-    n_seen: int | None, n_rows: int, training: Training | None
+def _overlap_warnings(
+    n_seen: int | None, n_rows: int, training: TrainingRows | None
 ) -> list[Notice]:
     if n_seen is None or training is None:
         message = (

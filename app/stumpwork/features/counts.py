@@ -12,7 +12,7 @@ import polars as pl
 from scipy.special import chdtr
 
 from stumpwork.engine.arrays import Floats, Ints, Rows
-from stumpwork.features.hashing import row_hashes
+from stumpwork.features.hashing import hash_rows
 from stumpwork.features.selection import Examples
 from stumpwork.reading.table import Column, Table, Unread
 
@@ -34,7 +34,7 @@ def holds_counts(
     measured = [each for each in features if each.type in ("number", "datetime")]
     if any(each.n_distinct > _MOST_VALUES_PER_ROW * len(table.frame) for each in measured):
         return False
-    hashes = row_hashes([each.name for each in features], table, table)[examples.rows]
+    hashes = hash_rows(table.series(each.name) for each in features)[examples.rows]
     _, group, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     if _spreads_evenly(group, sizes, examples):
         return True

@@ -1,23 +1,19 @@
-"""Tell equal rows by their hashes."""
+"""Row hashes, for finding equal rows. They differ between versions of polars: never store them."""
+
+from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from stumpwork.engine.arrays import Array
-from stumpwork.reading.table import Table
 
 
-def row_hashes(names: list[str], table: Table, like: Table) -> Array:
-    """Of some columns, read with the types that they have in `like`.
-
-    It is the sum of their `cell_hashes`, so a column can be taken out again.
-    """
-    hashes = np.zeros(len(table.frame), np.uint64)
-    for place, name in enumerate(names):
-        hashes += cell_hashes(name, place, table, like)
-    return hashes
+def hash_rows(columns: Iterable[pl.Series | Array]) -> Array:
+    """A uint64 for each row: the sum of its `hash_cells`, so a column can be subtracted again."""
+    return np.asarray(sum(hash_cells(column, at) for at, column in enumerate(columns)))
 
 
-def cell_hashes(name: str, place: int, table: Table, like: Table) -> Array:
-    hashes = table.series(name).cast(like.dtype(name), strict=False).hash().to_numpy()
-    placed: Array = hashes * np.uint64(pow(0x9E3779B97F4A7C15, place, 2**64))
-    return placed
+def hash_cells(column: pl.Series | Array, position: int) -> Array:
+    """A uint64 for each cell, which depends on the column's position in the row."""
+    hashes: Array = pl.Series(column).hash().to_numpy()
+    return hashes * np.uint64(pow(0x9E3779B97F4A7C15, position, 2**64))

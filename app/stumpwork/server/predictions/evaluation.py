@@ -3,16 +3,15 @@
 import numpy as np
 
 from stumpwork.analyses.evaluation import (
-    Evaluated,
     EvaluationSpec,
-    Training,
+    ModelEvaluation,
+    TrainingRows,
     evaluate,
-    row_hashes,
-    with_target,
 )
 from stumpwork.engine.arrays import Array
 from stumpwork.errors import Notice
 from stumpwork.execution.progress import Span
+from stumpwork.features.hashing import hash_rows
 from stumpwork.features.selection import Examples
 from stumpwork.methods.old_jobs import Spec
 from stumpwork.metrics.scoring import Scored
@@ -33,23 +32,23 @@ def labelled_rows(
 
 def evaluate_model(
     spec: EvaluationSpec, record: Model, view: DatasetView, training: DatasetView | None, span: Span
-) -> Evaluated:
+) -> ModelEvaluation:
     warnings: list[Notice] = []
     examples = labelled_rows(spec, record, view, warnings)
     predicting, checking = span.split([3, 1])
     outputs, hashes = [], []
     for batch in view.batches([], warnings):
         outputs.append(predict(view.model, batch.values, Options()).outputs)
-        hashes.append(row_hashes(batch.values))
+        hashes.append(hash_rows(batch.values))
         predicting.advance(sum(map(len, hashes)) / view.n_rows)
     training_rows = None
     if training is not None:
         is_same = record.dataset_id == spec.dataset_id
-        training_rows = Training(_training_hashes(record.spec, training, checking), is_same)
+        training_rows = TrainingRows(_training_hashes(record.spec, training, checking), is_same)
     return evaluate(
         view.model,
         Scored(np.concatenate(outputs)[examples.rows], examples.target, examples.weight),
-        with_target(np.concatenate(hashes)[examples.rows], examples.target),
+        hash_rows([np.concatenate(hashes)[examples.rows], examples.target]),
         training_rows,
         {"model_id": record.id, "name": record.name, "method": record.method},
         warnings,
@@ -60,6 +59,6 @@ def _training_hashes(spec: Spec, view: DatasetView, span: Span) -> Array:
     names = deciding_columns(spec)
     examples, hashes = training_examples(spec, view.columns(names), [])[1], []
     for batch in view.batches([], []):
-        hashes.append(row_hashes(batch.values))
+        hashes.append(hash_rows(batch.values))
         span.advance(sum(map(len, hashes)) / view.n_rows)
-    return with_target(np.concatenate(hashes)[examples.rows], examples.target)
+    return hash_rows([np.concatenate(hashes)[examples.rows], examples.target])

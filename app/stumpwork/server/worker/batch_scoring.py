@@ -3,7 +3,7 @@
 import shutil
 from functools import partial
 
-from stumpwork.analyses.evaluation import Evaluated, EvaluationSpec, compare
+from stumpwork.analyses.evaluation import EvaluationSpec, ModelEvaluation, compare
 from stumpwork.errors import ConflictError, InvalidInputError
 from stumpwork.execution.progress import Span
 from stumpwork.model import Model
@@ -35,7 +35,7 @@ def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: R
 def run_evaluation(
     resources: Resources, spec: EvaluationSpec, span: Span, reporter: Reporter
 ) -> None:
-    def evaluated(model_id: str, share: Span) -> Evaluated:
+    def evaluated(model_id: str, share: Span) -> ModelEvaluation:
         record = with_retries(partial(models.get, resources, model_id))
         view = _view(resources, spec.dataset_id, _model(resources, model_id))
         try:
