@@ -25,7 +25,7 @@ class Examples:
 def select_examples(
     keys: DataKeys, table: Table, among: Mask | None, warnings: list[Notice]
 ) -> tuple[Target, Examples]:
-    _heed([table.column(keys.target, "target")], warnings)
+    _checked([table.column(keys.target, "target")], warnings)
     rows, weight = usable_rows(keys, table, among, "training", warnings)
     series = rows_of(table.series(keys.target), rows)
     target = infer_target(keys, series, warnings)
@@ -35,22 +35,21 @@ def select_examples(
 def usable_rows(
     keys: DataKeys, table: Table, among: Mask | None, purpose: str, warnings: list[Notice]
 ) -> tuple[Rows, Floats]:
+    """The rows with a target and a positive weight, and their weights, scaled to a mean of one."""
     has_target = table.series(keys.target, "target").is_not_null().to_numpy()
     among = np.ones(len(has_target), bool) if among is None else among
-    if n_missing := int((among & ~has_target).sum()):
-        message = (
-            f"Left {counted(n_missing, 'row')} out of {purpose}: {quoted(keys.target)} is missing."
-        )
-        warnings.append(Notice(code="missing_target", message=message))
+
+    def warn(is_left_out: Mask, code: str, reason: str) -> None:
+        if n_rows := int(is_left_out.sum()):
+            message = f"Left {counted(n_rows, 'row')} out of {purpose}: {reason}."
+            warnings.append(Notice(code=code, message=message))
+
+    warn(among & ~has_target, "missing_target", f"{quoted(keys.target)} is missing")
     rows = rows_where(among & has_target)
     weight = np.ones(len(rows))
     if keys.weight is not None:
         weight = _weights(keys.weight, table, rows)
-        if n_zero := int((weight == 0).sum()):
-            message = (
-                f"Left {counted(n_zero, 'row')} out of {purpose}: {quoted(keys.weight)} is zero."
-            )
-            warnings.append(Notice(code="zero_weight", message=message))
+        warn(weight == 0, "zero_weight", f"{quoted(keys.weight)} is zero")
         rows, weight = rows[weight > 0], weight[weight > 0]
     if not len(rows):
         weighted = f" and a {quoted(keys.weight)} above zero" if keys.weight else ""
@@ -87,6 +86,7 @@ def select_features(
     not_by_default: Collection[str | None] = (),
     never: Collection[str | None] = (),
 ) -> list[Column]:
+    """The columns in `features`, or else all that are not ignored, empty, text or set aside."""
     if keys.weight == keys.target:
         raise _invalid("The target cannot also be the weight. Choose another weight column.")
     if keys.features is not None and keys.ignore:
@@ -96,13 +96,15 @@ def select_features(
             raise _invalid(
                 f"{listing(clash)} is the target, the truth or the test flag, not a feature."
             )
-        return _heed(
+        return _checked(
             [table.column(name, "feature") for name in dict.fromkeys(keys.features)], warnings
         )
 
     ignored = {table.column(name, "ignored column").name for name in set(keys.ignore or ())}
     ignored |= {name for name in (keys.target, keys.weight, *not_by_default, *never) if name}
-    candidates = _heed([column for column in table.columns if column.name not in ignored], warnings)
+    candidates = _checked(
+        [column for column in table.columns if column.name not in ignored], warnings
+    )
     if text := [column.name for column in candidates if column.type == "text"]:
         message = (
             f"Left out {listing(text)}: the values seldom repeat, as in ids or free text. "
@@ -121,8 +123,8 @@ def select_features(
     return features
 
 
-def _heed(columns: list[Column], warnings: list[Notice]) -> list[Column]:
-    """Pass on what the reader doubted. Numbers or dates left as text would give a wrong model."""
+def _checked(columns: list[Column], warnings: list[Notice]) -> list[Column]:
+    """Pass on the reader's warnings, and refuse ambiguous columns, which would train as text."""
     for column in columns:
         if column.unsettled:
             raise InvalidInputError(

@@ -18,12 +18,12 @@ from stumpwork.reading.options import MAX_CLASSES
 from stumpwork.reading.table import Spelling
 from stumpwork.specs import Task
 
-_MOST_INTEGER_CLASSES = 20
-_COMMONEST = 10
+_MAX_INTEGER_CLASSES = 20
+_MAX_INDICATORS = 10
 _NEGATED = re.compile(r"(?:non|not?)[\W_]*(.+)")
-_MOST_CODES, _FEWEST_ROWS_PER_CODE = 1_000, 3
-_SAY_WHICH_IS_POSITIVE = ANSWERS | {"-1": False, "negative": False, "neg": False}
-_SAY_WHICH_IS_POSITIVE |= {"positive": True, "pos": True}
+_MAX_CODES, _MIN_ROWS_PER_CODE = 1_000, 3
+_IS_POSITIVE_LABEL = ANSWERS | {"-1": False, "negative": False, "neg": False}
+_IS_POSITIVE_LABEL |= {"positive": True, "pos": True}
 _LARGEST_TARGET = 1e70  # the variance of its squared error still fits a float
 
 
@@ -51,7 +51,7 @@ class Target(BaseModel):
         return index
 
     def encode(self, series: pl.Series, unknown_label: float | None = None) -> Floats:
-        """Class numbers or values, from a column with no missing cells."""
+        """Class indices or regression values, from a column with no missing cells."""
         if not self.classes:
             return _regression_values(self.name, series)
         distinct = series.unique(maintain_order=True)
@@ -63,7 +63,7 @@ class Target(BaseModel):
 
 
 def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> Target:
-    """series holds the training rows' targets."""
+    """Find the task and the classes. `series` holds the training rows' targets."""
     task = keys.task or (
         "regression" if series.dtype.is_numeric() and needs_amounts(keys) else None
     )
@@ -106,12 +106,12 @@ def _guess_task(name: str, series: pl.Series, warnings: list[Notice]) -> Task:
     if not series.dtype.is_numeric():
         return "classification"
     # Counting the distinct values of a long column of measurements is slow, and settles nothing.
-    if series.head(2 * _MOST_CODES).n_unique() > _MOST_CODES:
+    if series.head(2 * _MAX_CODES).n_unique() > _MAX_CODES:
         return "regression"
     if (n_distinct := series.n_unique()) <= 2:
         return "classification"
-    is_few = n_distinct <= _MOST_INTEGER_CLASSES
-    may_be_codes = n_distinct <= min(_MOST_CODES, len(series) / _FEWEST_ROWS_PER_CODE)
+    is_few = n_distinct <= _MAX_INTEGER_CLASSES
+    may_be_codes = n_distinct <= min(_MAX_CODES, len(series) / _MIN_ROWS_PER_CODE)
     if not (is_few or may_be_codes) or (series != series.floor()).any():
         return "regression"
     guess: Task = "classification" if is_few and len(series) >= 2 * n_distinct else "regression"
@@ -142,7 +142,7 @@ def _regression_values(name: str, series: pl.Series) -> Floats:
 def default_positive(classes: list[Label], labels: Floats, weight: Floats) -> int:
     """Of two classes: the one that the labels call true, or else the rarer, or else the last."""
     words = [folded(str(each)) for each in classes]
-    meanings = [_SAY_WHICH_IS_POSITIVE.get(each.removesuffix(".0")) for each in words]
+    meanings = [_IS_POSITIVE_LABEL.get(each.removesuffix(".0")) for each in words]
     if {*meanings} == {False, True}:
         return meanings.index(True)
     for positive in (0, 1):
@@ -153,15 +153,15 @@ def default_positive(classes: list[Label], labels: Floats, weight: Floats) -> in
 
 
 def as_outputs(target: Floats, n_classes: int) -> Floats:
-    """What a perfect model would give."""
+    """One-hot classes, shape (n_rows, n_classes), or for regression one column of values."""
     return np.eye(n_classes)[target.astype(np.int64)] if n_classes else target[:, None]
 
 
 def as_columns(target: Floats, n_classes: int) -> Floats:
-    """The values as one column, or a column of zeros and ones for each of the commonest classes."""
+    """Like `as_outputs`, but only for the commonest classes, so that it stays small."""
     if not n_classes:
         return target[:, None]
-    commonest = np.argsort(-np.bincount(target.astype(np.int64)), kind="stable")[:_COMMONEST]
+    commonest = np.argsort(-np.bincount(target.astype(np.int64)), kind="stable")[:_MAX_INDICATORS]
     indicators: Floats = (target[:, None] == commonest) * 1.0
     return indicators
 

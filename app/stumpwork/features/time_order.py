@@ -11,9 +11,9 @@ from stumpwork.engine.arrays import Array, Rows
 from stumpwork.reading.table import Table
 
 _MIN_DISTINCT_TIMES = 10
-_ORDERLINESS = 0.9
+_MIN_SORTEDNESS = 0.9
 _SAMPLED_ROWS = 1_000
-_ORDERLINESS_AT_START = 0.5  # which rules out nearly every column, without a pass over it
+_MIN_SORTEDNESS_AT_START = 0.5  # which rules out nearly every column, without a pass over it
 
 _MOMENTS = {"date", "datetime", "timestamp", "ts", "epoch", "unix", "unixtime", "utc", "elapsed"}
 _MOMENTS |= {"jd", "mjd", "julian", "datum", "zeitstempel", "fecha", "created", "updated"}
@@ -45,16 +45,18 @@ def find_timeline(table: Table, rows: Rows, never: set[str | None]) -> Timeline 
         series = table.series(column.name)
         start = _as_times(series.head(_SAMPLED_ROWS)).drop_nulls()
         is_other = column.type == "boolean" or (series.dtype == pl.String and start.is_empty())
-        if is_other or not _is_in_order(start, _ORDERLINESS_AT_START):
+        if is_other or not _is_monotonic(start, _MIN_SORTEDNESS_AT_START):
             continue
         times = _as_times(series.gather(rows))
-        if not (_follows(times) if series.dtype == pl.String else is_timeline(column.name, times)):
+        if not (
+            _is_ordered(times) if series.dtype == pl.String else is_timeline(column.name, times)
+        ):
             continue
         # A few years may be divided further by a column of months or weeks.
         periods = (c for c in columns if c.type == "number" and _words(c.name) & _PERIODS)
         finer = (1e3 * times + table.series(each.name).gather(rows) for each in periods)
         for each in chain([times], finer if column.type == "number" else ()):
-            if each.drop_nulls().n_unique() >= _MIN_DISTINCT_TIMES and _follows(each):
+            if each.drop_nulls().n_unique() >= _MIN_DISTINCT_TIMES and _is_ordered(each):
                 return Timeline(column.name, each)
     return None
 
@@ -62,13 +64,13 @@ def find_timeline(table: Table, rows: Rows, never: set[str | None]) -> Timeline 
 def is_timeline(name: str, series: pl.Series) -> bool:
     """Whether it is in order, and holds dates or numbers that stand for them."""
     start = series.head(_SAMPLED_ROWS).drop_nulls()
-    if not _is_in_order(start, _ORDERLINESS_AT_START) or not _follows(series):
+    if not _is_monotonic(start, _MIN_SORTEDNESS_AT_START) or not _is_ordered(series):
         return False
-    return series.dtype.is_temporal() or _counts_time(name, series)
+    return series.dtype.is_temporal() or _are_times(name, series)
 
 
-def _counts_time(name: str, series: pl.Series) -> bool:
-    """By the column's name, or by the form of its numbers."""
+def _are_times(name: str, series: pl.Series) -> bool:
+    """Whether numbers stand for times, judged by the column's name or by their form."""
     words = _words(name)
     is_period = words & _PERIODS and words <= _PERIODS | _COUNTERS
     if is_period or (words & _MOMENTS and not words & _SPANS):
@@ -95,19 +97,21 @@ def _words(name: str) -> set[str]:
 
 
 def _as_times(series: pl.Series) -> pl.Series:
-    """Text is kept only where it is such as 2024-W07 or 2024Q1."""
+    """Text such as 2024-W07 or 2024Q1 becomes a number in time order, and other text null."""
     if series.dtype != pl.String:
         return series
     year, period = (series.str.extract(_YEAR_AND_PERIOD, each).cast(pl.Int64) for each in (1, 2))
     return year * 100 + period
 
 
-def _follows(times: pl.Series) -> bool:
+def _is_ordered(times: pl.Series) -> bool:
+    """Whether nearly every row has a time, and those times are nearly in order."""
     known = times.drop_nulls()
-    return len(known) >= _ORDERLINESS * len(times) and _is_in_order(known, _ORDERLINESS)
+    return len(known) >= _MIN_SORTEDNESS * len(times) and _is_monotonic(known, _MIN_SORTEDNESS)
 
 
-def _is_in_order(times: pl.Series, share: float) -> bool:
+def _is_monotonic(times: pl.Series, share: float) -> bool:
+    """Whether rises outnumber falls, or the reverse, by this share of all changes."""
     values = times.to_physical().to_numpy()
     later, earlier = values[1:], values[:-1]
     rises, falls = np.count_nonzero(later > earlier), np.count_nonzero(later < earlier)
@@ -115,7 +119,7 @@ def _is_in_order(times: pl.Series, share: float) -> bool:
 
 
 def _are_dates(values: Array, n_digits: int) -> bool:
-    """For a year and n_digits more: a month or week, a day of the year, or as in 20240131."""
+    """Whether the n_digits after each year are a valid week, day of the year, or month and day."""
     if n_digits < 4:
         period = values % 10**n_digits
         return bool(period.min() >= 1 and period.max() <= (53 if n_digits == 2 else 366))

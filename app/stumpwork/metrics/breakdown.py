@@ -1,4 +1,4 @@
-"""Where the validation errors fall: by class, by threshold, or by size."""
+"""Confusion matrices, precision and recall by threshold, and summaries of residuals."""
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from stumpwork.engine.arrays import Floats
 from stumpwork.features.target import Decision
 from stumpwork.metrics.scoring import Scored
-from stumpwork.metrics.thresholds import Flagged, telling_thresholds
+from stumpwork.metrics.thresholds import Flagged, report_thresholds
 from stumpwork.reading.cells import Label
 
 _RESIDUAL_LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
@@ -52,7 +52,7 @@ def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confu
 
 
 def summarise_confusion(weights: Floats, classes: list[Label]) -> Confusion:
-    """weights are by truth and prediction. The first truth is any class that training never saw."""
+    """`weights` has a row per true class, after one for all classes that training never saw."""
     matrix, n_predicted = weights[1:], weights.sum(axis=0)
     return Confusion(
         matrix=matrix.tolist(),
@@ -69,7 +69,7 @@ def summarise_confusion(weights: Floats, classes: list[Label]) -> Confusion:
 
 
 def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
-    thresholds = telling_thresholds(scored, positive)
+    thresholds = report_thresholds(scored, positive)
     flagged = Flagged.of(scored, positive, thresholds)
     total, positives = flagged.totals.sum(), flagged.totals[1 + positive]
     return [
@@ -85,12 +85,12 @@ def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
 
 
 def residuals(scored: Scored) -> Residuals:
-    misses = scored.target - scored.outputs[:, 0]
-    mean = np.average(misses, weights=scored.weight)
-    levels = np.quantile(misses, _RESIDUAL_LEVELS, weights=scored.weight, method="inverted_cdf")
+    errors = scored.target - scored.outputs[:, 0]
+    mean = np.average(errors, weights=scored.weight)
+    levels = np.quantile(errors, _RESIDUAL_LEVELS, weights=scored.weight, method="inverted_cdf")
     return Residuals(
         mean=mean,
-        std=np.average((misses - mean) ** 2, weights=scored.weight) ** 0.5,
+        std=np.average((errors - mean) ** 2, weights=scored.weight) ** 0.5,
         quantiles={
             f"{level:g}": value for level, value in zip(_RESIDUAL_LEVELS, levels, strict=True)
         },

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 from stumpwork.engine.arrays import Floats, Mask
 from stumpwork.metrics.scoring import Scored
 
-_MOST_ROC_POINTS, _RELIABILITY_BINS = 200, 10
-_MOST_BANDS, _FEWEST_BAND_ROWS = 20, 20
+_MAX_ROC_POINTS, _RELIABILITY_BINS = 200, 10
+_MAX_BANDS, _MIN_BAND_ROWS = 20, 20
 
 
 class RocPoint(BaseModel):
@@ -42,54 +42,59 @@ class Curves(BaseModel):
 def curves(scored: Scored, positive: int) -> Curves:
     outputs, target, weight = scored.outputs, scored.target, scored.weight
     if scored.is_regression:
-        return Curves(residual_bands=_bands(outputs[:, 0], target - outputs[:, 0], weight))
+        return Curves(residual_bands=_residual_bands(outputs[:, 0], target - outputs[:, 0], weight))
     if outputs.shape[1] > 2:
-        came_true = outputs.argmax(axis=1) == target
-        return Curves(reliability=_reliability(outputs.max(axis=1), came_true, weight))
-    asked = outputs[:, positive], target == positive, weight
-    return Curves(roc=_roc(*asked), reliability=_reliability(*asked))
+        is_true = outputs.argmax(axis=1) == target
+        return Curves(reliability=_reliability(outputs.max(axis=1), is_true, weight))
+    binary = outputs[:, positive], target == positive, weight
+    return Curves(roc=_roc(*binary), reliability=_reliability(*binary))
 
 
-def _roc(chances: Floats, is_positive: Mask, weight: Floats) -> list[RocPoint] | None:
+def _roc(scores: Floats, is_positive: Mask, weight: Floats) -> list[RocPoint] | None:
     if is_positive.all() or not is_positive.any():
         return None
-    level = np.unique(-chances, return_inverse=True)[1]
-    false, true = (
+    level = np.unique(-scores, return_inverse=True)[1]
+    fps, tps = (
         np.r_[0, np.bincount(level, weight * of).cumsum()] for of in (~is_positive, is_positive)
     )
-    false, true = false / false[-1], true / true[-1]
-    kept = np.arange(len(false))
-    if len(kept) > _MOST_ROC_POINTS:  # evenly along the curve, so that rare positives show
-        kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_ROC_POINTS)))
-    return [RocPoint(false_positive_rate=false[at], true_positive_rate=true[at]) for at in kept]
+    fpr, tpr = fps / fps[-1], tps / tps[-1]
+    kept = np.arange(len(fpr))
+    if len(kept) > _MAX_ROC_POINTS:  # evenly along the curve, so that rare positives show
+        kept = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, _MAX_ROC_POINTS)))
+    return [RocPoint(false_positive_rate=fpr[at], true_positive_rate=tpr[at]) for at in kept]
 
 
-def _reliability(chances: Floats, came_true: Mask, weight: Floats) -> list[ReliabilityBin]:
-    """Bins share out the rows and the rarer outcome alike, so a rare event has several."""
-    order = chances.argsort()
-    rarer = chances if np.average(chances, weights=weight) < 0.5 else 1 - chances
+def _reliability(scores: Floats, is_true: Mask, weight: Floats) -> list[ReliabilityBin]:
+    """A calibration curve.
+
+    Bins have equal shares of the rows plus the rarer outcome, so that a rare event gets several.
+    """
+    order = scores.argsort()
+    rarer = scores if np.average(scores, weights=weight) < 0.5 else 1 - scores
     mass = weight / weight.sum() + weight * rarer / (weight @ rarer or 1.0)
     reached = mass[order].cumsum()
     cuts = np.searchsorted(
         reached, reached[-1] * np.arange(1, _RELIABILITY_BINS) / _RELIABILITY_BINS
     )
-    tenth = np.searchsorted(chances[order[cuts]], chances)
-    totals, said, found = (np.bincount(tenth, weight * each) for each in (1, chances, came_true))
+    bins = np.searchsorted(scores[order[cuts]], scores)
+    totals, predicted, observed = (
+        np.bincount(bins, weight * each) for each in (1, scores, is_true)
+    )
     return [
         ReliabilityBin(
-            predicted=said[at] / totals[at],
-            observed=found[at] / totals[at],
+            predicted=predicted[at] / totals[at],
+            observed=observed[at] / totals[at],
             share=totals[at] / totals.sum(),
         )
         for at in np.flatnonzero(totals)
     ]
 
 
-def _bands(predictions: Floats, misses: Floats, weight: Floats) -> list[ResidualBand]:
-    n_bands, bands = min(max(len(misses) // _FEWEST_BAND_ROWS, 1), _MOST_BANDS), []
+def _residual_bands(predictions: Floats, residuals: Floats, weight: Floats) -> list[ResidualBand]:
+    n_bands, bands = min(max(len(residuals) // _MIN_BAND_ROWS, 1), _MAX_BANDS), []
     for rows in np.array_split(predictions.argsort(), n_bands):
         low, median, high = np.quantile(
-            misses[rows], [0.1, 0.5, 0.9], weights=weight[rows], method="inverted_cdf"
+            residuals[rows], [0.1, 0.5, 0.9], weights=weight[rows], method="inverted_cdf"
         )
         predicted = np.average(predictions[rows], weights=weight[rows])
         bands.append(ResidualBand(predicted=predicted, low=low, median=median, high=high))

@@ -22,10 +22,10 @@ Scores = dict[str, float | None]
 
 @dataclass(frozen=True)
 class Scored:
-    """Outputs beside the truth. A class that training never saw has the target -1."""
+    """A model's outputs for some rows, with their true targets and weights."""
 
-    outputs: Floats
-    target: Floats
+    outputs: Floats  # (n_rows, n_classes) probabilities, or (n_rows, 1) values
+    target: Floats  # -1 for a class that training never saw
     weight: Floats
 
     @property
@@ -39,7 +39,7 @@ class _Score(NamedTuple):
 
 
 def row_losses(outputs: Floats, target: Floats) -> Floats:
-    """Squared error, or log loss."""
+    """Each row's squared error for regression, or its log loss for classes."""
     if outputs.shape[1] == 1:
         squares: Floats = (outputs[:, 0] - target) ** 2
         return squares
@@ -48,10 +48,12 @@ def row_losses(outputs: Floats, target: Floats) -> Floats:
 
 
 def measure(scored: Scored, decision: Decision) -> Scores:
+    """Every weighted metric of the task, by name. One that is undefined is None."""
     return {name: score and score.value for name, score in _scores(scored, decision).items()}
 
 
 def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> Scores:
+    """Each metric's cluster-robust standard error. `groups` gives each row's cluster."""
     _, group = np.unique(groups, return_inverse=True)
     share = scored.weight / scored.weight.sum()
 
@@ -95,7 +97,7 @@ def _scores(scored: Scored, decision: Decision) -> dict[str, _Score | None]:
 
 
 def _mean_auc(scored: Scored) -> _Score | None:
-    """With many classes, the mean of each class that is present against the rest."""
+    """ROC AUC. With over two classes, the one-vs-rest macro average of those that are present."""
     n_classes, target = scored.outputs.shape[1], scored.target
     classes = [1] if n_classes == 2 else range(n_classes)
     present = [k for k in classes if 0 < np.count_nonzero(target == k) < len(target)]

@@ -1,4 +1,4 @@
-"""Warnings about data that would make a model look better than it is."""
+"""Checks of the training data: target leakage, ids as features, rare classes and categories."""
 
 from collections.abc import Iterator
 
@@ -16,16 +16,16 @@ from stumpwork.training.plan import Plan
 from stumpwork.training.report import Importance
 
 _SAMPLE_ROWS = 2_000
-_FEWEST_ROWS = 50
+_MIN_ROWS = 50
 _RARE_CLASS_ROWS = 10
-_MOST_COLUMNS_IN_A_FORMULA = 300
+_MAX_LINEAR_TERMS = 300
 _LEAK_REMEDY = "If that is not known when predictions are made, add it to ignore."
 
 
 def data_warnings(plan: Plan, table: Table, encoder: TableEncoder, data: Dataset) -> list[Notice]:
     notices = list(_rare_classes(plan))
     n_rows = len(data.target)
-    if n_rows >= _FEWEST_ROWS:
+    if n_rows >= _MIN_ROWS:
         if ids := [column.name for column in plan.features if is_row_id(column, table)]:
             message = (
                 f"{listing(ids)} looks like an id, and is used as a feature. A model can memorise "
@@ -60,20 +60,21 @@ def _rare_classes(plan: Plan) -> Iterator[Notice]:
 
 
 def _leaks(plan: Plan, table: Table, encoder: TableEncoder, data: Dataset) -> Iterator[Notice]:
+    """Warn if one feature determines the target, or if it is a weighted sum or product of some."""
     n_rows, n_features = len(data.target), len(encoder.features)
-    picked = generator(0, Stream.CHECKS).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
-    target, classes = data.target[picked], bool(plan.target.classes)
+    sample = generator(0, Stream.CHECKS).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
+    target, classes = data.target[sample], bool(plan.target.classes)
     if target.min() == target.max():
         return
 
     def values_of(features: Mask) -> Floats:
-        """The others are left at zero."""
-        values, order = np.zeros((n_features, len(picked))), np.argsort(picked)
+        """The sampled rows, shape (n_features, n_sampled), with zeros for the other features."""
+        values, order = np.zeros((n_features, len(sample))), np.argsort(sample)
         for index in np.flatnonzero(features):
-            feature, rows = encoder.features[index], plan.train.rows[picked[order]]
+            feature, rows = encoder.features[index], plan.train.rows[sample[order]]
             if feature.is_categorical:  # its bins are its values
                 planes = data.binned.codes[data.binned.bins.rows_of(int(index))].take(
-                    picked, axis=1
+                    sample, axis=1
                 )
                 values[index] = 256 ** np.arange(len(planes)) @ planes
             else:
@@ -81,36 +82,38 @@ def _leaks(plan: Plan, table: Table, encoder: TableEncoder, data: Dataset) -> It
         return values
 
     names = np.array([feature.name for feature in encoder.features], object)
-    alone = _are_telling(data.binned.codes[:n_features].take(picked, axis=1), target, classes)
+    alone = _are_informative(data.binned.codes[:n_features].take(sample, axis=1), target, classes)
     alone |= data.binned.bins.high[:n_features] != NARROW
-    alone[alone] = [_settles(column, target, classes) for column in values_of(alone)[alone]]
+    alone[alone] = [
+        _determines_target(column, target, classes) for column in values_of(alone)[alone]
+    ]
     if alone.any():
         message = (
             f"{listing(names[alone])} alone gives {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
         )
         yield Notice(code="target_leak", message=message)
         return
-    is_number = np.array([feature.type == "number" for feature in encoder.features])
-    if not classes and is_number.sum() <= _MOST_COLUMNS_IN_A_FORMULA:
+    is_number = np.array([column.type == "number" for column in plan.features])
+    if not classes and is_number.sum() <= _MAX_LINEAR_TERMS:
         values = values_of(is_number)
         numbers = is_number & ((np.abs(values) < 1e100).mean(axis=1) > 0.95)
-        together = _in_formula(values, target, numbers)
+        together = _linear_terms(values, target, numbers)
         if not together.any() and target.min() > 0:
             positive = numbers & ~(values <= 0).any(axis=1)
             logs = np.log(np.where(positive[:, None], values, 1.0))
-            together = _in_formula(logs, np.log(target), positive)
+            together = _linear_terms(logs, np.log(target), positive)
         if together.any():
-            yield _leak_together(plan, names[together].tolist())
+            yield _leak_warning(plan, names[together].tolist())
 
 
-def _leak_together(plan: Plan, names: list[str]) -> Notice:
+def _leak_warning(plan: Plan, names: list[str]) -> Notice:
     verb = "together give" if len(names) > 1 else "gives"
     message = f"{listing(names)} {verb} {quoted(plan.target.name)} away. {_LEAK_REMEDY}"
     return Notice(code="target_leak", message=message)
 
 
-def _are_telling(codes: Array, target: Floats, classes: bool) -> Mask:
-    """A quick look at every column: whether rows with like bins have like targets at all."""
+def _are_informative(codes: Array, target: Floats, classes: bool) -> Mask:
+    """A cheap screen: for each column, whether rows with close bins have close targets at all."""
     ranks = target if classes else target.argsort().argsort()
 
     def disagreement(ordered: Array) -> Array:
@@ -121,7 +124,7 @@ def _are_telling(codes: Array, target: Floats, classes: bool) -> Mask:
     return disagreement(ranks.take(codes.argsort(kind="stable"))) < 0.9 * disagreement(ranks)
 
 
-def _settles(column: Floats, target: Floats, classes: bool) -> bool:
+def _determines_target(column: Floats, target: Floats, classes: bool) -> bool:
     """Whether rows that are neighbours in the column nearly always agree on the target.
 
     The rows come in random order, which ties keep.
@@ -139,18 +142,18 @@ def _settles(column: Floats, target: Floats, classes: bool) -> bool:
     return bool(by_chance >= 10 + 2 * unavoidable and changes <= unavoidable + 0.02 * by_chance)
 
 
-def _in_formula(values: Floats, target: Floats, candidates: Mask) -> Mask:
-    """The columns of which the target is a weighted sum, to within rounding. None, if it is not."""
+def _linear_terms(values: Floats, target: Floats, candidates: Mask) -> Mask:
+    """Mark the columns of which the target is a linear combination, if it is, within rounding."""
     found = np.zeros(len(values), bool)
     complete = (np.abs(values[candidates]) < 1e100).all(axis=0)
     n_candidates = int(candidates.sum())
     if not 0 < n_candidates <= complete.sum() // 3:
         return found
     terms, wanted = _standardised(values[candidates][:, complete]), _standardised(target[complete])
-    slopes = np.linalg.lstsq(terms.T, wanted)[0]
-    miss = ((wanted - slopes @ terms) ** 2).mean()
-    if miss < 1e-4:
-        found[candidates] = np.abs(slopes) > max(1e-6, miss**0.5)
+    coefficients = np.linalg.lstsq(terms.T, wanted)[0]
+    mse = ((wanted - coefficients @ terms) ** 2).mean()
+    if mse < 1e-4:
+        found[candidates] = np.abs(coefficients) > max(1e-6, mse**0.5)
     return found
 
 
@@ -168,11 +171,11 @@ def too_good(
     n_rows: int,
     importance: list[Importance],
 ) -> Iterator[Notice]:
-    """Name the columns behind a validation score that is all but perfect."""
+    """Warn of a leak if the validation score is nearly perfect, naming the important features."""
     name = "error" if plan.target.classes else "mse"
     score, trivial = metrics[name] or 0.0, baseline[name] or 0.0
-    enough_rows = n_rows * (trivial if plan.target.classes else 1) >= _FEWEST_ROWS
+    enough_rows = n_rows * (trivial if plan.target.classes else 1) >= _MIN_ROWS
     if enough_rows and score < trivial * (0.01 if plan.target.classes else 0.001):
         top = importance[0].importance
         if names := [item.feature for item in importance if item.importance > top / 10]:
-            yield _leak_together(plan, names)
+            yield _leak_warning(plan, names)

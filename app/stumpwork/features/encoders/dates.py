@@ -25,9 +25,9 @@ _PARTS: dict[str, Callable[[Floats], Array]] = {
     "hour": lambda seconds: seconds % _DAY / 3600,
 }
 _CYCLE_SECONDS = {"month": 365.25 * _DAY, "weekday": 7 * _DAY, "hour": _DAY}
-_MOST_TREND_ROWS = 20_000
+_MAX_TREND_ROWS = 20_000
 _SHORTEST_STRETCH = 1 / 24  # of a cycle
-_LEAST_CHANGE = 0.25  # in standard deviations of the target
+_MIN_CHANGE = 0.25  # in standard deviations of the target
 
 
 class DateEncoder(Encoder):
@@ -41,7 +41,7 @@ class DateEncoder(Encoder):
         """Keep the parts that vary and do not stand in for a trend."""
         seconds = self.encode(series)
         self.seen_range, is_dated = finite_range(seconds), ~np.isnan(seconds)
-        sample = slice(None, None, len(seconds) // _MOST_TREND_ROWS + 1)
+        sample = slice(None, None, len(seconds) // _MAX_TREND_ROWS + 1)
         times = seconds[sample][is_dated[sample]]
         outputs = as_columns(target[sample], n_classes)[is_dated[sample]]
         self.date_parts = [
@@ -107,5 +107,5 @@ def _is_trend(times: Floats, target: Floats, part: str) -> bool:
     means = np.array([residuals[season == each].mean(axis=0) for each in range(season.max() + 1)])
     seasonal = means[season].var(axis=0).sum()
     by_chance = (residuals - means[season]).var(axis=0).sum() * (1 / len(first) + 1 / len(last))
-    least = max(seasonal, _LEAST_CHANGE**2 * target.var(axis=0).sum(), 9 * by_chance / n_cycles**2)
+    least = max(seasonal, _MIN_CHANGE**2 * target.var(axis=0).sum(), 9 * by_chance / n_cycles**2)
     return bool(((change / n_cycles) ** 2).sum() > least)
