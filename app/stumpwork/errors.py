@@ -21,23 +21,23 @@ class StumpworkError(Exception):
 
 
 class InvalidInputError(StumpworkError):
-    pass
+    """The request or its data must be changed."""
 
 
 class NotFoundError(StumpworkError):
-    pass
+    """The path names something that does not exist."""
 
 
 class ConflictError(StumpworkError):
-    pass
+    """The request does not fit the current state."""
 
 
 class TooLargeError(StumpworkError):
-    pass
+    """The request or its result is over a limit."""
 
 
 class BusyError(StumpworkError):
-    pass
+    """The service is at capacity, and the call can be tried again."""
 
 
 class UnavailableError(StumpworkError):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from stumpwork.reading.pieces import PIECE_BYTES
+from stumpwork.reading.file_chunks import CHUNK_BYTES
 from tests import tables
 from tests.api.test_predictions import ROW
 from tests.server import problem
@@ -171,7 +171,7 @@ def test_many_batches_keep_their_order_one_type_of_id_and_one_count_of_warnings(
         y=pl.lit("-" * 50),
     )
     expected, file = (rows["x"].clip(0, 3) + 0.5).to_list(), rows.write_csv()
-    assert len(file) > PIECE_BYTES
+    assert len(file) > CHUNK_BYTES
     path = f"/v1/models/{model['id']}/predict?$keep=id"
     answer = plain_api.post(path, content=file).json()
     assert answer["predictions"] == expected and answer["kept"]["id"] == rows["id"].to_list()

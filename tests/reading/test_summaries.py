@@ -10,7 +10,7 @@ import pytest
 
 from stumpwork.errors import InvalidInputError
 from stumpwork.reading.grid import Grid
-from stumpwork.reading.summaries import LIKELY, find_summary
+from stumpwork.reading.summary_rows import LIKELY, find_summary
 from tests.reading.files import Opened
 
 CHANCE = random.Random(0)

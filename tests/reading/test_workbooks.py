@@ -12,7 +12,7 @@ import xlsxwriter
 import xlwt
 
 from stumpwork.errors import InvalidInputError, StumpworkError, TooLargeError
-from stumpwork.reading.doubts import about_fractions
+from stumpwork.reading.column_warnings import about_fractions
 from stumpwork.reading.reader import typed_like
 from stumpwork.reading.table import Spelling
 from tests.reading.files import Opened, archive, column, workbook

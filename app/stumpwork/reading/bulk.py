@@ -1,7 +1,7 @@
 """Read a large, regular file with polars.
 
-This only saves time. On any sign of a row that polars might read otherwise than the record by
-record reader would, it gives up and leaves the file to that one, which can also name the line.
+This only saves time. If polars might read any row differently from the `csv` module, it gives up
+and leaves the file to the reader built on that module, which can also name the line.
 """
 
 import re
@@ -12,19 +12,19 @@ from typing import Literal
 
 import polars as pl
 
-from stumpwork.reading.cells import STRAY
+from stumpwork.reading.cells import column_text
 from stumpwork.reading.codes import VERSION
+from stumpwork.reading.file_chunks import count_byte
 from stumpwork.reading.grid import Grid, Record
 from stumpwork.reading.header import Header
-from stumpwork.reading.numbers import is_either_way
+from stumpwork.reading.numbers import is_ambiguous
 from stumpwork.reading.options import Limits
-from stumpwork.reading.pieces import count_byte
 
 MIN_BYTES = 2**16
 _BLOCK_BYTES = 2**22
 _DECIMAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
-_MOST_DIGITS = 15
-_WHOLE = re.compile(rf"0|-?[1-9][0-9]{{0,{_MOST_DIGITS - 2}}}")
+_MAX_DIGITS = 15
+_WHOLE = re.compile(rf"0|-?[1-9][0-9]{{0,{_MAX_DIGITS - 2}}}")
 _MIN_ROWS_TO_TELL = 50
 
 _Kind = Literal["whole", "decimal", "text"]
@@ -39,6 +39,7 @@ def read(
     limits: Limits,
     as_text: Collection[str],
 ) -> Grid | None:
+    """Read the file's rows with polars, or return None if that may not be safe."""
     size, width = path.stat().st_size, len(header.names)
     if size < MIN_BYTES or not delimiter.isascii() or width < 2:
         return None
@@ -52,13 +53,13 @@ def read(
     ]
     skip_lines = rows[0].line - 1
     # A whole row takes a byte a cell, so a file with more lines than this has empty or short ones.
-    most_rows = min(limits.max_rows, min(limits.max_cells, size) // width)
-    frame = _parse(path, delimiter, skip_lines, most_rows + 1, kinds)
+    max_rows = min(limits.max_rows, min(limits.max_cells, size) // width)
+    frame = _parse(path, delimiter, skip_lines, max_rows + 1, kinds)
     if frame is None and set(kinds) != {"text"}:
-        frame = _parse(path, delimiter, skip_lines, most_rows + 1, ["text"] * width)
+        frame = _parse(path, delimiter, skip_lines, max_rows + 1, ["text"] * width)
     if frame is None:
         return None
-    if len(frame) > most_rows:
+    if len(frame) > max_rows:
         limits.check_shape(len(frame) - frame[:, 0].null_count(), width)
         return None
     frame = frame.head(len(frame) - _blank_lines_at_end(path))
@@ -72,13 +73,13 @@ def read(
 
 
 def _kind(cells: list[str]) -> _Kind:
-    """Decimals that seldom repeat are not codes, whatever follows, so their spelling is no loss."""
+    """Choose how polars parses a column. Decimals that seldom repeat cannot be codes."""
     if cells and all(map(_WHOLE.fullmatch, cells)):
         return "whole"
     is_measurement = (
         len(set(cells)) > max(_MIN_ROWS_TO_TELL, len(cells) / 2)
         and all(map(_DECIMAL.fullmatch, cells))
-        and any("." in cell and not is_either_way(cell) for cell in cells)
+        and any("." in cell and not is_ambiguous(cell) for cell in cells)
         and not (all(re.match(VERSION, cell) for cell in cells) and _has_hundredths(cells))
     )
     return "decimal" if is_measurement else "text"
@@ -91,7 +92,7 @@ def _has_hundredths(cells: list[str]) -> bool:
 def _parse(
     path: Path, delimiter: str, skip_lines: int, n_rows: int, kinds: list[_Kind]
 ) -> pl.DataFrame | None:
-    """None if polars fails, or a cell is not of its column's kind."""
+    """Parse the file. Return None if polars fails, or a cell is not of its column's kind."""
     schema = {
         str(at): pl.Float64 if kind == "decimal" else pl.String for at, kind in enumerate(kinds)
     }
@@ -111,10 +112,10 @@ def _parse(
 
 
 def _whole_numbers(name: str) -> pl.Expr:
-    """Fails on a cell that would lose its padding or its last digits."""
+    """Cast a column to integers, failing on a cell that would lose zeros or digits."""
     text = pl.col(name)
     length = text.str.len_bytes()
-    is_code = (length > _MOST_DIGITS) | (text.str.starts_with("0") & (length > 1))
+    is_code = (length > _MAX_DIGITS) | (text.str.starts_with("0") & (length > 1))
     return pl.when(is_code).then(pl.lit("code")).otherwise(text).cast(pl.Int64).alias(name)
 
 
@@ -126,6 +127,7 @@ def _blank_lines_at_end(path: Path) -> int:
 
 
 def _is_regular(path: Path, frame: pl.DataFrame, delimiter: str, skip_lines: int) -> bool:
+    """Whether polars has read the same rows and cells as the `csv` module would."""
     with path.open("rb") as file:
         above = b"".join(file.readline() for _ in range(skip_lines))
     if b"\r" in above.replace(b"\r\n", b""):
@@ -135,17 +137,11 @@ def _is_regular(path: Path, frame: pl.DataFrame, delimiter: str, skip_lines: int
     if any(column.unique().str.contains('\r|^ +"').any() for column in texts):
         return False
     last = frame[:, -1]
-    gaps = (
-        last.is_null()
-        if last.dtype != pl.String
-        else last.str.strip_chars(STRAY).fill_null("") == ""
-    )
+    gaps = column_text(last) == "" if last.dtype == pl.String else last.is_null()
     if not gaps.any():
         return True
     # polars pads a short row with nulls, and keeps an empty one.
-    suspects = frame.filter(gaps).select(
-        pl.all().cast(pl.String).str.strip_chars(STRAY).fill_null("") == ""
-    )
+    suspects = frame.filter(gaps).select(column_text(pl.all()) == "")
     if suspects.select(pl.all_horizontal(pl.all()).any()).item():
         return False
     in_cells = sum(int(column.str.count_matches(delimiter, literal=True).sum()) for column in texts)
@@ -154,8 +150,5 @@ def _is_regular(path: Path, frame: pl.DataFrame, delimiter: str, skip_lines: int
 
 
 def _count(path: Path, byte: bytes) -> int:
-    total = 0
     with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            total += count_byte(block, byte)
-    return total
+        return sum(count_byte(block, byte) for block in iter(lambda: file.read(_BLOCK_BYTES), b""))

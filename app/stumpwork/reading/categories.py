@@ -40,6 +40,7 @@ def merge_spellings(
 
 
 def _are_codes(groups: list[list[str]], counts: Counter[str]) -> bool:
+    """Whether letter case looks deliberate, as in codes, and not like careless typing."""
     if any(" " in spelling for spelling in counts):
         return False
     # aB3x beside Ab3X: nobody types a word in two such ways.

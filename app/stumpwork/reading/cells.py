@@ -1,44 +1,25 @@
-"""What one cell means. Files, JSON and query strings are all read by these rules."""
+"""Rules for reading one cell, shared by files, JSON and query strings."""
 
 import unicodedata
+
+import polars as pl
 
 from stumpwork.errors import InvalidInputError, quoted
 from stumpwork.reading.table import Spelling
 
 Label = bool | int | float | str
 Cell = Label | None
+DEFAULT_SPELLING = Spelling()
 
 # Spaces, control characters and invisible marks, which count for nothing at either end of a cell.
-STRAY = (
+BLANKS = (
     "".join(chr(code) for code in range(0x3001) if chr(code).isspace() or code < 27)
     + "\x7f\u200b\u200e\u200f\u2060\ufeff"
 )
+_SHEET_ERRORS = ("#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?")
+_NULLS = ("na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "?", ".", "\\n")
 # Only among numbers, booleans and dates: in a column of words, NA may be Namibia.
-_MISSING_MARKS = frozenset(
-    [
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "-nan",
-        "nat",
-        "null",
-        "none",
-        "nil",
-        "?",
-        ".",
-        "\\n",
-        "#n/a",
-        "#na",
-        "#div/0!",
-        "#value!",
-        "#ref!",
-        "#num!",
-        "#null!",
-        "#name?",
-    ]
-)
+_MISSING_MARKS = frozenset(_NULLS + _SHEET_ERRORS)
 # Spreadsheets write true and false in their user's language.
 BOOLEANS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero"), True) | dict.fromkeys(
     ("false", "falsch", "faux", "falso"), False
@@ -52,7 +33,7 @@ ANSWERS = (
 
 
 class UnreadableError(ValueError):
-    """The text says what is wrong with the cell, as in "is not a number"."""
+    """A cell cannot be read. The message completes a sentence, as in "is not a number"."""
 
     def refusal(
         self, row: int, column: str, cell: object, line: str = "", remedy: str = ""
@@ -66,15 +47,24 @@ class UnreadableError(ValueError):
 
 
 def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip(STRAY)
+    return unicodedata.normalize("NFC", text).strip(BLANKS)
+
+
+def cell_text(cell: object) -> str:
+    return "" if cell is None else str(cell).strip(BLANKS)
+
+
+def column_text[Cells: (pl.Series, pl.Expr)](cells: Cells) -> Cells:
+    """Apply `cell_text` to a whole column."""
+    return cells.cast(pl.String).str.strip_chars(BLANKS).fill_null("")
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ only by letter case, Unicode form or spacing."""
+    """Normalise letter case, Unicode form and spacing, to compare spellings."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def is_missing(text: str, spelling: Spelling) -> bool:
+def is_missing(text: str, spelling: Spelling = DEFAULT_SPELLING) -> bool:
     return not text or text.casefold() in _MISSING_MARKS or text in spelling.missing_values
 
 
@@ -89,7 +79,7 @@ def to_boolean(cell: Cell, spelling: Spelling) -> bool | None:
 
 
 def to_text(cell: object) -> str:
-    """Write out a value from a typed file, in a form that cannot be misread."""
+    """Format a value from a typed file as text that cannot be misread."""
     if isinstance(cell, float):
         if cell.is_integer() and abs(cell) < 2**53:
             return str(int(cell))
@@ -98,5 +88,5 @@ def to_text(cell: object) -> str:
 
 
 def unambiguous(number: str) -> str:
-    """With three decimals, the point could be taken to mark thousands."""
+    """Add a zero after exactly three decimals, or the point could be taken to mark thousands."""
     return number + "0" if number[-4:-3] == "." and number[-3:].isdigit() else number

@@ -4,9 +4,8 @@ import re
 
 import polars as pl
 
-from stumpwork.reading.numbers import MOST_EXACT
+from stumpwork.reading.numbers import MAX_EXACT
 
-ZERO_PADDED = r"^0[0-9]"
 # After the point comes a count, as in 1.9, 1.10 and 1.11, and not a fraction such as .05 or .75.
 VERSION = r"^[0-9]+\.[1-4]?[0-9]$"
 # Programs write an exponent with a sign or after a point, and people write 1e5.
@@ -19,28 +18,26 @@ _TIME = re.compile(r"(time|stamp|(\b|_)(ts|ns|at|date|epoch))$", re.IGNORECASE)
 
 def would_lose_digits(name: str, text: pl.Series) -> bool:
     """Whether making numbers of the cells would lose a leading zero or a last digit."""
-    if (
-        text.str.contains(ZERO_PADDED).any()
-        and not text.str.contains(r"^0[0-9]+[.,][0-9]{3,}$").any()
-    ):
+    is_padded = text.str.contains(r"^0[0-9]").any()
+    if is_padded and not text.str.contains(r"^0[0-9]+[.,][0-9]{3,}$").any():
         return True
     long = text.filter(text.str.len_bytes() > 15)
     whole = long.str.extract(r"^([+-]?[0-9]+)(?:\.0+)?$").drop_nulls()
     sizes = [abs(int(cell[:100])) for cell in whole.unique()]
-    return max(sizes, default=0) > MOST_EXACT and not _are_nanoseconds(name, sizes)
+    return max(sizes, default=0) > MAX_EXACT and not _are_nanoseconds(name, sizes)
 
 
 def _are_nanoseconds(name: str, sizes: list[int]) -> bool:
-    """Unix times, by their name or their round ends. Ids can be of the same size."""
+    """Whether long integers are Unix times and not ids, going by their name or round ends."""
     first, last = _NANOSECONDS
     are_round = len(sizes) > 1 and not any(size % 1_000 for size in sizes)
     return first < min(sizes) and max(sizes) < last and (are_round or bool(_TIME.search(name)))
 
 
-def number_like(text: pl.Series, twins: list[str]) -> str | None:
-    """A cell that shows a column of numbers to be codes: 1E5, a phone number, or 1.10 by 1.1."""
-    if twins and text.str.contains(VERSION).all():
-        return twins[-1]
+def number_like(text: pl.Series, pair: list[str]) -> str | None:
+    """Find a cell that shows numbers to be codes: 1E5, a phone number, or 1.10 beside 1.1."""
+    if pair and text.str.contains(VERSION).all():
+        return pair[-1]
     if not text.str.contains("[+eE]").any():
         return None
     if text.str.contains(r"^\+[0-9]{9,}$").all():
@@ -49,8 +46,8 @@ def number_like(text: pl.Series, twins: list[str]) -> str | None:
     return lettered[0] if len(lettered) and not text.str.contains("[0-9][.,]|[+-]").any() else None
 
 
-def twins_in(text: pl.Series) -> list[str]:
-    """Two spellings of one decimal, such as 1.1 and 1.10, if there are any."""
+def equal_decimals(text: pl.Series) -> list[str]:
+    """Find two spellings of one decimal, such as 1.1 and 1.10, if there are any."""
     padded = text.filter(text.str.ends_with("0")).unique(maintain_order=True)
     padded = padded.filter(padded.str.contains(r"^[0-9]+\.[0-9]+0$"))
     if not len(padded):
@@ -61,7 +58,7 @@ def twins_in(text: pl.Series) -> list[str]:
 
 
 def date_like(text: pl.Series, moments: pl.Series) -> str | None:
-    """A cell that shows a column of dates to be codes: 4010-02, or seasons such as 2010-11."""
+    """Find a cell that shows dates to be codes: 4010-02, or a season such as 2010-11."""
     firsts = text.filter(moments.is_not_null()).arg_unique()
     cells = text.filter(moments.is_not_null()).gather(firsts)
     dated = moments.drop_nulls().gather(firsts)

@@ -1,4 +1,4 @@
-"""What a sheet's formats and formulas mean for its columns as a whole."""
+"""Derive units and warnings for a sheet's columns from their cells' formats and formulas."""
 
 from collections.abc import Mapping
 from datetime import time, timedelta
@@ -18,7 +18,7 @@ _CALCULATE = "Open the workbook in Excel or LibreOffice, recalculate it and save
 
 
 class ColumnFormats:
-    """Gathered a row at a time, before it is known where the table starts."""
+    """Collects formats row by row, before it is known where the table starts."""
 
     def __init__(self) -> None:
         # By position in the sheet, the last line that had one.
@@ -48,7 +48,7 @@ class ColumnFormats:
     def apply(
         self, grid: Grid, first_line: int, options: ReadOptions, expected: Mapping[str, Column]
     ) -> None:
-        """Each of the grid's series is named by its position in the sheet."""
+        """Add units and warnings to a grid whose series are named by their sheet positions."""
         positions = [int(column.name) for column in grid.columns]
         known = {folded(name): column for name, column in expected.items()}
 
@@ -76,8 +76,8 @@ class ColumnFormats:
             units = {unit, like and like.spelling.unit}
             is_misread = code and units == {durations.HOURS, durations.MINUTES}
             if is_misread:
-                doubt = f"is in {unit} here, and was read in the unit that it had before"
-                grid.warn("duration_format", f"Column {quoted(name)} {doubt}.")
+                remark = f"is in {unit} here, and was read in the unit that it had before"
+                grid.warn("duration_format", f"Column {quoted(name)} {remark}.")
             if code and (is_misread or kind in ("category", "text")):
                 grid.columns[index] = _as_clock(cells, code)
             elif like and kind == "number" and name in percentages and options.percent is None:
@@ -85,7 +85,7 @@ class ColumnFormats:
 
 
 def _as_clock(cells: pl.Series, code: str) -> pl.Series:
-    """Where words are wanted, a duration is its text, as in a CSV export."""
+    """Format seconds as the sheet shows them, for a column that is read as text."""
     seconds = cells.filter(cells.str.contains(r"^[0-9]{1,10}(\.[0-9]+)?$")).unique()
     return cells.replace({each: duration_as_shown(float(each), code) for each in seconds})
 
@@ -99,7 +99,7 @@ def _warn_of_formulas(grid: Grid, names: list[str], line: int) -> None:
 
 
 def _warn_of_percentages(grid: Grid, name: str, like: Column) -> None:
-    """0.1 and 10% are one number in a sheet, so a format that is new may be a slip."""
+    """Warn if a column is newly formatted as percentages, since 10% is stored as 0.1."""
     if like.spelling.unit != "%" and not like.spelling.percent_as_fraction:
-        doubt = "shows percentages and had none before, so 10% was read as 0.1. For 10, set"
-        grid.warn("percent_format", f"Column {quoted(name)} {doubt} percent=number.")
+        remark = "shows percentages and had none before, so 10% was read as 0.1. For 10, set"
+        grid.warn("percent_format", f"Column {quoted(name)} {remark} percent=number.")

@@ -1,4 +1,4 @@
-"""A grid from a file whose columns have types of their own."""
+"""Build a grid from columns that already have types, as Parquet's do."""
 
 from collections.abc import Collection
 
@@ -18,7 +18,7 @@ _DIGITS = r"^\s*[0-9]*\s*$"
 def typed_grid(
     columns: list[pl.Series], first_row: int, options: ReadOptions, expected: Collection[str]
 ) -> Grid:
-    """The columns carry their names, which may repeat."""
+    """Build a grid from named series. The names may repeat."""
     # polars reads some names as patterns.
     names, columns = [each.name for each in columns], [each.alias("cells") for each in columns]
     grid = Grid(names, columns, lambda row: f"record {first_row + row + 1}")
@@ -35,7 +35,7 @@ def typed_grid(
 
 
 def _keep_codes(grid: Grid, settled: set[str], warn: bool) -> None:
-    """Digits that the file holds as text are codes, such as zip codes, and not amounts."""
+    """Keep digits that the file stores as text as categories, as zip codes should be."""
     doubtful = []
     for name, column in grid.originals.items():
         if column.dtype != pl.String or folded(name) in settled:
@@ -55,7 +55,7 @@ def _keep_codes(grid: Grid, settled: set[str], warn: bool) -> None:
 
 
 def _plain(name: str, column: pl.Series) -> pl.Series:
-    """As one of the types that text is read into, or else as text."""
+    """Cast a column to one of the types that text is read into, or else to text."""
     if column.dtype in (pl.Date, pl.Datetime):
         days = column.cast(pl.Date, strict=False).to_physical()
         if days.is_between(*_DAYS).sum() < column.count():
@@ -82,6 +82,6 @@ def _plain(name: str, column: pl.Series) -> pl.Series:
 
 
 def month_starts(months: pl.Series) -> pl.Series:
-    """The first day of each month, counted from January 1970."""
+    """Convert months since January 1970 to the first day of each."""
     days = months.fill_null(0).clip(-(10**6), 10**6).to_numpy().astype("M8[M]").astype("M8[D]")
     return pl.Series(months.name, days).set(months.is_null(), None)

@@ -1,4 +1,4 @@
-"""What a sample of each column suggests, and what that settles for the other columns."""
+"""Evidence from samples of all of a file's columns, such as its decimal mark and date order."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -7,46 +7,47 @@ from functools import cached_property
 
 import polars as pl
 
-from stumpwork.reading import dates, numbers, typed
+from stumpwork.reading import dates, numbers, parsing
 from stumpwork.reading.cells import ANSWERS, BOOLEANS, is_missing
 from stumpwork.reading.options import CellOptions
-from stumpwork.reading.table import ColumnType, DateOrder, Mark, Spelling
+from stumpwork.reading.table import ColumnType, DateOrder, Mark
 
-_USUAL = Spelling()
 FEW_WORDS = 3
 _SAMPLE_ROWS = 300
-FEW_ROWS = 100  # up to here, plain Python is done with a column before polars has started
+FEW_ROWS = 100  # up to here, plain Python is faster than a call to polars
 
 
 @dataclass
 class Context:
-    """What the rest of the file, and the user, say about reading a column."""
+    """The options, and what the other columns show, for typing one column."""
 
     sources: list[pl.Series]
     options: CellOptions
     place: Callable[[int], str]
     delimiter: str | None = None  # of a text file, where every number is as someone wrote it
-    # The very cells that a column's spelling was settled on, so nothing they show can overrule it.
+    # Whether the spelling was inferred from these same cells, which then cannot overrule it.
     same_cells: bool = False
-    first_row: int = 0  # of a part, in the whole table
+    first_row: int = 0  # of a chunk, in the whole table
     to_predict: bool = False  # then a model has fixed the types, and nobody reads the counts
     units: Mapping[str, str] = field(default_factory=dict)  # that the file gives its columns
 
     @cached_property
     def decimals(self) -> set[Mark]:
-        """The decimal marks that the file's columns show."""
-        shown = {mark for sample in self._samples("number") for mark in typed.decimal_marks(sample)}
+        """Return the decimal marks that the file's numbers prove."""
+        shown = {
+            mark for sample in self._samples("number") for mark in parsing.decimal_marks(sample)
+        }
         return shown | {"." for source in self.sources if source.dtype.is_float()}
 
     @cached_property
     def date_orders(self) -> set[DateOrder]:
-        return {order for each in self._samples("datetime") for order in typed.date_orders(each)}
+        return {order for each in self._samples("datetime") for order in parsing.date_orders(each)}
 
     @cached_property
     def possible_decimals(self) -> set[str]:
-        """Those, and the marks of numbers such as 1,234."""
+        """Return the proven decimal marks, and the marks of ambiguous numbers such as 1,234."""
         cells = (cell for sample in self._samples("number") for cell in sample)
-        return {*self.decimals, *(cell[-4] for cell in cells if numbers.is_either_way(cell))}
+        return {*self.decimals, *(cell[-4] for cell in cells if numbers.is_ambiguous(cell))}
 
     def _samples(self, kind: ColumnType) -> list[list[str]]:
         return [sample for sample, likely in self._typed_samples if likely == kind]
@@ -64,9 +65,9 @@ def sample_of(text: pl.Series) -> list[str]:
 
 
 def likely_type(sample: list[str]) -> ColumnType | None:
-    """The type worth trying on the whole column. None if the sample is all missing marks."""
+    """Guess the type to try on the whole column. None if the sample is all missing."""
     counts = Counter(sample)
-    cells = [cell for cell in counts if not is_missing(cell, _USUAL)]
+    cells = [cell for cell in counts if not is_missing(cell)]
     words = {cell.casefold() for cell in cells}
     if not cells:
         return None
@@ -79,10 +80,9 @@ def likely_type(sample: list[str]) -> ColumnType | None:
         return sum(counts[cell] for cell in some) / n_cells
 
     odd = [cell for cell in cells if not numbers.is_float(cell)]
-    not_numbers = [cell for cell in odd if not numbers.take_apart(cell)]
+    not_numbers = [cell for cell in odd if not numbers.split_number(cell)]
     few_words = len(not_numbers) <= FEW_WORDS < len(cells) / 3
-    if (share(not_numbers) <= 0.5 or few_words) and share(
-        filter(dates.readings, not_numbers)
-    ) < 0.5:
+    may_be_numbers = share(not_numbers) <= 0.5 or few_words
+    if may_be_numbers and share(filter(dates.readings, not_numbers)) < 0.5:
         return "number"
     return "datetime" if share(filter(dates.readings, odd)) >= 0.5 else "category"

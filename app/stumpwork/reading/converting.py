@@ -1,12 +1,12 @@
-"""Read a column as one type, under the options, and refuse an option that it contradicts."""
+"""Convert a column to one type under the options, and refuse an option that it contradicts."""
 
 import polars as pl
 
 from stumpwork.errors import InvalidInputError, quoted
-from stumpwork.reading import dates, doubts, numbers, typed
+from stumpwork.reading import column_warnings, dates, numbers, parsing
 from stumpwork.reading.context import Context
+from stumpwork.reading.parsing import Parsed
 from stumpwork.reading.table import ColumnType, Spelling
-from stumpwork.reading.typed import Attempt
 
 
 def convert(
@@ -16,61 +16,58 @@ def convert(
     spelling: Spelling,
     context: Context,
     is_new: bool = True,
-) -> Attempt:
+) -> Parsed:
     if kind == "boolean":
-        return typed.read_booleans(text, spelling)
+        return parsing.read_booleans(text, spelling)
     if kind == "number":
         return _numbers(name, text, spelling, context)
-    attempt = _dates(name, text, spelling, context)
+    parsed = _dates(name, text, spelling, context)
     if is_new and not context.options.two_digit_year_max:
-        return typed.in_likely_century(text, attempt)
-    return attempt
+        return parsing.with_likely_century(text, parsed)
+    return parsed
 
 
-def _dates(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Attempt:
+def _dates(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Parsed:
     given = context.options.date_order
     order = given or (spelling.date_order if context.same_cells else None)
-    attempt = typed.read_dates(text, spelling, order)
-    if attempt.failures and not attempt.spelling.date_order and len(context.date_orders) == 1:
-        return typed.read_dates(text, spelling, min(context.date_orders))
-    against = [cell for cell, why in attempt.failures.items() if type(why) is dates.OtherOrderError]
+    parsed = parsing.read_dates(text, spelling, order)
+    if parsed.failures and not parsed.spelling.date_order and len(context.date_orders) == 1:
+        return parsing.read_dates(text, spelling, min(context.date_orders))
+    against = [cell for cell, why in parsed.failures.items() if type(why) is dates.OtherOrderError]
     if not given or not against:
-        return attempt
-    own = typed.read_dates(text, spelling, None)
-    if own.failures.keys() & against or len(typed.date_orders(text.drop_nulls())) > 1:
-        return attempt  # no one order would do
+        return parsed
+    own = parsing.read_dates(text, spelling, None)
+    if own.failures.keys() & against or len(parsing.date_orders(text.drop_nulls())) > 1:
+        return parsed  # no one order would do
     if given in context.date_orders:
         return own  # the option is meant for another column
     raise _contradiction(name, text, against[0], "date_order", own.spelling.date_order, context)
 
 
-def _numbers(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Attempt:
+def _numbers(name: str, text: pl.Series, spelling: Spelling, context: Context) -> Parsed:
     if spelling.flags:
         text = text.str.replace(numbers.FLAG, "${fraction}").replace("", None)
     decimal = given = context.options.decimal
-    if given and (against := typed.against_decimal(text, given)):
-        # Unless a cell such as 22.705 is at stake, the option may be meant for other columns.
-        is_harmless = not text.str.contains(numbers.AT_STAKE).any()
+    if given and (against := parsing.find_other_decimal(text, given)):
+        # Unless a cell such as 22.705 depends on it, the option may be meant for other columns.
+        is_harmless = not text.str.contains(numbers.AMBIGUOUS_WITH_UNIT).any()
         if not is_harmless or (context.delimiter and given not in context.possible_decimals):
             raise _contradiction(name, text, against, "decimal", numbers.other_mark(given), context)
         decimal = None
     elif not given and context.same_cells:
         decimal = spelling.decimal
-    attempt = typed.read_numbers(text, spelling, decimal)
-    if (
-        not attempt.spelling.decimal
-        and text.str.contains("[0-9][.,][0-9]{3}").any()
-        and len(context.decimals) == 1
-    ):
-        attempt = typed.read_numbers(text, spelling, min(context.decimals))
-    attempt.values = without_stand_ins(attempt.values, spelling)
-    return attempt
+    parsed = parsing.read_numbers(text, spelling, decimal)
+    is_open = not parsed.spelling.decimal and text.str.contains("[0-9][.,][0-9]{3}").any()
+    if is_open and len(context.decimals) == 1:
+        parsed = parsing.read_numbers(text, spelling, min(context.decimals))
+    parsed.values = mask_missing(parsed.values, spelling)
+    return parsed
 
 
 def _contradiction(
     name: str, text: pl.Series, cell: str, option: str, shown: str | None, context: Context
 ) -> InvalidInputError:
-    row = doubts.first_row(text, cell)
+    row = column_warnings.first_row(text, cell)
     retyping = "" if context.to_predict else f", or set types={name}:category"
     return InvalidInputError(
         "option_contradicted",
@@ -83,14 +80,14 @@ def _contradiction(
 
 def without_flags(
     name: str, text: pl.Series, spelling: Spelling, context: Context
-) -> Attempt | None:
-    """The column as numbers, if they are all that is left once flags are taken off."""
+) -> Parsed | None:
+    """Parse a column as numbers with their flags removed. None if any cell still fails."""
     flagged = spelling.model_copy(update={"flags": True})
-    attempt = _numbers(name, text, flagged, context)
-    return None if attempt.failures or not attempt.values.count() else attempt
+    parsed = _numbers(name, text, flagged, context)
+    return None if parsed.failures or not parsed.values.count() else parsed
 
 
-def without_stand_ins(values: pl.Series, spelling: Spelling) -> pl.Series:
-    if not values.dtype.is_numeric() or not (stand_ins := numbers.stand_ins(spelling)):
+def mask_missing(values: pl.Series, spelling: Spelling) -> pl.Series:
+    if not values.dtype.is_numeric() or not (missing := numbers.missing_numbers(spelling)):
         return values
-    return values.set(values.cast(pl.Float64).is_in(stand_ins).fill_null(False), None)
+    return values.set(values.cast(pl.Float64).is_in(missing).fill_null(False), None)

@@ -1,4 +1,4 @@
-"""Dates and times as people write them. A time with a zone is moved to UTC."""
+"""Parse dates and times as people write them. A time with a zone is converted to UTC."""
 
 import re
 from collections.abc import Collection
@@ -26,11 +26,9 @@ _MOMENT = re.compile(
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d?)\2(\d\d?)|(\d{4})[-/](0[1-9]|1[0-2])", re.ASCII)
 # A short year after points needs padded numbers, or 1.2.10 would be a date.
 _NUMERIC = re.compile(r"(?=\d\d\.\d\d|.*\d{4}|[^.]*$)(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)", re.ASCII)
-_DAY, _MONTH, _YEAR = (
-    r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?",
-    r"(?P<month>[a-z]+)\.?",
-    r"(?P<year>\d{4}|\d\d)",
-)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_MONTH = r"(?P<month>[a-z]+)\.?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
 _NAMED = [
     re.compile(pattern, re.ASCII)
     for pattern in (f"{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}", f"{_MONTH} {_DAY},? {_YEAR}")
@@ -48,15 +46,15 @@ Readings = dict[DateOrder | None, datetime]
 
 
 class AmbiguousDateError(UnreadableError):
-    pass
+    """A date could have the day or the month first."""
 
 
 class OtherOrderError(UnreadableError):
-    pass
+    """A date does not fit its column's order of day and month."""
 
 
 def readings(text: str, year_max: int = _POSIX_YEAR_MAX) -> Readings:
-    """What a text could mean, by order of day and month; under None if the order is no matter."""
+    """Return a text's possible times by date order, under None if the order does not matter."""
     try:
         if _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text)
@@ -94,7 +92,7 @@ def to_datetime(cell: Cell, spelling: Spelling) -> datetime | None:
 
 
 def likely_year_max(years: Collection[int], this_year: int) -> int:
-    """The last year that two digits mean: this one, unless that would cut through the years."""
+    """Choose the last year that two digits can mean: this one, unless it splits `years`."""
 
     def clearance(last: int) -> int:
         distances = (min((last - year) % 100, (year - last - 1) % 100) for year in years)

@@ -10,11 +10,11 @@ from typing import TextIO
 from stumpwork.errors import quoted
 from stumpwork.reading import bulk
 from stumpwork.reading.delimiters import check_delimiter, declared_delimiter, find_delimiter, split
+from stumpwork.reading.file_chunks import FileChunk, file_chunks
 from stumpwork.reading.footer import trim, without_footer
-from stumpwork.reading.grid import PART_CELLS, Grid, Record, collect, unreadable
+from stumpwork.reading.grid import CHUNK_CELLS, Grid, Record, collect, unreadable
 from stumpwork.reading.header import Header, find_header
 from stumpwork.reading.options import SPACES, Limits, ReadOptions
-from stumpwork.reading.pieces import Piece, pieces
 from stumpwork.reading.text import open_text
 
 _HEAD_LINES, _HEAD_CHARACTERS = 300, 2_000_000
@@ -31,25 +31,23 @@ def read_delimited(
     limits: Limits,
     expected: Collection[str],
     as_text: Collection[str],
-    in_parts: bool,
+    in_chunks: bool,
 ) -> Iterator[Grid]:
-    """Columns named in as_text are left as text, however plainly they hold numbers."""
+    """Yield the file's grids. Columns named in `as_text` are never parsed as numbers."""
     with open_text(path, encoding) as file:
         head_lines = _head(_lines(file, limits), options.skip_rows or 0)
-    if any(
-        "\0" in line.strip("\0\r\n") and line.count("\0") > len(line) / 4 for line in head_lines[:1]
-    ):
+    first = head_lines[0] if head_lines else ""
+    if "\0" in first.strip("\0\r\n") and first.count("\0") > len(first) / 4:
         raise unreadable("The file is not text. Save the table as CSV, xlsx or Parquet.")
-    declared = declared_delimiter(head_lines[0]) if head_lines else None
+    declared = declared_delimiter(first)
     skipped = max(options.skip_rows or 0, declared is not None)
-    delimiter = options.delimiter or declared or _guess(head_lines[skipped:], expected)
+    delimiter = options.delimiter or declared or _guess_delimiter(head_lines[skipped:], expected)
     separator = delimiter or _NO_DELIMITER
     if options.delimiter and options.header is not False:
         check_delimiter(head_lines[skipped:], options.delimiter)
 
-    head = list(
-        split(map(_comment_as_text, head_lines[skipped:]), separator, skipped + 1, strict=False)
-    )
+    lines = map(_unquote_comment, head_lines[skipped:])
+    head = list(split(lines, separator, skipped + 1, strict=False))
     limits.check_shape(0, max((len(record.cells) for record in head), default=0))
     header = find_header(head, options, expected)
     _add_row_names(header, head, head_lines, delimiter)
@@ -65,29 +63,30 @@ def read_delimited(
                     yield record
 
     def grids() -> Iterator[tuple[Grid, bool]]:
-        """Each with whether it is the last. From where polars gives up, records take over."""
+        """Yield each grid and whether it is the last: by polars while it can, then by `csv`."""
         rest = records
-        # Points must be seen as they were written, to be held against the option.
+        # With decimal=",", points must stay text, to be checked against the option.
         as_written = header.names if options.decimal == "," else as_text
         is_plain = delimiter not in (None, SPACES) and encoding.startswith("utf-8")
         first_row_line = next((each.line for each in head if each.line >= header.first_line), 1)
         if is_plain and not options.skip_footer:
-            for piece in pieces(path, first_row_line) if in_parts else [Piece(path, 0, True)]:
-                rest = partial(records, piece.first_line) if piece.first_line else records
-                grid = bulk.read(piece.path, separator, header, head, rest, limits, as_written)
+            whole = FileChunk(path, 0, True)
+            for chunk in file_chunks(path, first_row_line) if in_chunks else [whole]:
+                rest = partial(records, chunk.first_line) if chunk.first_line else records
+                grid = bulk.read(chunk.path, separator, header, head, rest, limits, as_written)
                 if grid is None:
                     break
-                yield grid, piece.is_last
-                if piece.is_last:
+                yield grid, chunk.is_last
+                if chunk.is_last:
                     return
         remaining = without_footer(rest(), options.skip_footer or 0)
-        n_more = PART_CELLS // max(len(header.names), 1) if in_parts else None
-        first = list(islice(remaining, 1))
+        n_more = CHUNK_CELLS // max(len(header.names), 1) if in_chunks else None
+        ahead = list(islice(remaining, 1))
         while True:
-            grid = collect(chain(first, islice(remaining, n_more)), header.names, options, limits)
-            first = list(islice(remaining, 1))
-            yield grid, not first
-            if not first:
+            grid = collect(chain(ahead, islice(remaining, n_more)), header.names, options, limits)
+            ahead = list(islice(remaining, 1))
+            yield grid, not ahead
+            if not ahead:
                 return
 
     for grid, is_last in grids():
@@ -120,39 +119,33 @@ def _head(lines: Iterator[str], skip_rows: int) -> list[str]:
     for line in lines:
         head.append(line)
         size += len(line)
-        if len(head) - skip_rows >= _HEAD_LINES or (
-            size > _HEAD_CHARACTERS and len(head) - skip_rows > 5
-        ):
+        n_lines = len(head) - skip_rows
+        if n_lines >= _HEAD_LINES or (size > _HEAD_CHARACTERS and n_lines > 5):
             break
     return head
 
 
-def _guess(lines: list[str], expected: Collection[str]) -> str | None:
+def _guess_delimiter(lines: list[str], expected: Collection[str]) -> str | None:
     if lines and lines[0].strip().strip('"') in expected:
         return None
     return find_delimiter(lines)
 
 
-def _comment_as_text(line: str) -> str:
-    """A stray quote in a comment would swallow the lines after it."""
+def _unquote_comment(line: str) -> str:
+    """Replace an unpaired quote in a comment, which would swallow the lines after it."""
     return line.replace('"', "'") if line.startswith("#") and line.count('"') % 2 else line
 
 
 def _add_row_names(
     header: Header, head: list[Record], lines: list[str], delimiter: str | None
 ) -> None:
-    """R's write.table starts each row with its quoted name, and gives that column no heading."""
+    """Add a heading for the row names that R's write.table puts before each row."""
     rows = [record for record in head if record.line >= header.first_line and not record.is_blank]
-    if (
-        header.present
-        and len(rows) > 1
-        and all(len(row.cells) == len(header.names) + 1 for row in rows[:-1])
-    ):
-        quoted_names = all(lines[row.line - 1].startswith('"') for row in rows)
-        distinct = len({row.cells[0] for row in rows}) == len(rows)
-        if (
-            distinct
-            and any(row.cells[-1] for row in rows)
-            and (quoted_names or delimiter in (SPACES, "\t"))
-        ):
+    if not header.present or len(rows) < 2:
+        return
+    are_wider = all(len(row.cells) == len(header.names) + 1 for row in rows[:-1])
+    if are_wider and any(row.cells[-1] for row in rows):
+        are_quoted = all(lines[row.line - 1].startswith('"') for row in rows)
+        are_distinct = len({row.cells[0] for row in rows}) == len(rows)
+        if are_distinct and (are_quoted or delimiter in (SPACES, "\t")):
             header.names = ["", *header.names]

@@ -1,4 +1,4 @@
-"""Split lines into cells, and find the character that does it."""
+"""Detect the delimiter, and split lines into cells."""
 
 import csv
 import re
@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from stumpwork.errors import StumpworkError
+from stumpwork.reading.cell_kinds import is_value
 from stumpwork.reading.grid import Record, unreadable
 from stumpwork.reading.options import SPACES
-from stumpwork.reading.values import is_value
 
 # In order of preference: a comma is the likeliest of them to be part of a value.
 _CANDIDATES = "\t;|,"
@@ -47,13 +47,13 @@ def split(
 
 
 def declared_delimiter(first_line: str) -> str | None:
-    """Excel's own first line, sep=;"""
+    """Return the delimiter that Excel declares in a first line such as `sep=;`."""
     found = _DECLARED.fullmatch(first_line)
     return found[1] if found and found[1] not in '"\r\n' else None
 
 
 def find_delimiter(lines: list[str]) -> str | None:
-    """The character that gives most lines one number of cells. None if there is only one column."""
+    """Find the delimiter that gives the most lines equal widths. None for a single column."""
     lines = [line for line in lines if not line.startswith(("#", "```"))] or lines
     best, most = None, 0
     for delimiter in _CANDIDATES:
@@ -72,13 +72,13 @@ def find_delimiter(lines: list[str]) -> str | None:
         )
         if is_common and n_agreeing > most and not _is_one_column(rows, delimiter):
             best, most = delimiter, n_agreeing
-    if best in (None, ",") and _lines_up(_rows(lines, SPACES), most):
+    if best in (None, ",") and _is_space_delimited(_rows(lines, SPACES), most):
         return SPACES
     return best
 
 
 def check_delimiter(lines: list[str], given: str) -> None:
-    """Refuse one that splits no line, where another splits the header and every row alike."""
+    """Raise if `given` splits no line, while another delimiter splits all of them evenly."""
     if any(len(row) > 1 for row in _rows(lines, given)):
         return
     found = find_delimiter(lines)
@@ -93,15 +93,13 @@ def check_delimiter(lines: list[str], given: str) -> None:
 
 def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
     try:
-        return [
-            record.cells for record in split(lines, delimiter, strict=False) if not record.is_blank
-        ]
+        return [row.cells for row in split(lines, delimiter, strict=False) if not row.is_blank]
     except StumpworkError:
         return []
 
 
 def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
-    """One name over numbers with decimal or thousands commas."""
+    """Whether the rows are one name above numbers with decimal or thousands commas."""
     return (
         delimiter == ","
         and len(rows[0]) == 1
@@ -109,8 +107,8 @@ def _is_one_column(rows: list[list[str]], delimiter: str) -> bool:
     )
 
 
-def _lines_up(rows: list[list[str]], to_beat: int) -> bool:
-    """Spaces also part words, so they need every row alike, and values among the cells."""
+def _is_space_delimited(rows: list[list[str]], to_beat: int) -> bool:
+    """Whether spaces are the delimiter. Since prose has them too, the rows must be even."""
     if len(rows) < 2:
         return bool(rows) and not to_beat and len(rows[0]) > 1 and all(map(is_value, rows[0]))
     width = len(rows[-1])

@@ -1,4 +1,4 @@
-"""Lengths of time as a stopwatch shows them, such as 26:30. They are read as seconds."""
+"""Read durations such as 26:30 as seconds."""
 
 import re
 
@@ -14,7 +14,7 @@ is_duration = re.compile(_DURATION).match
 
 
 def unit_of(cells: pl.Series) -> str | None:
-    """None unless the cells are durations, and could not all be times of day."""
+    """Return the cells' unit. None if they are not durations, or could all be times of day."""
     if not cells.str.contains(_DURATION).all():
         return None
     short = cells.filter(cells.str.count_matches(":") == 1)

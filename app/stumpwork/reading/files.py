@@ -22,12 +22,14 @@ from stumpwork.reading.spreadsheet import read_workbook
 from stumpwork.reading.statistical import read_statistical
 from stumpwork.reading.table import Column
 from stumpwork.reading.text import detect_encoding, encoding_warnings, open_text
+lazy from stumpwork.reading.parquet import read_parquet
 
 type Source = Path | list[pl.Series]  # a file, or named columns in memory
 
 _BLOCK_BYTES = 2**22
 _GZIP = b"\x1f\x8b"
 _PLAIN_ZIP = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 _OPENING_LENGTH = 2**15  # ARFF can start with pages of comments
 
 
@@ -37,12 +39,12 @@ def read_grids(
     limits: Limits,
     expected: Mapping[str, Column],
     as_text: Collection[str],
-    in_parts: bool,
+    in_chunks: bool,
 ) -> Generator[Grid]:
-    """One grid, or with `in_parts` several of a large Parquet or delimited file.
+    """Yield a source's cells: one grid, or with `in_chunks` several for large Parquet or CSV.
 
-    expected has the columns of a model or an earlier dataset. A grid can name lines until the next
-    is asked for.
+    `expected` has the columns of a model or an earlier dataset. A grid's `place` works only until
+    the next grid is taken.
     """
     if isinstance(source, list):
         yield typed_grid(source, 0, options, expected)
@@ -58,11 +60,9 @@ def read_grids(
         if encoding and file_format == "json":
             grids = [read_json(plain, encoding, limits)]
         elif encoding:
-            grids = read_delimited(plain, encoding, options, limits, expected, as_text, in_parts)
+            grids = read_delimited(plain, encoding, options, limits, expected, as_text, in_chunks)
         elif file_format == "parquet":
-            from stumpwork.reading.parquet import read_parquet
-
-            grids = read_parquet(plain, options, limits, expected, in_parts)
+            grids = read_parquet(plain, options, limits, expected, in_chunks)
         elif file_format in ("spss", "stata", "sas"):
             grids = [read_statistical(plain, file_format, options, limits, expected)]
         else:
@@ -78,7 +78,7 @@ def read_grids(
 
 @contextmanager
 def _unpacked(path: Path, limits: Limits) -> Iterator[tuple[Path, str | None]]:
-    """The file itself, or what is inside a gzip file or a zip of one file."""
+    """Yield a path and its compression, after unpacking a gzip file or a zip of one file."""
     with ExitStack() as stack:
         plain = path
         try:
@@ -90,14 +90,7 @@ def _unpacked(path: Path, limits: Limits) -> Iterator[tuple[Path, str | None]]:
                     while block := source.read(_BLOCK_BYTES):
                         limits.check_unpacked(source.tell(), path.stat().st_size)
                         target.write(block)
-        except (
-            gzip.BadGzipFile,
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            ValueError,
-            RuntimeError,
-        ):
+        except _DAMAGE:
             raise unreadable(
                 "The file is damaged or cut short, or has a password. Save it again."
             ) from None

@@ -1,4 +1,4 @@
-"""Keep what stands below or beside a table out of it."""
+"""Remove what is not data from a grid: notes, totals, ragged rows and index columns."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,18 +7,18 @@ from itertools import chain
 import polars as pl
 
 from stumpwork.errors import InvalidInputError, counted
-from stumpwork.reading.cells import STRAY
-from stumpwork.reading.grid import MOST_NOTE_ROWS, Grid, Record, ambiguous, ragged_refusal
-from stumpwork.reading.notes import find_notes
+from stumpwork.reading.cells import BLANKS, column_text
+from stumpwork.reading.footnotes import find_notes
+from stumpwork.reading.grid import MAX_NOTE_ROWS, Grid, Record, ambiguous, ragged_refusal
 from stumpwork.reading.options import ReadOptions
-from stumpwork.reading.summaries import LIKELY, POSSIBLE, SURE, find_summary, starts_with_totals
+from stumpwork.reading.summary_rows import LIKELY, POSSIBLE, SURE, find_summary, starts_with_totals
 
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
 _SECOND_LEVEL_NAMES = ("", "Unnamed: 1", "__index_level_1__")
 
 
 def without_footer(records: Iterable[Record], n_rows: int) -> Iterator[Record]:
-    """Hold back the last n_rows that are not blank, and blank lines or a code fence at the end."""
+    """Yield the records, less the last `n_rows` and any blank lines or code fence at the end."""
     held: deque[Record] = deque()
     n_blank_lines = n_counted = 0
     for record in records:
@@ -37,7 +37,7 @@ def without_footer(records: Iterable[Record], n_rows: int) -> Iterator[Record]:
 
 
 def trim(grid: Grid, has_header: bool, options: ReadOptions) -> None:
-    """Drop what is not data, and ask about what may not be."""
+    """Drop rows and columns that are not data. Warn or raise where that is uncertain."""
     n_rows = len(grid.columns[0])
     if options.skip_footer:
         grid.warn("footer_skipped", f"Left {counted(options.skip_footer, 'row')} off the end.")
@@ -49,8 +49,8 @@ def trim(grid: Grid, has_header: bool, options: ReadOptions) -> None:
     while len(grid.names) > 1 and not grid.names[0] and _is_empty(grid.columns[0]):
         del grid.names[0], grid.columns[0]
     if options.skip_footer != 0 and starts_with_totals(grid):
-        doubt = "looks like sums or means of the rows below it. If so, remove it from the file."
-        grid.warn("possible_summary", f"The row on {grid.place(0)} {doubt}")
+        reason = "looks like sums or means of the rows below it. If so, remove it from the file."
+        grid.warn("possible_summary", f"The row on {grid.place(0)} {reason}")
     if has_header:
         _drop_repeated_headers(grid)
         drop_index(grid, options)
@@ -65,12 +65,12 @@ def _cut_footer(grid: Grid, skip_footer: int | None) -> list[int]:
         return []
     n_rows = len(grid.columns[0])
 
-    def counting(row: int) -> str:
+    def option_for(row: int) -> str:
         return f"skip_footer={n_rows - row + (skip_footer or 0)}"
 
-    def question(row: int, doubt: str) -> InvalidInputError:
+    def uncertain(row: int, reason: str) -> InvalidInputError:
         return ambiguous(
-            f"The table may end above {grid.place(row)}, which {doubt}. Set {counting(row)} to "
+            f"The table may end above {grid.place(row)}, which {reason}. Set {option_for(row)} to "
             "end it there, or skip_footer=0 to keep every row."
         )
 
@@ -86,36 +86,34 @@ def _cut_footer(grid: Grid, skip_footer: int | None) -> list[int]:
     if skip_footer is None:
         notes = find_notes(grid)
         if notes.first_likely < notes.first_sure:
-            raise question(notes.first_likely, "holds only a few words, as a note does")
+            raise uncertain(notes.first_likely, "holds only a few words, as a note does")
         if notes.first_sure < n_rows:
             cut(notes.first_sure, "notes_skipped", "notes")
     summary = find_summary(grid)
     if not summary or summary.chance >= POSSIBLE:
         return []
-    row, doubt = summary.first_row, "looks like sums or means of the rows above it"
+    row, reason = summary.first_row, "looks like sums or means of the rows above it"
     if skip_footer or summary.chance >= LIKELY:
-        message = f"The row on {grid.place(row)} {doubt}. If so, set {counting(row)}."
+        message = f"The row on {grid.place(row)} {reason}. If so, set {option_for(row)}."
         grid.warn("possible_summary", message)
         return []
     if summary.chance >= SURE:
-        raise question(row, doubt)
+        raise uncertain(row, reason)
     cut(row, "summary_skipped", "totals or other statistics")
     if subtotals := list(summary.subtotals):
-        message = (
-            f"Left out {counted(len(subtotals), 'subtotal')}, from {grid.place(subtotals[0])}."
-        )
-        grid.warn("subtotals_skipped", message)
+        what = counted(len(subtotals), "subtotal")
+        grid.warn("subtotals_skipped", f"Left out {what}, from {grid.place(subtotals[0])}.")
     return subtotals
 
 
 def _ragged_rows(grid: Grid, n_rows: int, options: ReadOptions) -> list[int]:
-    """The rows to drop. `n_rows` is from before the footer was cut."""
+    """Return the ragged rows to drop, or raise. `n_rows` is from before the footer was cut."""
     width, how = len(grid.columns), options.ragged_rows
     ragged = [each for each in grid.ragged if each.row < len(grid.columns[0])]
     for each in ragged:
         if how is None or (how == "fill" and each.n_cells > width):
             n_below = n_rows - each.row
-            may_be_footer = n_below <= min(MOST_NOTE_ROWS, each.row)
+            may_be_footer = n_below <= min(MAX_NOTE_ROWS, each.row)
             skip_footer = n_below + (options.skip_footer or 0) if may_be_footer else None
             raise ragged_refusal(each, width, skip_footer)
     if ragged:
@@ -126,12 +124,13 @@ def _ragged_rows(grid: Grid, n_rows: int, options: ReadOptions) -> list[int]:
 
 
 def drop_index(grid: Grid, options: ReadOptions) -> None:
+    """Drop an unnamed first column that numbers the rows, as pandas writes by default."""
     if len(grid.names) < 2 or grid.names[0] not in _INDEX_NAMES or options.index_column == "keep":
         return
     if grid.names[1] in _SECOND_LEVEL_NAMES and not options.index_column:
         return  # the levels of a MultiIndex are keys, and not row numbers
     first = grid.columns[0]
-    numbers = first.cast(pl.String).str.strip_chars(STRAY).cast(pl.Int64, strict=False)
+    numbers = column_text(first).cast(pl.Int64, strict=False)
     if options.index_column == "drop" or numbers.drop_nulls().n_unique() == len(first):
         del grid.names[0], grid.columns[0]
         grid.reading["index_column"] = "drop"
@@ -143,18 +142,18 @@ def drop_index(grid: Grid, options: ReadOptions) -> None:
 
 
 def _is_empty(column: pl.Series) -> bool:
-    return column.dtype == pl.String and not column.str.strip_chars(STRAY).str.len_bytes().sum()
+    return column.dtype == pl.String and not column.str.strip_chars(BLANKS).str.len_bytes().sum()
 
 
 def _drop_repeated_headers(grid: Grid) -> None:
-    """Files that were joined end to end."""
+    """Drop repeats of the header, as in files that were concatenated."""
     if len(grid.names) < 2 or any(column.dtype != pl.String for column in grid.columns):
         return
-    rows = (grid.columns[0].str.strip_chars(STRAY) == grid.names[0]).arg_true()
+    rows = (grid.columns[0].str.strip_chars(BLANKS) == grid.names[0]).arg_true()
     for name, column in zip(grid.names, grid.columns, strict=True):
         if not len(rows):
             return
-        rows = rows.filter(column.gather(rows).str.strip_chars(STRAY).fill_null("") == name)
+        rows = rows.filter(column_text(column.gather(rows)) == name)
     if len(rows):
         grid.warn(
             "repeated_header",

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +11,15 @@ import polars as pl
 
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.errors import InvalidInputError, Notice, counted, listing
-from stumpwork.reading.cells import STRAY, clean
+from stumpwork.reading.cells import BLANKS, clean
 from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.table import ColumnType
 
-PART_CELLS = 2**21  # about so many are in memory, of a table that is read in parts
-MOST_NOTE_ROWS = 100  # below a table
+CHUNK_CELLS = 2**21  # about so many are in memory at once, when a table is read in chunks
+MAX_NOTE_ROWS = 100  # below a table
 _CELLS_PER_BATCH = 200_000
 # A file that names far more cells than it has bytes is a few values scattered over a vast table.
-_MOST_CELLS_REGARDLESS = 30_000_000
+_MAX_CELLS_REGARDLESS = 30_000_000
 
 
 class Record(NamedTuple):
@@ -28,7 +28,7 @@ class Record(NamedTuple):
 
     @property
     def is_blank(self) -> bool:
-        return not any(cell.strip(STRAY) for cell in self.cells)
+        return not any(cell.strip(BLANKS) for cell in self.cells)
 
 
 class Ragged(NamedTuple):
@@ -73,13 +73,13 @@ def ambiguous(message: str, line: int | None = None) -> InvalidInputError:
     return unreadable(message, line, "ambiguous_file")
 
 
-def part_slices(n_rows: int, n_columns: int) -> list[slice]:
-    size = max(PART_CELLS // max(n_columns, 1), 1)
+def chunk_slices(n_rows: int, n_columns: int) -> list[slice]:
+    size = max(CHUNK_CELLS // max(n_columns, 1), 1)
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def check_density(n_cells: int, n_bytes: int) -> None:
-    if n_cells > max(_MOST_CELLS_REGARDLESS, n_bytes):
+    if n_cells > max(_MAX_CELLS_REGARDLESS, n_bytes):
         raise unreadable(
             f"The file spans {n_cells:,} cells, nearly all empty. Remove stray cells far from the "
             "table, or give every record the same keys."
@@ -87,7 +87,7 @@ def check_density(n_cells: int, n_bytes: int) -> None:
 
 
 def name_columns(grid: Grid) -> None:
-    """Give every column a clean name of its own."""
+    """Clean the column names, number the empty ones, and add a suffix to repeats."""
     names = [clean(name) or f"column_{number}" for number, name in enumerate(grid.names, 1)]
     taken, uses, renamed = set(names), Counter[str](), []
     for position, name in enumerate(names):
@@ -110,18 +110,17 @@ def collect(
 ) -> Grid:
     """Gather the records below the header into columns, and list any that do not fit.
 
-    The last of those may be notes, so it is for `trim` to refuse them.
+    Those near the end may be notes, so `footer.trim` decides about them.
     """
     width = len(names)
     # Rows may leave off the empty cell that a trailing separator gives the header.
-    needed = max((at for at, name in enumerate(names, 1) if name.strip(STRAY)), default=width)
+    needed = max((at for at, name in enumerate(names, 1) if name.strip(BLANKS)), default=width)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     batches, lines = [pl.DataFrame(schema=schema)], [pl.Series(dtype=pl.Int64)]
     ragged: list[Ragged] = []
     gaps: list[int] = []
     n_rows = n_given = first_blank_line = 0
-    records = iter(records)
-    while batch := list(islice(records, _CELLS_PER_BATCH // width + 1)):
+    for batch in batched(records, _CELLS_PER_BATCH // width + 1, strict=False):
         stop_if_abandoned()
         kept: list[Record] = []
         for record in batch:
@@ -137,7 +136,7 @@ def collect(
                 record = Record(record.line, (record.cells + [""] * width)[:width])
             kept.append(record)
         n_rows += len(kept)
-        if not options.ragged_rows and ragged and ragged[0].row < n_rows - MOST_NOTE_ROWS:
+        if not options.ragged_rows and ragged and ragged[0].row < n_rows - MAX_NOTE_ROWS:
             raise ragged_refusal(ragged[0], width, None)
         n_given += sum(len(record.cells) + 1 for record in batch)
         limits.check_shape(n_rows, width)

@@ -21,13 +21,9 @@ class Header:
 
 
 def find_header(head: list[Record], options: ReadOptions, expected: Collection[str]) -> Header:
-    """expected holds names that the file is likely to have, from a model or an earlier dataset."""
+    """Find the header. `expected` holds the column names of a model or an earlier dataset."""
     below = [record for record in head if record.line > (options.skip_rows or 0)]
-    rows = [
-        Record(line, [*map(clean, cells)])
-        for line, cells in below
-        if not Record(line, cells).is_blank
-    ]
+    rows = [Record(each.line, [*map(clean, each.cells)]) for each in below if not each.is_blank]
     if not rows and options.skip_rows and head:
         raise unreadable(f"No table is left below line {options.skip_rows}. Lower skip_rows.")
     if not rows:
@@ -90,7 +86,7 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
 
 
 def _joined(rows: list[Record]) -> list[str]:
-    """A group's name stands over its first column only, and holds for those named below it."""
+    """Join header rows into names. A group's heading also applies to the named columns after it."""
     n_index = count_leading(rows[-1]) if len(rows) > 2 else 0
     index_names = rows.pop().cells[:n_index] if n_index else []
     names = rows[-1].cells

@@ -1,4 +1,4 @@
-"""Join tables end to end."""
+"""Concatenate tables."""
 
 import polars as pl
 
@@ -6,13 +6,13 @@ from stumpwork.errors import InvalidInputError, listing, quoted
 from stumpwork.reading.context import Context
 from stumpwork.reading.inference import type_column
 from stumpwork.reading.options import CellOptions
-from stumpwork.reading.profile import Typed, as_text, describe
+from stumpwork.reading.profile import TypedColumn, as_text, describe
 from stumpwork.reading.reader import assemble, matched_names
 from stumpwork.reading.table import Column, Table
 
 
 def join(tables: dict[str, Table]) -> Table:
-    """Columns are matched by name, and come in the first table's order. Keys name the tables."""
+    """Concatenate tables, keyed by id. Columns match by name, in the first table's order."""
     (first_id, first), *_ = tables.items()
     names = [column.name for column in first.columns]
     own_names = {}
@@ -26,15 +26,13 @@ def join(tables: dict[str, Table]) -> Table:
                 "Datasets to be joined need the same columns.",
             )
     joined = [
-        _join_column(
-            name, [(table, own_names[table_id][name]) for table_id, table in tables.items()]
-        )
+        _join_column(name, [(table, own_names[key][name]) for key, table in tables.items()])
         for name in names
     ]
     return assemble([typed for typed, _ in joined], [source for _, source in joined])
 
 
-def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.Series]:
+def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[TypedColumn, pl.Series]:
     columns = [table.column(own) for table, own in parts]
     filled = [column for column in columns if column.n_distinct] or columns
     kinds = {"category" if column.type == "text" else column.type for column in filled}
@@ -53,13 +51,12 @@ def _join_column(name: str, parts: list[tuple[Table, str]]) -> tuple[Typed, pl.S
             f"The column {quoted(name)} holds 12% as 12 in one dataset, and fractions such as 0.12 "
             "in another. Send percent=fraction to PATCH /v1/datasets/{id} for the first.",
         )
-    pieces = [
+    series = [
         table.series(own) if column.n_distinct else pl.Series([None] * len(table.frame))
         for (table, own), column in zip(parts, columns, strict=True)
     ]
-    values = pl.concat([piece.to_frame("cells") for piece in pieces], how="vertical_relaxed")[
-        "cells"
-    ]
+    frames = [each.to_frame("cells") for each in series]
+    values = pl.concat(frames, how="vertical_relaxed").to_series()
     source = _source(parts, filled, values)
     marks = list(dict.fromkeys(mark for each in filled for mark in each.spelling.missing_values))
     if kinds != {"category"} and values.dtype != pl.Null:
@@ -92,7 +89,7 @@ def _has_fractions(parts: list[tuple[Table, str]]) -> bool:
 
 
 def _source(parts: list[tuple[Table, str]], filled: list[Column], values: pl.Series) -> pl.Series:
-    """The cells as they were written, if the tables write them alike; else the values."""
+    """Concatenate the source cells if the tables spell them alike, or else return the values."""
     ways = {
         (way.decimal or ".", way.date_order, way.percent_as_fraction, way.two_digit_year_max)
         for way in (each.spelling for each in filled)
@@ -100,6 +97,4 @@ def _source(parts: list[tuple[Table, str]], filled: list[Column], values: pl.Ser
     sources = [table.source(own) for table, own in parts]
     if len(ways) > 1 or all(source.dtype != pl.String for source in sources):
         return values
-    return pl.concat(
-        [source if source.dtype == pl.String else as_text(source) for source in sources]
-    )
+    return pl.concat([each if each.dtype == pl.String else as_text(each) for each in sources])

@@ -22,7 +22,7 @@ _SHAPES = 'Send an array of records such as [{"x": 1}], or one record to a line.
 
 
 class _Number(str):
-    """Kept as it was written, so that no digit is lost."""
+    """A JSON number as it was written, so that no digit is lost."""
 
 
 def read_json(path: Path, encoding: str, limits: Limits) -> Grid:
@@ -81,7 +81,7 @@ def read_json(path: Path, encoding: str, limits: Limits) -> Grid:
 
 
 def _records(text: str) -> Iterator[dict[str, Any]]:
-    """One at a time, so that the whole file is never held as objects."""
+    """Yield the records one at a time, so that the whole file is never held as objects."""
     decoder = json.JSONDecoder(
         parse_float=_Number,
         parse_int=_Number,
@@ -126,7 +126,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _flattened(
     record: dict[str, Any], prefix: str, depth: int, limits: Limits
 ) -> Iterator[tuple[str, str | None]]:
-    """An inner object's keys become columns, as in address.city."""
+    """Yield a record's names and cells. Nested keys are joined, as in address.city."""
     limits.check("max_json_depth", depth, "The depth of the JSON")
     for key, value in record.items():
         name = prefix + clean(key)

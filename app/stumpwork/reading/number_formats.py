@@ -15,7 +15,7 @@ from functools import lru_cache
 
 from stumpwork.reading import durations
 from stumpwork.reading.cells import to_text, unambiguous
-from stumpwork.reading.numbers import take_apart
+from stumpwork.reading.numbers import split_number
 from stumpwork.reading.table import Column
 
 _LONGEST_CODE = 255  # as in Excel
@@ -40,7 +40,7 @@ class Section:
     condition: tuple[str, float] | None
     # Without quoted text, colours and padding, in lower case: "0.0%" or "[h]:mm".
     symbols: str
-    pieces: tuple[tuple[str, bool], ...]  # each text, and whether it stands for a digit
+    literals: tuple[tuple[str, bool], ...]  # each text, and whether it stands for a digit
     before: str  # a currency or unit that the reader of numbers knows
     after: str
     n_decimals: int
@@ -51,14 +51,14 @@ class Section:
 
     @property
     def is_duration(self) -> bool:
-        """As [h]:mm and mm:ss are, where h:mm is a time of day."""
+        """Whether this shows elapsed time, as [h]:mm and mm:ss do, and not a time of day."""
         return self.is_clock and ("[" in self.symbols or "h" not in self.symbols)
 
     @property
     def unit(self) -> str | None:
-        """That of its column, where the text of a cell would not show it beyond doubt."""
+        """The unit for the column, if a cell's text alone would not show it."""
         if not self.is_clock:
-            written = take_apart(f"1{self.after}")
+            written = split_number(f"1{self.after}")
             return written.unit if written and written.unit_is_word and not self.is_code else None
         if "h" not in self.symbols:
             return durations.MINUTES
@@ -66,9 +66,9 @@ class Section:
 
 
 def shown(value: object, code: str = "", like: Column | None = None) -> str:
-    """The text for a cell's value under its format code. A duration is its seconds.
+    """Format a cell's value under its format code. A duration becomes its seconds.
 
-    A cell of a column that is known is written in the way that the column was learned.
+    `like` is the model's or earlier dataset's column, whose spelling the text follows.
     """
     if isinstance(value, bool):
         return str(value).upper()
@@ -86,13 +86,13 @@ def shown(value: object, code: str = "", like: Column | None = None) -> str:
 def _wants_stored(value: object, parts: tuple[Section, ...], like: Column) -> bool:
     if like.type != "number":
         return like.type in ("category", "text") and not like.spelling.as_shown
-    has_words = _is_switch(parts) or any(each.is_code or each.unit for each in parts)
+    has_words = _is_boolean_format(parts) or any(each.is_code or each.unit for each in parts)
     return has_words and not like.spelling.unit and isinstance(value, float | int)
 
 
-def matters(code: str) -> bool:
-    """Whether a format does more than round, group or spell a date."""
-    return _is_switch(sections(code)) or any(
+def changes_meaning(code: str) -> bool:
+    """Whether a format changes a value's meaning, beyond rounding, grouping or spelling a date."""
+    return _is_boolean_format(sections(code)) or any(
         each.before or each.after or each.is_scaled or each.is_code or each.is_clock
         for each in sections(code)
     )
@@ -116,12 +116,12 @@ def _section(tokens: list[str]) -> Section:
         for token in tokens
         if token[0] not in '"\\_*[' or re.fullmatch(r"\[[hms]+\]", token.lower())
     )
-    pieces = tuple((_literal(token), token.lower() in _DIGITS) for token in tokens)
-    digits = [at for at, (_, is_digit) in enumerate(pieces) if is_digit]
-    first, last = (digits[0], digits[-1]) if digits else (0, len(pieces))
+    literals = tuple((_literal(token), token.lower() in _DIGITS) for token in tokens)
+    digits = [at for at, (_, is_digit) in enumerate(literals) if is_digit]
+    first, last = (digits[0], digits[-1]) if digits else (0, len(literals))
     before, inside, after = (
         "".join(text for text, is_digit in part if not is_digit)
-        for part in (pieces[:first], pieces[first:last], pieces[last:])
+        for part in (literals[:first], literals[first:last], literals[last:])
     )
     # As Q1 and ID-7 are, where a currency is marked as one or stands apart.
     is_prefixed = (
@@ -129,7 +129,7 @@ def _section(tokens: list[str]) -> Section:
     )
     before, after = before.strip(" +-(."), after.rstrip(" )-.").lstrip(".)")
     is_percent, is_scaled = "%" in symbols, bool(re.search(r"[0#?],+(?![,0#?])", symbols))
-    is_unit = bool(digits) and not is_scaled and take_apart(f"{before}1{after}") is not None
+    is_unit = bool(digits) and not is_scaled and split_number(f"{before}1{after}") is not None
     is_code = bool(re.fullmatch(r"[^.,/%a-z]*[0#][^.,/%a-z]*", symbols)) and (
         symbols.count("0") > 1 or bool(inside.strip(" '\u2019")) or (is_prefixed and not is_unit)
     )
@@ -139,7 +139,7 @@ def _section(tokens: list[str]) -> Section:
     return Section(
         condition=conditions[0] if conditions else None,
         symbols=symbols,
-        pieces=pieces,
+        literals=literals,
         before=before,
         after=after,
         n_decimals=len(decimals[1]) if decimals else 0,
@@ -151,7 +151,7 @@ def _section(tokens: list[str]) -> Section:
 
 
 def _literal(token: str) -> str:
-    """What a token prints. `[$€-407]` is a currency with a locale, and `_)` is padding."""
+    """Return what a token prints. `[$€-407]` is a currency with a locale, and `_)` is padding."""
     if token.startswith("[$"):
         return token[2:-1].partition("-")[0]
     if token[0] in "_*[":
@@ -159,17 +159,17 @@ def _literal(token: str) -> str:
     return token.strip('"').removeprefix("\\").replace("\xa0", " ")
 
 
-def _is_switch(parts: tuple[Section, ...]) -> bool:
-    """A word for 1 and another for 0, as in `"Yes";;"No"`."""
+def _is_boolean_format(parts: tuple[Section, ...]) -> bool:
+    """Whether a format shows one word for 1 and another for 0, as `"Yes";;"No"` does."""
     return len(parts) == 3 and all(_words(each) and not each.symbols for each in parts[::2])
 
 
 def _words(section: Section) -> str:
-    return "".join(text for text, _ in section.pieces).strip()
+    return "".join(text for text, _ in section.literals).strip()
 
 
 def _number(value: float, parts: tuple[Section, ...]) -> str:
-    if value in (0, 1) and _is_switch(parts):
+    if value in (0, 1) and _is_boolean_format(parts):
         return _words(parts[0 if value else 2])
     # Sections for negative numbers and zero only restyle them, with brackets or a dash.
     section = next((each for each in parts if _applies(each, value)), parts[0])
@@ -192,10 +192,10 @@ def _applies(section: Section, value: float) -> bool:
 
 
 def _code(value: int, section: Section) -> str:
-    """Digits fill their places from the right, and the first place takes all that are left."""
+    """Format a code such as 000-00, from the right. The first place takes any digits left over."""
     digits, written = str(value).lstrip("0"), []
-    n_places = sum(is_digit for _, is_digit in section.pieces)
-    for text, is_digit in reversed(section.pieces):
+    n_places = sum(is_digit for _, is_digit in section.literals)
+    for text, is_digit in reversed(section.literals):
         if is_digit:
             n_places -= 1
             digits, taken = (digits[:-1], digits[-1:]) if n_places else ("", digits)

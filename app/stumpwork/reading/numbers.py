@@ -1,19 +1,20 @@
-"""Numbers as people write them."""
+"""Parse numbers as people write them, with separators, currencies, units and flags."""
 
 import math
 import re
 import unicodedata
 from typing import NamedTuple
 
+import polars as pl
+
 from stumpwork.reading import durations
 from stumpwork.reading.cells import Cell, UnreadableError, clean, is_missing
 from stumpwork.reading.table import Mark, Spelling
 
 # 1,234 and 1.234 are each a thousand and more, or a little over one.
-EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-
-AT_STAKE = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}([^0-9.,]|$)"  # the same, with any unit
-MOST_EXACT = 2**53
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+AMBIGUOUS_WITH_UNIT = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}([^0-9.,]|$)"
+MAX_EXACT = 2**53
 # What statistical agencies put after a number, or in place of one: Eurostat's letters, which come
 # in this order, a colon or dots for a gap, and marks that point to a footnote. With no space, a
 # letter must follow a fraction, since 1080p is a code.
@@ -29,7 +30,7 @@ _PLAIN = re.compile(
 )
 is_float = _PLAIN.fullmatch
 is_plain = re.compile(r"-?[0-9]+\.?[0-9]*").fullmatch
-is_either_way = re.compile(EITHER_WAY).match
+is_ambiguous = re.compile(AMBIGUOUS).match
 _CURRENCY = r"(?:US|R|A|C|HK|NZ)?[$€£¥₹₩₽₺₪฿₫₴₦]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|PLN)"
 _DECORATED = re.compile(
     rf"(?P<sign>[+-])? ?(?P<before>{_CURRENCY})? ?(?P<inner_sign>[+-])? ?"
@@ -48,11 +49,11 @@ _LONGEST = 400
 
 
 class AmbiguousNumberError(UnreadableError):
-    pass
+    """A comma could mark thousands or decimals."""
 
 
-class Written(NamedTuple):
-    """A number taken apart."""
+class NumberParts(NamedTuple):
+    """The parts of a written number."""
 
     negative: bool
     digits: str  # with its marks
@@ -61,10 +62,11 @@ class Written(NamedTuple):
     unit_is_word: bool
     decimal: Mark | None  # what the digits themselves show it to be
     grouped_by: str | None
-    either_way: bool
+    ambiguous: bool
 
 
-def take_apart(text: str) -> Written | None:
+def split_number(text: str) -> NumberParts | None:
+    """Split text into a number's sign, digits and unit. None if it is not a number."""
     if len(text) > _LONGEST:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
@@ -82,17 +84,17 @@ def take_apart(text: str) -> Written | None:
     shape = grouped or _UNGROUPED.fullmatch(digits)
     if len(signs) > 1 or not shape or (grouped and grouped["mark"] == grouped["by"]):
         return None
-    either_way = bool(is_either_way(digits))
-    grouped_by = grouped["by"] if grouped and not either_way else None
+    ambiguous = bool(is_ambiguous(digits))
+    grouped_by = grouped["by"] if grouped and not ambiguous else None
     decimal = as_mark(shape["mark"]) or other_mark(as_mark(grouped_by))
-    if either_way and parts["exponent"]:
-        decimal, either_way = as_mark(digits[-4]), False
+    if ambiguous and parts["exponent"]:
+        decimal, ambiguous = as_mark(digits[-4]), False
     unit = parts["before"] or parts["after"] or parts["word"]
-    if either_way and digits[-4] == "," and parts["before"] in ("$", "£", "¥", "₹"):
-        decimal, grouped_by, either_way = ".", ",", False
+    if ambiguous and digits[-4] == "," and parts["before"] in ("$", "£", "¥", "₹"):
+        decimal, grouped_by, ambiguous = ".", ",", False
     exponent = parts["exponent"] or ""
-    return Written(
-        signs == "-", digits, exponent, unit, bool(parts["word"]), decimal, grouped_by, either_way
+    return NumberParts(
+        signs == "-", digits, exponent, unit, bool(parts["word"]), decimal, grouped_by, ambiguous
     )
 
 
@@ -100,13 +102,13 @@ def without_flag(text: str) -> str:
     return _FLAG.sub(r"\g<fraction>", text) if len(text) <= _LONGEST else text
 
 
-def value_of(written: Written, spelling: Spelling) -> float:
+def value_of(written: NumberParts, spelling: Spelling) -> float:
     if written.unit_is_word and written.unit != spelling.unit:
         raise UnreadableError("is not a number")
     if written.unit and spelling.unit and written.unit != spelling.unit:
         raise UnreadableError(f"is in {written.unit}, and the column is in {spelling.unit}")
     decimal = written.decimal
-    if written.either_way:
+    if written.ambiguous:
         mark = written.digits[-4]
         if mark == spelling.thousands or (mark == "," and spelling.decimal == "."):
             decimal = None
@@ -122,19 +124,19 @@ def value_of(written: Written, spelling: Spelling) -> float:
 
 
 def to_number(cell: Cell, spelling: Spelling) -> float | None:
-    """None for a missing value."""
+    """Read one cell as a number. None means that it is missing."""
     number = _to_number(cell, spelling)
-    return None if spelling.missing_values and number in stand_ins(spelling) else number
+    return None if spelling.missing_values and number in missing_numbers(spelling) else number
 
 
 def takes_plain(spelling: Spelling) -> bool:
-    """Whether a float, or text that `is_plain`, is simply that number."""
-    return spelling.thousands != "." and not stand_ins(spelling)
+    """Whether floats, and text that `is_plain`, can skip `to_number`."""
+    return spelling.thousands != "." and not missing_numbers(spelling)
 
 
-def stand_ins(spelling: Spelling) -> list[float]:
-    """Numbers that mean missing, such as -999, however they are written."""
-    return [float(mark) for mark in spelling.missing_values if _PLAIN.fullmatch(mark)]
+def missing_numbers(spelling: Spelling) -> list[float]:
+    """Return the numbers that mean missing, such as -999."""
+    return [float(mark) for mark in spelling.missing_values if is_float(mark)]
 
 
 def _to_number(cell: Cell, spelling: Spelling) -> float | None:
@@ -144,9 +146,9 @@ def _to_number(cell: Cell, spelling: Spelling) -> float | None:
             text = without_flag(text)
         if is_missing(text, spelling):
             return None
-        if _PLAIN.fullmatch(text) and not (spelling.thousands == "." and is_either_way(text)):
+        if is_float(text) and not (spelling.thousands == "." and is_ambiguous(text)):
             return float(text)
-        if written := take_apart(text):
+        if written := split_number(text):
             return value_of(written, spelling)
         return to_seconds(text, spelling)
     if cell is None or cell != cell:
@@ -160,10 +162,15 @@ def _to_number(cell: Cell, spelling: Spelling) -> float | None:
 
 
 def to_seconds(text: str, spelling: Spelling) -> float:
-    """The last way to read a number, and only in a column of durations."""
+    """Read a duration as seconds, if the column holds durations. Otherwise raise."""
     if spelling.unit in durations.UNITS and durations.is_duration(text):
         return durations.to_seconds(text, spelling.unit)
     raise UnreadableError("is not a number")
+
+
+def are_integers(values: pl.Series) -> bool:
+    """Whether floats are all whole, and small enough to be exact."""
+    return (values == values.floor()).all() and not (values.abs() > MAX_EXACT).any()
 
 
 def as_mark(text: str | None) -> Mark | None:

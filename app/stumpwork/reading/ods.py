@@ -1,4 +1,4 @@
-"""The sheets of an OpenDocument spreadsheet.
+"""Read the sheets of an OpenDocument spreadsheet.
 
 A cell holds its value, the kind of value and the text that was shown, so a number's format is told
 from that text. calamine gives only the value.
@@ -16,7 +16,7 @@ from xml.etree.ElementTree import Element, iterparse
 from pydantic import TypeAdapter
 
 from stumpwork.reading.grid import check_density
-from stumpwork.reading.number_formats import matters, sections
+from stumpwork.reading.number_formats import changes_meaning, sections
 from stumpwork.reading.options import Limits
 from stumpwork.reading.sheets import NO_CELLS, Cells, Merged, Row, Sheet
 
@@ -25,8 +25,9 @@ _OFFICE, _TABLE, _TEXT, _STYLE, _NUMBER = (
     for name in ("office", "table", "text", "style", "datastyle")
 )
 _KIND = _OFFICE + "value-type"
+_WHITESPACE = {_TEXT + "tab": "\t", _TEXT + "line-break": "\n"}
 _ZEROS = str.maketrans("123456789", "000000000")
-_MOST_COLUMNS, _MOST_SPACES = 2**14, 100
+_MAX_COLUMNS, _MAX_SPACES = 2**14, 100
 _duration = TypeAdapter(timedelta).validate_python
 
 
@@ -40,7 +41,7 @@ class _Table:
     merged: list[Merged] = field(default_factory=list)
     n_lines: int = 0
     n_cells: int = 0
-    left: int = _MOST_COLUMNS
+    left: int = _MAX_COLUMNS
     right: int = 0
 
     def load(self) -> Cells:
@@ -59,7 +60,7 @@ class _Table:
                 yield Row(line, *row[1:])
 
     def add_column(self, column: Element) -> None:
-        count = min(_count(column, "columns"), _MOST_COLUMNS - len(self.column_styles))
+        count = min(_count(column, "columns"), _MAX_COLUMNS - len(self.column_styles))
         self.column_styles += [column.get(_TABLE + "default-cell-style-name", "")] * count
 
     def add_row(self, element: Element, clocks: dict[str, str]) -> None:
@@ -70,12 +71,12 @@ class _Table:
         for cell in element:
             end = start + _count(cell, "columns")
             has_result = len(cell) or _KIND in cell.attrib
-            if (has_result or _TABLE + "formula" in cell.attrib) and start < _MOST_COLUMNS:
+            if (has_result or _TABLE + "formula" in cell.attrib) and start < _MAX_COLUMNS:
                 style = cell.get(_TABLE + "style-name") or "".join(
                     self.column_styles[start : start + 1]
                 )
                 value, code = _value(cell, clocks.get(style, ""))
-                positions = range(start, min(end, _MOST_COLUMNS))
+                positions = range(start, min(end, _MAX_COLUMNS))
                 if value != "" or not has_result:
                     values += [""] * (start - len(values)) + [value] * len(positions)
                     self.left = min(self.left, start)
@@ -125,7 +126,7 @@ def open_ods(path: Path, limits: Limits) -> list[Sheet]:
 
 
 def _clock_format(style: Element, clocks: dict[str, str]) -> str:
-    """The format code of a style that shows a time, or that of the style that it refers to."""
+    """Return the time format code of a style, or of the style that it refers to."""
     if style.tag != _NUMBER + "time-style":
         other = style.get(_STYLE + "data-style-name") or style.get(_STYLE + "parent-style-name", "")
         return clocks.get(other, "")
@@ -144,7 +145,7 @@ def _count(element: Element, what: str, how: str = "repeated") -> int:
 
 
 def _value(cell: Element, clock: str) -> tuple[object, str]:
-    """A cell's value, and a format code that would show it as it was shown."""
+    """Return a cell's value, and a format code that would reproduce its text."""
     kind = cell.get(_KIND)
     text = "\n".join(_text(each) for each in cell if each.tag == _TEXT + "p")
     if kind in ("float", "percentage", "currency") and not text.startswith(("#", "Err:")):
@@ -173,17 +174,15 @@ def _value(cell: Element, clock: str) -> tuple[object, str]:
 
 def _text(element: Element) -> str:
     if element.tag == _TEXT + "s":
-        return " " * min(int(element.get(_TEXT + "c", 1)), _MOST_SPACES)
+        return " " * min(int(element.get(_TEXT + "c", 1)), _MAX_SPACES)
     if not len(element):
-        return element.text or {_TEXT + "tab": "\t", _TEXT + "line-break": "\n"}.get(
-            element.tag, ""
-        )
+        return element.text or _WHITESPACE.get(element.tag, "")
     return (element.text or "") + "".join(_text(each) + (each.tail or "") for each in element)
 
 
 @lru_cache(maxsize=2**12)
 def _number_format(shape: str, is_percent: bool, is_exact: bool) -> str:
-    """The code for a number that was shown in this shape, such as `$0,000.00`."""
+    """Infer a format code from the shape of a number's text, such as `$0,000.00`."""
     if not (parts := re.fullmatch(r"([^0]*)(0(?:.*0)?)([^0]*)", shape)):
         return "0%" if is_percent else f'"{shape}";;"{shape}"' * shape.isalpha()
     before, digits, after = parts.groups()
@@ -192,4 +191,4 @@ def _number_format(shape: str, is_percent: bool, is_exact: bool) -> str:
         decimals = re.search(r"[.,](00?)$", digits)
         digits = f"#,##0.{decimals[1] if decimals else '#'}"
     code = f'"{before}"{digits}' + ("%" if is_percent else f'"{after}"')
-    return code if matters(code) else ""
+    return code if changes_meaning(code) else ""

@@ -1,4 +1,4 @@
-"""How to read a file: what the user may say, and the limits on what is read."""
+"""The options for reading a file, and the limits on its size."""
 
 import codecs
 from typing import Annotated, Literal
@@ -14,15 +14,8 @@ Count = Annotated[int, Field(ge=0, le=1_000_000)]
 
 SPACES = "spaces"
 MAX_CLASSES = 65_000  # the engine numbers them in 16 bits
-_ALWAYS_UNPACKED_BYTES, _MOST_COMPRESSION = 64 * 2**20, 200
-_DELIMITER_NAMES = {
-    "comma": ",",
-    "semicolon": ";",
-    "tab": "\t",
-    "\\t": "\t",
-    "bar": "|",
-    " ": SPACES,
-}
+_ALWAYS_UNPACKED_BYTES, _MAX_COMPRESSION = 64 * 2**20, 200
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", " ": SPACES}
 
 
 class CellOptions(BaseModel):
@@ -93,14 +86,14 @@ class ReadOptions(CellOptions):
     @field_validator("delimiter")
     @classmethod
     def _is_one_character(cls, given: str | None) -> str | None:
-        delimiter = given and _DELIMITER_NAMES.get(given, given)
+        delimiter = given and _DELIMITERS.get(given, given)
         if delimiter not in (None, SPACES) and (len(delimiter or "") != 1 or delimiter in '"\r\n'):
             raise ValueError("give one character, or comma, semicolon, tab, bar or spaces")
         return delimiter
 
 
 class Limits(BaseModel):
-    """Each is a setting: `max_rows` is STUMPWORK_MAX_ROWS."""
+    """Size limits. Each is a setting: `max_rows` is STUMPWORK_MAX_ROWS."""
 
     max_upload_bytes: int = Field(8 * 2**30, gt=0)
     max_rows: int = Field(100_000_000, gt=0, lt=2**31)
@@ -119,10 +112,10 @@ class Limits(BaseModel):
 
     def check_unpacked(self, size: int, packed_size: int) -> None:
         self.check("max_upload_bytes", size, "The unpacked size in bytes")
-        if size > max(_ALWAYS_UNPACKED_BYTES, _MOST_COMPRESSION * packed_size):
+        if size > max(_ALWAYS_UNPACKED_BYTES, _MAX_COMPRESSION * packed_size):
             raise TooLargeError(
                 "too_large",
-                f"The file unpacks to over {_MOST_COMPRESSION} times its size, which is the limit. "
+                f"The file unpacks to over {_MAX_COMPRESSION} times its size, which is the limit. "
                 "If it is a real table, send it unpacked.",
             )
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from stumpwork.errors import quoted
 from stumpwork.reading.columnar import month_starts, typed_grid
-from stumpwork.reading.grid import Grid, part_slices, unreadable
+from stumpwork.reading.grid import Grid, chunk_slices, unreadable
 from stumpwork.reading.options import Limits, ReadOptions
 
 _BUFFER_BYTES = 2**16
@@ -25,28 +25,28 @@ _MICROSECONDS_IN |= {"ms": 1_000, "us": 1}
 
 
 def read_parquet(
-    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], in_parts: bool
+    path: Path, options: ReadOptions, limits: Limits, expected: Collection[str], in_chunks: bool
 ) -> Iterator[Grid]:
     try:
         with _open(path) as file:
             n_rows = sum(file.metadata.row_group(at).num_rows for at in range(file.num_row_groups))
             limits.check_shape(n_rows, len(file.schema_arrow))
             index = _Index(file.schema_arrow)
-            parts: Iterable[Any]
-            if in_parts and n_rows:
-                size = part_slices(n_rows, len(file.schema_arrow))[0].stop
-                parts = (pa.Table.from_batches([each]) for each in file.iter_batches(size))
+            batches: Iterable[Any]
+            if in_chunks and n_rows:
+                size = chunk_slices(n_rows, len(file.schema_arrow))[0].stop
+                batches = (pa.Table.from_batches([each]) for each in file.iter_batches(size))
             else:
-                parts = [file.read()]
+                batches = [file.read()]
             first_row = 0
-            for part in parts:
+            for batch in batches:
                 columns = [
-                    arrow_column(field, cells).alias(_joined(field.name, expected))
-                    for field, cells in zip(part.schema, part.columns, strict=True)
+                    arrow_column(field, cells).alias(_flat_name(field.name, expected))
+                    for field, cells in zip(batch.schema, batch.columns, strict=True)
                 ]
-                columns = index.arranged(columns, first_row, len(part), expected)
+                columns = index.arranged(columns, first_row, len(batch), expected)
                 yield typed_grid(columns, first_row, options, expected)
-                first_row += len(part)
+                first_row += len(batch)
     except pa.ArrowException, OSError, UnicodeError:
         raise unreadable("The Parquet file is damaged or cut short. Save it again.") from None
     finally:
@@ -88,8 +88,8 @@ def arrow_column(field: Any, cells: Any) -> pl.Series:
     try:
         for chunk in chunks:
             chunk.validate(full=True)
-        parts = [_values(chunk, extension, settings) for chunk in chunks]
-        return pl.concat(parts) if parts else pl.Series(dtype=pl.String)
+        batches = [_values(chunk, extension, settings) for chunk in chunks]
+        return pl.concat(batches) if batches else pl.Series(dtype=pl.String)
     except ValueError, LookupError, TypeError, pa.ArrowException, pl.exceptions.PolarsError:
         kind = getattr(chunks[0].type, "value_type", chunks[0].type)
         what = "bytes" if _is_binary(kind) else f"{extension or kind} values that cannot be read"
@@ -133,7 +133,7 @@ def _values(cells: Any, extension: str = "", settings: Any = None) -> pl.Series:
 
 
 def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
-    """pandas counts periods from the one that holds 1 January 1970, and names them by their end."""
+    """Convert pandas periods, numbered from the one with 1 January 1970, to their starts."""
     unit, _, end = frequency.lstrip("0123456789").partition("-")
     if months := _MONTHS_IN.get(unit.removesuffix("E")):
         return month_starts(ordinals * months + _MONTHS.index(end or "DEC") - 11)
@@ -143,8 +143,8 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     return (ordinals * _MICROSECONDS_IN[unit]).cast(pl.Datetime("us"))
 
 
-def _joined(name: str, expected: Collection[str]) -> str:
-    """pandas writes the levels of a column's name as a tuple: ('price', 'max') is `price max`."""
+def _flat_name(name: str, expected: Collection[str]) -> str:
+    """Flatten a pandas multi-level column name: ('price', 'max') becomes `price max`."""
     if name.startswith(("('", '("')) and name not in expected and len(name) < 1_000:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if isinstance(levels := ast.literal_eval(name), tuple):
@@ -153,7 +153,7 @@ def _joined(name: str, expected: Collection[str]) -> str:
 
 
 class _Index:
-    """The index of the pandas frame that a file was written from, if it was."""
+    """Restores the index of the pandas frame that a file was written from, if any."""
 
     def __init__(self, schema: Any) -> None:
         self._ranges: list[tuple[str, int, int]] = []

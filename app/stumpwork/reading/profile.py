@@ -12,7 +12,7 @@ _MIN_DISTINCT_IN_TEXT = 50
 
 
 @dataclass
-class Typed:
+class TypedColumn:
     values: pl.Series
     column: Column
 
@@ -20,7 +20,7 @@ class Typed:
 def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_float():
         text = values.cast(pl.String).str.strip_suffix(".0")
-        return text.zip_with(~text.str.contains(numbers.EITHER_WAY).fill_null(False), text + "0")
+        return text.zip_with(~text.str.contains(numbers.AMBIGUOUS).fill_null(False), text + "0")
     return values.cast(pl.String).str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
 
 
@@ -30,7 +30,7 @@ def describe(
     spelling: Spelling | None = None,
     kind: ColumnType | None = None,
     is_counted: bool = True,
-) -> Typed:
+) -> TypedColumn:
     n_distinct = _count_distinct(values) if is_counted else 0
     if kind is None and (kind := type_of(values)) == "category":
         kind = "text" if n_distinct > max(_MIN_DISTINCT_IN_TEXT, values.count() / 2) else kind
@@ -41,7 +41,7 @@ def describe(
         n_distinct=n_distinct,
         spelling=spelling or Spelling(),
     )
-    return Typed(values, column)
+    return TypedColumn(values, column)
 
 
 def _count_distinct(values: pl.Series) -> int:

@@ -1,4 +1,4 @@
-"""What the readers of xlsx, xls and ods give."""
+"""The types that the xlsx, xls and ods readers return."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple

@@ -1,10 +1,12 @@
-"""Tell a file's format by its content, and name the formats that are not read."""
+"""Detect a file's format from its content, and name the formats that are not supported."""
 
 import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+lazy import olefile
 
 from stumpwork.errors import StumpworkError
 from stumpwork.reading.grid import unreadable
@@ -114,7 +116,7 @@ _BY_TEXT: dict[str, FileFormat | _Other] = {
 
 
 def binary_format(path: Path) -> FileFormat | None:
-    """None for what may be text."""
+    """Detect a binary format, or raise for an unsupported one. None if it may be text."""
     with path.open("rb") as file:
         start = file.read(1_024)
     if start.startswith((ZIP, _OLE)):
@@ -162,7 +164,5 @@ def _zip_names(path: Path) -> list[str]:
 
 
 def _ole_names(path: Path) -> list[str]:
-    import olefile
-
     with olefile.OleFileIO(str(path)) as container:
         return ["/".join(parts) for parts in container.listdir()]

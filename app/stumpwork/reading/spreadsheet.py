@@ -17,6 +17,7 @@ from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.sheets import Cells, Merged, Row, Sheet
 from stumpwork.reading.table import Column
 from stumpwork.reading.xlsx import open_xlsx
+lazy from stumpwork.reading.xls import open_xls
 
 _HEAD_ROWS = 300
 
@@ -68,8 +69,6 @@ def read_workbook(
 
 def _open(path: Path, file_format: str, limits: Limits) -> list[Sheet]:
     if file_format == "xls":
-        from stumpwork.reading.xls import open_xls
-
         return open_xls(path)
     return (open_ods if file_format == "ods" else open_xlsx)(path, limits)
 
@@ -106,7 +105,7 @@ def _choose_sheet(sheets: list[Sheet], wanted: str | None) -> tuple[str, Cells]:
 
 
 def _rows(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Row]:
-    """Every line from the first."""
+    """Yield every row from the first, empty ones included, and collect their formats."""
     n_lines = 0
     try:
         for row in cells.rows:
@@ -119,7 +118,7 @@ def _rows(cells: Cells, formats: ColumnFormats, file_format: str) -> Iterator[Ro
 
 
 def _filled(records: Iterable[Record], merged: Iterable[Merged], left: int) -> Iterator[Record]:
-    """A cell that is merged down its column holds for each row, as an index's outer level does."""
+    """Copy the text of each vertically merged cell into the rows that it spans."""
     starts = defaultdict[int, list[Merged]](list)
     for each in merged:
         starts[each.line].append(each)
@@ -136,7 +135,7 @@ def _filled(records: Iterable[Record], merged: Iterable[Merged], left: int) -> I
 
 
 def _records(rows: Iterable[Row], cells: Cells, likes: Mapping[int, Column]) -> Iterator[Record]:
-    """As text, and as wide as the sheet."""
+    """Format rows as text, each as wide as the sheet."""
     for row in rows:
         texts = [
             shown(value, row.formats.get(at, ""), likes.get(at))

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import pyreadstat
 
 from stumpwork.errors import StumpworkError, listing
 from stumpwork.reading.cells import folded, to_text
 from stumpwork.reading.columnar import month_starts, typed_grid
 from stumpwork.reading.grid import Grid, unreadable
+from stumpwork.reading.numbers import are_integers
 from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.profile import as_text
 from stumpwork.reading.table import Column
@@ -34,7 +36,7 @@ _DATES: dict[str, dict[str, tuple[float, int]]] = {
         ),
     },
 }
-_LEAST_SECONDS, _SLOWEST_BYTES_PER_SECOND = 60, 10**4  # past these, damage has made it loop
+_MIN_SECONDS, _SLOWEST_BYTES_PER_SECOND = 60, 10**4  # past these, damage has made it loop
 _STATA_MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}
 _ZERO_PADDED = re.compile(r"[NZ](\d\d?)\.?0?|%0(\d\d?)\.0f")
 
@@ -46,15 +48,15 @@ def read_statistical(
     limits: Limits,
     expected: Mapping[str, Column],
 ) -> Grid:
-    frame, about = _read_apart(path, file_format, options.encoding, limits)
+    frame, metadata = _read_in_child(path, file_format, options.encoding, limits)
     asked = {name: column.type for name, column in expected.items()} | options.types
     kinds = {folded(name): kind for name, kind in asked.items()}
     columns, partly_labelled = [], []
     for column in frame:
         name = column.name
-        display = about.original_variable_types.get(name) or ""
-        values = _values(column, file_format, display, about.readstat_variable_types[name])
-        labels = about.variable_value_labels.get(name)
+        display = metadata.original_variable_types.get(name) or ""
+        values = _values(column, file_format, display, metadata.readstat_variable_types[name])
+        labels = metadata.variable_value_labels.get(name)
         if labels and column.count() and kinds.get(folded(name)) != "number":
             codes, texts = as_text(column), _distinct_labels(labels)
             if folded(name) in kinds or codes.drop_nulls().is_in(list(texts)).all():
@@ -71,17 +73,17 @@ def read_statistical(
             "If a labelled one means missing, set missing_values. For the labels, upload with "
             f"types={partly_labelled[0]}:category.",
         )
-    if about.missing_ranges and not expected:
+    if metadata.missing_ranges and not expected:
         grid.warn(
             "user_missing",
-            f"In {listing(about.missing_ranges)}, values that the file declares missing were "
+            f"In {listing(metadata.missing_ranges)}, values that the file declares missing were "
             "read as missing.",
         )
     return grid
 
 
-def _read_apart(path: Path, file_format: str, encoding: str | None, limits: Limits) -> Any:
-    """In a process of its own: the library is in C, holds the GIL, and can crash on damage."""
+def _read_in_child(path: Path, file_format: str, encoding: str | None, limits: Limits) -> Any:
+    """Read the file in a child process, since the C library holds the GIL and can crash."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     plain_limits = Limits(**limits.model_dump(include={*Limits.model_fields}))
@@ -91,45 +93,43 @@ def _read_apart(path: Path, file_format: str, encoding: str | None, limits: Limi
         with sender:
             process.start()
         try:
-            patience = _LEAST_SECONDS + path.stat().st_size / _SLOWEST_BYTES_PER_SECOND
-            answer = receiver.recv() if receiver.poll(patience) else None
+            timeout = _MIN_SECONDS + path.stat().st_size / _SLOWEST_BYTES_PER_SECOND
+            result = receiver.recv() if receiver.poll(timeout) else None
         except EOFError, OSError:
-            answer = None
+            result = None
         finally:
             process.kill()
             process.join()
-    if isinstance(answer, StumpworkError):
-        raise answer
-    if answer is None:
+    if isinstance(result, StumpworkError):
+        raise result
+    if result is None:
         raise unreadable(
             f"The {_NAMES[file_format]} file is damaged or cut short, or its text is in another "
             "encoding. Save it again, or set encoding."
         )
-    return answer
+    return result
 
 
 def _send(sender: Any, path: Path, file_format: str, encoding: str | None, limits: Limits) -> None:
-    """A frame and its description, or a refusal. For a damaged file, nothing."""
+    """Send the frame and its metadata, or a limit's error. Send nothing for a damaged file."""
     read = _reader(path, file_format, encoding)
     with suppress(Exception):  # the library meets damage with errors of every kind
         try:
             # Only when asked to keep declared missing values does it say which columns have them.
             keep = {"user_missing": True} if read.func.__name__ == "read_sav" else {}
-            _, about = read(metadataonly=True, **keep)
-            n_rows, n_columns = about.number_rows or 0, about.number_columns
+            _, metadata = read(metadataonly=True, **keep)
+            n_rows, n_columns = metadata.number_rows or 0, metadata.number_columns
             limits.check_shape(n_rows, n_columns)
             limits.check_unpacked(n_rows * n_columns, path.stat().st_size)
             # Some files do not say how many rows they have.
             frame, _ = read(row_limit=min(limits.max_rows, limits.max_cells // n_columns) + 1)
             limits.check_shape(*frame.shape)
-            sender.send((frame, about))
+            sender.send((frame, metadata))
         except StumpworkError as refusal:
             sender.send(refusal)
 
 
 def _reader(path: Path, file_format: str, encoding: str | None) -> partial[Any]:
-    import pyreadstat
-
     with path.open("rb") as file:
         start = file.read(6)
     read: Callable[..., Any] = pyreadstat.read_dta
@@ -153,8 +153,7 @@ def _values(column: pl.Series, file_format: str, display: str, storage: str) -> 
         if re.match(pattern, display):
             seconds = (column * unit + start).clip(-1e12, 1e12)
             return (seconds * 1_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-    is_whole = (column == column.floor()).all() and not (column.abs() > 2**53).any()
-    if not is_whole:
+    if not are_integers(column):
         return column.cast(pl.Float32) if storage == "float" else column
     whole = column.cast(pl.Int64)
     if months := _STATA_MONTHS.get(display[:3]):
@@ -165,7 +164,7 @@ def _values(column: pl.Series, file_format: str, display: str, storage: str) -> 
 
 
 def _distinct_labels(labels: dict[Any, str]) -> dict[str, str]:
-    """By the value as text. Values that share a label stay apart."""
+    """Map each value's text to its label, adding the value where labels repeat."""
     uses = Counter(map(folded, labels.values()))
     return {
         to_text(value): f"{label} ({to_text(value)})" if uses[folded(label)] > 1 else label

@@ -55,12 +55,12 @@ class Column(Profile):
 
 
 def typing_of(columns: list[Column]) -> list[Column]:
-    """The columns without their warnings, which quote cells and so must not outlive a dataset."""
+    """Drop the columns' warnings, which quote cells and so must not outlive a dataset."""
     return [column.model_copy(update={"warnings": []}) for column in columns]
 
 
 class Unread(NamedTuple):
-    """Columns that stay in their file, and are read each time that they are asked for."""
+    """Columns that stay in their file, and are read each time that they are used."""
 
     dtypes: Mapping[str, pl.DataType]
     read: Callable[[str], pl.Series]
@@ -68,7 +68,7 @@ class Unread(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """The frame's columns are named by position, since polars reads some names as patterns.
+    """Typed columns. The frame names them by position, since polars reads some names as patterns.
 
     The frame may hold only some of the columns. It may also hold, under `source_name`, a column's
     cells as they were before they were typed, from which it can be typed afresh.
@@ -111,7 +111,7 @@ class Table:
 
 
 def records_of(names: list[str], columns: Iterable[pl.Series]) -> list[dict[str, Any]]:
-    """Rows as JSON can carry them: it has no infinities, so they are spelt out."""
+    """Return rows as dicts for JSON, with infinities as strings."""
     return [
         {name: _SPELT_OUT.get(cell, cell) for name, cell in zip(names, row, strict=True)}
         for row in zip(*columns, strict=True)

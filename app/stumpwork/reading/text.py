@@ -1,4 +1,4 @@
-"""Bytes to lines of text."""
+"""Detect a text file's encoding, and open it."""
 
 import codecs
 import io
@@ -45,7 +45,7 @@ def encoding_warnings(encoding: str | None, was_given: bool) -> list[Notice]:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Line ends are left as they are, so that those inside quotes are kept."""
+    """Open a file with its line ends unchanged. A decoding error names the line."""
     try:
         with path.open(
             encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""

@@ -1,4 +1,4 @@
-"""The sheets of an Excel 97-2003 workbook."""
+"""Read the sheets of an Excel 97-2003 workbook."""
 
 import io
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import Any
 import olefile
 import xlrd
 
-from stumpwork.reading.number_formats import matters, sections
+from stumpwork.reading.number_formats import changes_meaning, sections
 from stumpwork.reading.sheets import NO_CELLS, Cells, Merged, Row, Sheet
 
 
@@ -59,11 +59,11 @@ def _rows(book: Any, sheet: Any, spans: dict[int, tuple[int, int]]) -> Iterator[
         (known[style.format_key].format_str or "") if style.format_key in known else ""
         for style in book.xf_list
     ]
-    mattering = {code for code in codes if matters(code)}
+    meaningful = {code for code in codes if changes_meaning(code)}
     for row, (_, last) in spans.items():
         cells = [(cell, codes[cell.xf_index]) for cell in sheet.row_slice(row, 0, last + 1)]
         values = [_value(cell, code, book.datemode) for cell, code in cells]
-        formats = {at: code for at, (_, code) in enumerate(cells) if code in mattering}
+        formats = {at: code for at, (_, code) in enumerate(cells) if code in meaningful}
         yield Row(row + 1, values, formats)
 
 

@@ -1,4 +1,4 @@
-"""The sheets of an xlsx workbook.
+"""Read the sheets of an xlsx workbook.
 
 calamine reads the values, but tells neither formats nor formulas. Those take a second pass over a
 sheet that has any. openpyxl would give both, at several times the cost, and it rejects the styles
@@ -24,7 +24,7 @@ from python_calamine import (
 )
 
 from stumpwork.reading.grid import check_density
-from stumpwork.reading.number_formats import matters
+from stumpwork.reading.number_formats import changes_meaning
 from stumpwork.reading.options import Limits
 from stumpwork.reading.sheets import Cells, Merged, Row, Sheet
 
@@ -38,7 +38,7 @@ _BUILT_IN |= {"21": "h:mm:ss", "45": "mm:ss", "46": "[h]:mm:ss", "47": "mm:ss.0"
 
 
 class _Contents(NamedTuple):
-    """What takes another pass over a sheet."""
+    """Whether a sheet has the things that need a second pass."""
 
     has_formulas: bool
     has_merges: bool
@@ -61,7 +61,7 @@ class _Workbook:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             limits.check_unpacked(sum(each.file_size for each in members), path.stat().st_size)
-            self._contents = {each.filename: _survey(archive, each) for each in members}
+            self._contents = {each.filename: _scan(archive, each) for each in members}
             by_name = {PurePosixPath(name).name.lower(): name for name in archive.namelist()}
             book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
             links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -95,42 +95,42 @@ class _Workbook:
     def _rows(self, sheet: CalamineSheet, member: str) -> Iterator[Row]:
         @cache
         def has_placeholders() -> bool:
-            """Some programs store 0 for every formula, and leave it to Excel to calculate them."""
+            """Whether every formula stores 0, as from programs that leave Excel to calculate."""
             return self._asks_to_calculate and not any(
                 values[at]
-                for _, values, _, formulas in self._marked(sheet, member)
+                for _, values, _, formulas in self._detailed_rows(sheet, member)
                 for at in formulas
             )
 
-        for line, values, formats, formulas in self._marked(sheet, member):
+        for line, values, formats, formulas in self._detailed_rows(sheet, member):
             lacking = [at for at in formulas if values[at] == "" or has_placeholders()]
             for at in lacking:
                 values[at] = ""
             yield Row(line, values, formats, lacking)
 
-    def _marked(
+    def _detailed_rows(
         self, sheet: CalamineSheet, member: str
     ) -> Iterator[tuple[int, list[object], dict[int, str], list[int]]]:
-        """Each row's line, values, formats and the positions of its formulas."""
+        """Yield each row's line, values, formats and the positions of its formulas."""
         margin: list[object] = [""] * (sheet.start or (0, 0))[1]
         with zipfile.ZipFile(self._path) as archive, archive.open(member) as file:
-            marks = _Marks(file, self._formats)
+            details = _CellDetails(file, self._formats)
             rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
             for line, cells in enumerate(rows, 1):
                 if self._formats or self._contents[member].has_formulas:
-                    marks.read_past(line)
+                    details.read_past(line)
                 values = margin + [
                     each.value if type(each) is CellError else each for each in cells
                 ]
-                formulas = marks.formulas.pop(line, [])
+                formulas = details.formulas.pop(line, [])
                 # A last column of formulas with no results is outside of calamine's rectangle.
                 if formulas:
                     values += [""] * (max(formulas) + 1 - len(values))
-                yield line, values, marks.formats.pop(line, {}), formulas
+                yield line, values, details.formats.pop(line, {}), formulas
 
 
-class _Marks:
-    """The formats and formulas in a sheet's XML, by line. It is read only as far as is asked."""
+class _CellDetails:
+    """Reads the formats and formulas in a sheet's XML incrementally, by line."""
 
     def __init__(self, file: IO[bytes], codes: dict[str, str]) -> None:
         self.formats = defaultdict[int, dict[int, str]](dict)
@@ -164,17 +164,17 @@ class _Marks:
 
 
 def _formats(styles: ElementTree.Element) -> dict[str, str]:
-    """The codes that matter, by the number of the style."""
+    """Map style numbers to their format codes, for those that change a value's meaning."""
     codes = _BUILT_IN | {
         each.get("numFmtId", ""): each.get("formatCode", "")
         for each in styles.iterfind("{*}numFmts/{*}numFmt")
     }
     used = (codes.get(each.get("numFmtId", ""), "") for each in styles.iterfind("{*}cellXfs/{*}xf"))
-    return {str(number): code for number, code in enumerate(used) if matters(code)}
+    return {str(number): code for number, code in enumerate(used) if changes_meaning(code)}
 
 
-def _survey(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Contents:
-    """A member is refused if its cells span far more than they fill.
+def _scan(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Contents:
+    """Scan a zip member for formulas and merges, and refuse it if its cells are too sparse.
 
     calamine makes room for all the rectangle that a sheet's cells span, or else aborts.
     """

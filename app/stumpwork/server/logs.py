@@ -18,7 +18,7 @@ _FRAME = re.compile(r'^  (File "[^"]+\.py", line \d+, in [\w<>]+)$', re.MULTILIN
 
 
 def configure_logging(log_format: str | None) -> None:
-    """Text for a terminal and JSON for anything else, unless a format is given."""
+    """Log in the given format, or else as text to a terminal and as JSON otherwise."""
     _formatter.as_text = log_format == "text" if log_format else sys.stderr.isatty()
     _handler.setFormatter(_formatter)
     logging.basicConfig(handlers=[_handler], force=True)

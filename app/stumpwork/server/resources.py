@@ -1,9 +1,9 @@
-"""What the services share within one process."""
+"""The database, stores and caches that the services share within one process."""
 
 import threading
 from collections.abc import Callable, Iterator
 from itertools import batched
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -18,9 +18,8 @@ from stumpwork.server.storage.files import Files, Folder
 from stumpwork.server.storage.keys import Keyring
 from stumpwork.server.storage.records import is_generated_id
 from stumpwork.server.storage.tables import AliasRow, DatasetRow, ModelRow, Record
-
-if TYPE_CHECKING:  # it loads numba, which most commands do not need
-    from stumpwork.model import Model
+lazy from stumpwork.model import Model  # it loads numba, which most commands do not need
+lazy from stumpwork.server.storage.bucket import Bucket
 
 _REPLAY_CACHE_BYTES = 256 * 2**20
 _IDS_PER_QUERY = 10_000
@@ -78,8 +77,6 @@ class Resources:
 def _open_files(settings: Settings) -> Files:
     if settings.store_url is None:
         return Folder(settings.data_dir)
-    from stumpwork.server.storage.bucket import Bucket
-
     return Bucket(settings.store_url, settings.data_dir)
 
 
@@ -92,13 +89,11 @@ def _changed_models(session: Session, cached: dict[str, Model]) -> set[str]:
 
 
 def _orphaned_replays(session: Session, cached: dict[Any, Any]) -> list[Any]:
-    models, datasets = (
-        {
-            row.id
-            for row in _having_ids(session, table, select(table.id), [key[at] for key in cached])
-        }
-        for at, table in enumerate((ModelRow, DatasetRow))
-    )
+    def existing(table: type[Record], ids: list[str]) -> set[str]:
+        return {row.id for row in _having_ids(session, table, select(table.id), ids)}
+
+    models = existing(ModelRow, [key[0] for key in cached])
+    datasets = existing(DatasetRow, [key[1] for key in cached])
     return [key for key in cached if key[0] not in models or key[1] not in datasets]
 
 

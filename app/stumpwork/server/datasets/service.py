@@ -19,7 +19,7 @@ from stumpwork.errors import (
     listing,
     quoted,
 )
-from stumpwork.reading.correcting import corrected, options_after
+from stumpwork.reading.correcting import corrected, merge_options
 from stumpwork.reading.joining import join
 from stumpwork.reading.options import CellOptions, ReadOptions
 from stumpwork.reading.reader import read_table
@@ -104,7 +104,7 @@ def _retype(
 ) -> None:
     """Write the retyped table to a new file, and point the dataset's record at it."""
     table = corrected(resources.datasets.load(dataset, with_sources=True), options, dataset.reading)
-    so_far = options_after(dataset.reading.get("options", {}), options)
+    so_far = merge_options(dataset.reading.get("options", {}), options)
     changes = {"columns": _dumped(table.columns), "reading": dataset.reading | {"options": so_far}}
     with _storing(resources, table) as (key, session):
         _require_unused(session, dataset.id)

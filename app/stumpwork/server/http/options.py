@@ -57,7 +57,7 @@ def single_values(pairs: list[tuple[str, str]]) -> dict[str, str]:
 
 
 def validated[Parsed: BaseModel](schema: type[Parsed], given: object, place: str) -> Parsed:
-    """Bytes are read as JSON. Each error carries the schema, for hints about unknown keys."""
+    """Validate an object or JSON bytes. Errors carry the schema, for hints about unknown keys."""
     try:
         if isinstance(given, bytes):
             return schema.model_validate_json(given)

@@ -17,10 +17,8 @@ def submit_scoring(
     resources: Resources, model_id: str, scoring_request: Scoring, idempotency_key: IdempotencyKey
 ) -> Job:
     require_queue_space(resources)
-    spec, model = (
-        ScoringSpec(**dict(scoring_request), model_id=model_id),
-        models.load(resources, model_id),
-    )
+    spec = ScoringSpec(**dict(scoring_request), model_id=model_id)
+    model = models.load(resources, model_id)
     dataset = datasets.record_for_request(resources, spec.dataset_id)
     scoring.check(spec, DatasetView(resources.datasets, dataset, model))
     columns = {"dataset_id": dataset.id, "needs_model_ids": [model_id], "total": dataset.n_rows}

@@ -75,9 +75,8 @@ def resolve_and_load(resources: Resources, name: str) -> tuple[str, Trained]:
     except NotFoundError:
         if resources.resolve(name) == model_id:
             raise
-        return resolve_and_load(
-            resources, name
-        )  # the alias moved, and its old model was deleted at once
+        # The alias moved, and its old model was deleted at once.
+        return resolve_and_load(resources, name)
 
 
 def resolve_for_request(resources: Resources, name: str, field: str) -> tuple[str, Trained]:

@@ -10,8 +10,8 @@ from stumpwork.errors import InvalidInputError, Notice, listing, quoted
 from stumpwork.model import Model
 from stumpwork.reading.files import Source
 from stumpwork.reading.options import Limits, ReadOptions
-from stumpwork.reading.reader import Read, read_in_parts
-from stumpwork.server.predictions.encoding import ChunkEncoder, encode_records
+from stumpwork.reading.reader import ReadResult, read_in_chunks
+from stumpwork.server.predictions.encoding import ChunkEncoder
 
 # Spellings that lose nothing by becoming numbers, unlike 007, 1e5 and long ids.
 _WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
@@ -29,15 +29,6 @@ class Batch(NamedTuple):
             yield Batch(self.values[:, start : start + max_rows], kept)
 
 
-def records_batch(
-    model: Model, records: list[dict[str, Any]], keep: list[str], warnings: list[Notice]
-) -> Batch:
-    kept = kept_cells(records, keep)
-    values, found = encode_records(model, records, keep)
-    warnings += found
-    return Batch(values, kept)
-
-
 def file_batches(
     model: Model,
     source: Source,
@@ -48,7 +39,7 @@ def file_batches(
 ) -> Iterator[Batch]:
     """Read and encode a file in chunks. `warnings` is filled after the last batch."""
     encoder = ChunkEncoder(model, keep)
-    for chunk in read_in_parts(source, reading, limits, model.columns, model.encoder.names, keep):
+    for chunk in read_in_chunks(source, reading, limits, model.columns, model.encoder.names, keep):
         require_kept(keep, [column.name for column in chunk.table.columns], "The file")
         yield Batch(encoder.encode(chunk), {name: _as_written(chunk, name) for name in keep})
     warnings += encoder.warnings()
@@ -86,7 +77,7 @@ def _cells(records: list[dict[str, Any]], name: str) -> pl.Series:
     return pl.Series([None if cell is None else str(cell) for cell in cells])
 
 
-def _as_written(chunk: Read, name: str) -> pl.Series:
+def _as_written(chunk: ReadResult, name: str) -> pl.Series:
     cells = chunk.originals.get(name, chunk.table.source(name))
     if cells.dtype != pl.String or chunk.reading["format"] in _TYPED_FORMATS:
         return cells

@@ -6,9 +6,14 @@ from typing import Any
 
 from stumpwork.errors import Notice
 from stumpwork.model import Model
-from stumpwork.reading.doubts import about_fractions
-from stumpwork.reading.grid import part_slices
-from stumpwork.reading.reader import Read, adopted_names, like_for, typed_like
+from stumpwork.reading.column_warnings import about_fractions
+from stumpwork.reading.grid import chunk_slices
+from stumpwork.reading.reader import (
+    ReadResult,
+    match_stored_names,
+    typed_like,
+    with_sheet_percentages,
+)
 from stumpwork.reading.table import Table, unknown_column
 from stumpwork.server.predictions.batches import Batch, require_kept
 from stumpwork.server.predictions.encoding import ChunkEncoder, require_features
@@ -29,14 +34,14 @@ class DatasetView:
         self.model, self.n_rows = model, dataset.n_rows
         self._load, self._retrying = partial(store.load, dataset, with_sources=True), retrying
         own, known = columns_of(dataset), [column.name for column in model.columns]
-        names = adopted_names(
+        names = match_stored_names(
             [each.name for each in own], dataset.reading, known, model.encoder.names
         )
         self._own_names = {name: each.name for name, each in zip(names, own, strict=True)}
         self._columns = [
             each.model_copy(update={"name": name}) for name, each in zip(names, own, strict=True)
         ]
-        trained = like_for(model.columns, dataset.reading)
+        trained = with_sheet_percentages(model.columns, dataset.reading)
         self._typing = {each.name: each for each in (*self._columns, *trained)}
         require_features(model, names, "The dataset")
 
@@ -50,10 +55,10 @@ class DatasetView:
         """Load and encode the rows in chunks. `warnings` is filled after the last batch."""
         require_kept(keep, list(self._own_names), "The dataset")
         encoder, features = ChunkEncoder(self.model), self.model.encoder.names
-        for rows in slices or part_slices(self.n_rows, len(features) + len(keep)):
+        for rows in slices or chunk_slices(self.n_rows, len(features) + len(keep)):
             stored = self._stored({*features, *keep}, rows)
             typed = self._typed(stored, features, rows.start)
-            read = Read(typed, {}, about_fractions(typed), {}, rows.start)
+            read = ReadResult(typed, {}, about_fractions(typed), {}, rows.start)
             yield Batch(encoder.encode(read), {name: stored.series(name) for name in keep})
         warnings += encoder.warnings()
 

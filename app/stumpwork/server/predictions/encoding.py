@@ -11,7 +11,7 @@ from stumpwork.errors import InvalidInputError, Notice, closest, listing, quoted
 from stumpwork.model import Model
 from stumpwork.reading.cells import Cell, UnreadableError, clean
 from stumpwork.reading.numbers import is_plain
-from stumpwork.reading.reader import Read, matched_names
+from stumpwork.reading.reader import ReadResult, matched_names
 from stumpwork.server.predictions.input_checks import InputChecker
 
 Encoded = tuple[Floats, list[Notice]]
@@ -63,7 +63,7 @@ class ChunkEncoder:
         self._file_warnings: dict[str, Notice] = {}
         self._names: set[str] = set()
 
-    def encode(self, read: Read) -> Floats:
+    def encode(self, read: ReadResult) -> Floats:
         model, table, features = self._model, read.table, self._model.encoder.features
         names = self._names = {column.name for column in table.columns}
         require_features(model, names, None)

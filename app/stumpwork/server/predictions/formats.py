@@ -1,4 +1,4 @@
-"""Write predictions as JSON, CSV or Parquet, holding one batch in memory at a time."""
+"""The formats of predictions, and writing JSON with one batch in memory at a time."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.errors import Notice
 from stumpwork.server.predictions.results import Result
-from stumpwork.server.predictions.tables import ResultTable, SpooledFrames
+from stumpwork.server.predictions.tables import SpooledFrames
 
 Format = Literal["json", "csv", "parquet"]
 # An answer, and the columns that are kept beside it.
@@ -32,25 +32,6 @@ VALUES_AT_ONCE = 2**15
 
 def as_json(value: object) -> bytes:
     return to_json(value, inf_nan_mode="null", fallback=_as_list)
-
-
-def write(
-    file_format: Format,
-    model_id: str,
-    results: Iterable[KeptResult],
-    warnings: list[Notice],
-    folder: Path,
-    file: IO[bytes],
-) -> None:
-    """Write all the results. Output starts after the last batch, once the warnings are known."""
-    if file_format == "json":
-        return _write_json(model_id, results, warnings, folder, file)
-    table = ResultTable(folder)
-    for result, kept in results:
-        table.add(result, kept)
-    if file_format == "csv":
-        return write_chunks(table.csv_chunks(), file)
-    return table.write_parquet(model_id, warnings, file)
 
 
 def json_chunks(value: Any) -> Iterator[bytes]:
@@ -86,7 +67,7 @@ def _items(values: Any) -> Iterator[bytes]:
             yield from json_chunks(values[start])
 
 
-def _write_json(
+def write_json(
     model_id: str,
     results: Iterable[KeptResult],
     warnings: list[Notice],

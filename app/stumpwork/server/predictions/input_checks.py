@@ -26,9 +26,8 @@ class InputChecker:
 
     def __init__(self, encoder: TableEncoder) -> None:
         self._encoder = encoder
-        self._seen: dict[
-            tuple[int, bool], _Occurrence
-        ] = {}  # by feature, and whether it is missing
+        # By feature, and whether it is missing.
+        self._seen: dict[tuple[int, bool], _Occurrence] = {}
 
     def add(
         self, encoded: Floats, cell_at: Callable[[str, int], object], first_row: int = 0
@@ -64,11 +63,8 @@ class InputChecker:
 
 def _describe_outlier(feature: Encoder, values: str) -> tuple[str, str, str]:
     if feature.is_categorical:
-        return (
-            "unseen_category",
-            values,
-            "Training saw that too seldom or never, so it counts as missing.",
-        )
+        remark = "Training saw that too seldom or never, so it counts as missing."
+        return "unseen_category", values, remark
     # The range's ends are cells of training rows, which a key that only predicts may not read.
     if feature.is_time:
         remark = (

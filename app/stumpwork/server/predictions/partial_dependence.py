@@ -7,7 +7,7 @@ from stumpwork.engine.arrays import Floats
 from stumpwork.errors import InvalidInputError, Notice, closest, listing, quoted
 from stumpwork.inspection.partial_dependence import partial_dependence
 from stumpwork.inspection.sample import sampled_rows
-from stumpwork.reading.grid import PART_CELLS
+from stumpwork.reading.grid import CHUNK_CELLS
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.models import service as models
 from stumpwork.server.predictions import costs
@@ -43,7 +43,7 @@ def dependence_on_column(
             resources, models.get(resources, model_id), "give a dataset_id with its columns"
         )
     )
-    n_rows = min(n_rows, max(PART_CELLS // max(len(names), len(model.target.classes)), 1))
+    n_rows = min(n_rows, max(CHUNK_CELLS // max(len(names), len(model.target.classes)), 1))
     n_sampled = min(n_rows, dataset.n_rows)
     sorting = n_sampled * max(len(model.target.classes), 1) * _SECONDS_PER_OUTPUT
     charge(n_points * (costs.predicting_seconds(model, n_sampled) + sorting))

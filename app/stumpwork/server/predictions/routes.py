@@ -31,7 +31,8 @@ from stumpwork.server.http.parameters import IdOrAlias, ModelId, ResourcesDep, r
 from stumpwork.server.http.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
 from stumpwork.server.models import service as models
 from stumpwork.server.predictions import costs, service
-from stumpwork.server.predictions.batches import Batch, file_batches, records_batch
+from stumpwork.server.predictions.batches import Batch, file_batches, kept_cells
+from stumpwork.server.predictions.encoding import encode_records
 from stumpwork.server.predictions.formats import MEDIA_TYPES, Format
 from stumpwork.server.predictions.limits import check_response_size, within_limits
 from stumpwork.server.predictions.partial_dependence import dependence_on_column
@@ -145,9 +146,9 @@ class _PredictCall:
             return _json(service.predict_records(self.model_id, model, records, options))
         # This much takes it off the event loop.
         charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
-        warnings: list[Notice] = []
-        rows = [records_batch(self.model, records, options.keep, warnings)]
-        return self._respond(rows, options, warnings)
+        kept = kept_cells(records, options.keep)
+        values, warnings = encode_records(model, records, options.keep)
+        return self._respond([Batch(values, kept)], options, warnings)
 
     def for_body_as_file(self, body: Body, pairs: list[tuple[str, str]]) -> Response:
         with as_file(body.read(), self.settings.upload_dir) as path:

@@ -9,7 +9,7 @@ import polars as pl
 from stumpwork.budget import charge
 from stumpwork.errors import ConflictError, Notice
 from stumpwork.execution.progress import Span
-from stumpwork.reading.grid import part_slices
+from stumpwork.reading.grid import chunk_slices
 from stumpwork.reading.table import records_of
 from stumpwork.server.paging import Page, Paging
 from stumpwork.server.predictions import costs, formats, tables
@@ -75,7 +75,7 @@ class StoredPredictions:
     def chunks(self, file_format: formats.Format) -> Iterator[bytes]:
         if file_format == "parquet":
             return self._files.chunks(self._key)
-        slices = part_slices(self.result.n_rows, len(self.result.columns))
+        slices = chunk_slices(self.result.n_rows, len(self.result.columns))
         return tables.csv_chunks(self.result.columns, map(self._read, slices))
 
     def _read(self, rows: slice) -> pl.DataFrame:

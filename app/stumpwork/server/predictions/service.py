@@ -36,6 +36,7 @@ def write_predictions(
     file: IO[bytes],
     working_dir: Path,
 ) -> None:
+    """Write all the results. Output starts after the last batch, once the warnings are known."""
     if options.members and file_format != "json":
         raise InvalidInputError("invalid_option", "$members does not fit a table. Ask for JSON.")
     if file_format != "json":
@@ -43,7 +44,16 @@ def write_predictions(
         charge(n_columns * costs.SECONDS_PER_COLUMN_WRITTEN)
     with tempfile.TemporaryDirectory(dir=working_dir) as folder:
         results = predict_batches(model, rows, options)
-        formats.write(file_format, model_id, results, warnings, Path(folder), file)
+        if file_format == "json":
+            formats.write_json(model_id, results, warnings, Path(folder), file)
+            return
+        table = tables.ResultTable(Path(folder))
+        for result, kept in results:
+            table.add(result, kept)
+        if file_format == "csv":
+            formats.write_chunks(table.csv_chunks(), file)
+        else:
+            table.write_parquet(model_id, warnings, file)
 
 
 def predict_batches(model: Model, rows: Iterable[Batch], options: Options) -> Iterator[KeptResult]:

@@ -37,7 +37,7 @@ class SpooledFrames:
 
     def add(self, columns: Iterable[pl.Series]) -> None:
         if self._n_bytes > _BUFFER_BYTES:
-            path = self._folder / f"part-{len(self._written)}"
+            path = self._folder / f"chunk-{len(self._written)}"
             with path.open("wb") as file:
                 write_uncompressed(_concat(self._buffered), file)
             self._written.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
@@ -98,11 +98,11 @@ class ResultTable:
 
     def _slices(self, n_rows: int) -> Iterator[tuple[pl.DataFrame, Floats]]:
         with self._numbers.open("rb") as file:
-            for part in self._first_columns.frames():
-                width = len(self.names) - part.width
-                for start in range(0, max(len(part), 1), n_rows):
+            for frame in self._first_columns.frames():
+                width = len(self.names) - frame.width
+                for start in range(0, max(len(frame), 1), n_rows):
                     stop_if_abandoned()
-                    first = part.slice(start, n_rows)
+                    first = frame.slice(start, n_rows)
                     numbers = np.fromfile(file, np.float64, len(first) * width)
                     yield first, numbers.reshape(len(first), width)
 
@@ -179,9 +179,10 @@ def column_names(result: Result, kept: Iterable[str]) -> list[str]:
     names += [f"vote_{each}" for each in classes if "votes" in extras]
     names += ["score"] * ("scores" in extras) + ["lower", "upper"] * ("intervals" in extras)
     if explanation := extras.get("explanation"):
-        parts = ["base", *(f"contribution_{name}" for name in explanation["features"]), "raw_score"]
+        contributions = (f"contribution_{name}" for name in explanation["features"])
+        prefixes = ["base", *contributions, "raw_score"]
         suffixes = [f"_for_{each}" for each in classes] if len(classes) > 2 else [""]
-        names += [part + suffix for suffix in suffixes for part in parts]
+        names += [prefix + suffix for suffix in suffixes for prefix in prefixes]
     if twice := [name for name, n in Counter(names).items() if n > 1]:
         raise InvalidInputError(
             "repeated_column",

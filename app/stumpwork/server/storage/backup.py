@@ -151,7 +151,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, Connection]]:
 
 @contextmanager
 def _scratch_database(folder: Path | None) -> Iterator[tuple[IO[bytes], Connection]]:
-    """An empty SQLite file, and a connection to it.
+    """Create an empty SQLite file, and yield it with a connection.
 
     It loses its name before it holds anything, so that a killed process leaves no copy behind.
     """

@@ -51,7 +51,7 @@ class Database:
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
 
     def transaction(self) -> AbstractContextManager[Session]:
-        """Commits when the block ends, and rolls back if it raises."""
+        """Begin a transaction that commits when the block ends, and rolls back if it raises."""
         return self._sessions.begin()
 
     def find[Row: Record](self, table: type[Row], record_id: str) -> Row:
@@ -64,7 +64,7 @@ class Database:
             return find_or_none(session, table, record_id)
 
     def clock(self) -> ColumnElement[float]:
-        """Seconds since 1970 on the database's clock, which every worker shares."""
+        """Return SQL for the database's time in seconds since 1970, which all workers share."""
         if self.is_sqlite:
             return (func.julianday("now", type_=Double) - _UNIX_EPOCH_JULIAN_DAY) * 86_400
         return cast(func.extract("epoch", func.clock_timestamp()), Double)

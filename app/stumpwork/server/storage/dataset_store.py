@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from stumpwork.errors import ConflictError, UnavailableError, quoted
-from stumpwork.reading.grid import part_slices
+from stumpwork.reading.grid import chunk_slices
 from stumpwork.reading.table import Column, Table, Unread, source_name
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.files import Files
@@ -120,11 +120,10 @@ class DatasetStore:
         self, dataset: DatasetRow, columns: list[Column]
     ) -> Iterator[tuple[Column, pl.Series]]:
         """Yield each column with its values, loading only a few at a time."""
-        for some in part_slices(len(columns), dataset.n_rows):
+        for some in chunk_slices(len(columns), dataset.n_rows):
             table = self.load(dataset, {column.name for column in columns[some]})
-            yield from (
-                (table.column(each.name), table.series(each.name)) for each in columns[some]
-            )
+            for each in columns[some]:
+                yield table.column(each.name), table.series(each.name)
 
     def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
         """Open a dataset for training. A large one is read a column at a time, on demand."""

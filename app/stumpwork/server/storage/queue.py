@@ -125,12 +125,6 @@ def _abandon(
     error: dict[str, str] | None = None,
 ) -> None:
     """End a job unfinished, and remove the model that it had begun."""
-    ended = {
-        "status": status,
-        "error": error,
-        "finished_at": now(),
-        "stage": None,
-        "model_id": None,
-    }
-    if _update(session, condition, ended):
+    ended = {"status": status, "error": error, "finished_at": now()}
+    if _update(session, condition, ended | {"stage": None, "model_id": None}):
         session.execute(delete(ModelRow).where(ModelRow.job_id == job_id))

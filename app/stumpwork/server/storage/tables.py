@@ -194,7 +194,7 @@ class IdempotencyKeyRow(Base):
 
 
 class LooseFileRow(Base):
-    """A stored file that no record refers to: not yet, or no longer."""
+    """A stored file that no record refers to, because it is being written or deleted."""
 
     __tablename__ = "loose_files"
 

@@ -14,19 +14,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from stumpwork.reading import numbers, typed
-from stumpwork.reading.cells import STRAY
+from stumpwork.reading import numbers, parsing
+from stumpwork.reading.cell_kinds import Kind, kind_of
+from stumpwork.reading.cells import cell_text, column_text
 from stumpwork.reading.grid import Grid
 from stumpwork.reading.table import Mark
-from stumpwork.reading.values import Kind, kind_of
 
-# The chance that data would look so: to leave rows out, to ask about them, and to point them out.
+# Thresholds on the chance that data would look so: to drop rows, to raise an error, and to warn.
 SURE, LIKELY, POSSIBLE = 1e-6, 1e-4, 5e-2
-_MOST_ROWS, _MOST_COLUMNS, _COLUMNS_SEEN, _SAMPLE_ROWS = 8, 12, 200, 40
+_MAX_ROWS, _MAX_COLUMNS, _COLUMNS_SEEN, _SAMPLE_ROWS = 8, 12, 200, 40
 _MISMATCH = 4.0  # how much a cell that sums up nothing counts against its row
 _ONE_MEAN = 2e-5  # never sure on its own, since gaps in data are filled with means too
 _MANY_ROWS = 1_000  # enough to tell a mean or a correlation roughly
-_ALIKE = 0.98
+_CORRELATED = 0.98
 _ODD_LABEL = 0.25
 _NEAR = 0.15  # to a mean, in standard deviations
 
@@ -38,7 +38,7 @@ class Summary(NamedTuple):
 
 
 @dataclass
-class _Amounts:
+class _Numbers:
     """A column's numbers, with NaN for any other cell."""
 
     values: np.ndarray
@@ -59,23 +59,23 @@ class _Amounts:
         values = self.values[:end]
         return np.extract(np.isfinite(values), values)
 
-    def margin(self, row: int) -> float:
-        """Half of the last digit that a cell shows."""
+    def tolerance(self, row: int) -> float:
+        """Return a cell's rounding error: half of the last digit that it shows."""
         value = float(self.values[row])
         n_decimals = max(-int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
         return max(0.5 * 10.0**-n_decimals, 1e-9 * abs(value))
 
     def equals(self, row: int, *statistics: float) -> bool:
-        return any(abs(self.values[row] - each) <= self.margin(row) for each in statistics)
+        return any(abs(self.values[row] - each) <= self.tolerance(row) for each in statistics)
 
     def chance(self, row: int, end: int) -> float:
-        """That a cell of data would be where this one is, going by its nearest neighbours."""
+        """Estimate the chance that data would have this value, from its nearest neighbours."""
         distances = np.abs(self.body(end) - self.values[row])
         k = min(3, len(distances))
         nearest = np.partition(distances, k - 1)[:k]
         if not self.values[row] or not nearest.min():
             return 1.0
-        return min(2 * k / len(distances) * self.margin(row) / float(nearest.max()), 1.0)
+        return min(2 * k / len(distances) * self.tolerance(row) / float(nearest.max()), 1.0)
 
     def is_statistic(self, row: int, end: int) -> bool:
         body = self.body(end)
@@ -86,69 +86,70 @@ class _Amounts:
         return self.equals(row, *self.sum_and_mean(end), *spread, *ranks, len(body), end)
 
 
-def find_summary(grid: Grid, most_rows: int = _MOST_ROWS) -> Summary | None:
+def find_summary(grid: Grid, max_rows: int = _MAX_ROWS) -> Summary | None:
+    """Find the last rows that are most likely to be totals, means or other statistics."""
     n_rows = len(grid.columns[0])
     if n_rows < 3 or len(grid.columns) < 2:
         return None
     with np.errstate(all="ignore"):
-        table = _Table(grid.names, grid.columns[:_COLUMNS_SEEN], max(n_rows - most_rows, 2))
+        table = _SummaryFinder(grid.names, grid.columns[:_COLUMNS_SEEN], max(n_rows - max_rows, 2))
         found = (each for mark in table.decimals() if (each := table.summary(mark)))
         return min(found, key=lambda each: each.chance, default=None)
 
 
 def starts_with_totals(grid: Grid) -> bool:
-    """As agencies' tables do, with the whole country first. They are short."""
+    """Whether a short table's first row sums the others, as in official statistics."""
     n_rows = len(grid.columns[0])
     if n_rows > 5 * _MANY_ROWS:
         return False
-    columns = [each.reverse() for each in grid.columns[:_MOST_COLUMNS]]
-    found = find_summary(Grid(grid.names, columns, str), most_rows=1)
+    columns = [each.reverse() for each in grid.columns[:_MAX_COLUMNS]]
+    found = find_summary(Grid(grid.names, columns, str), max_rows=1)
     return found is not None and found.chance < LIKELY
 
 
-class _Table:
+class _SummaryFinder:
     def __init__(self, names: list[str], columns: list[pl.Series], first_candidate: int) -> None:
         self._names = names
         self._columns, self._first, self._n_rows = columns, first_candidate, len(columns[0])
         sampled = np.arange(0, first_candidate, first_candidate // _SAMPLE_ROWS + 1)
-        self._samples = [_cells(each.gather(sampled)) for each in columns]
-        self._tails = [_cells(each.slice(first_candidate)) for each in columns]
+        self._samples = [[*map(cell_text, each.gather(sampled))] for each in columns]
+        self._tails = [[*map(cell_text, each.slice(first_candidate))] for each in columns]
         self._kinds = [Counter(map(kind_of, filter(None, each))) for each in self._samples]
         self._numeric = [at for at, each in enumerate(self._kinds) if _mostly(each, "number")]
         self._candidates = [*filter(self._may_be_summary, range(first_candidate, self._n_rows))]
-        self._amounts: list[_Amounts] = []
+        self._numbers: list[_Numbers] = []
 
     def decimals(self) -> list[Mark]:
-        """Both, if the cells leave it open."""
+        """Return the decimal marks to try: both, if the cells leave it open."""
         if not self._candidates:
             return []
-        judged = self._numeric[:_MOST_COLUMNS]
+        judged = self._numeric[:_MAX_COLUMNS]
         cells = {cell for at in judged for cell in self._samples[at] + self._tails[at]}
-        if not any("," in cell or numbers.is_either_way(cell) for cell in cells):
+        if not any("," in cell or numbers.is_ambiguous(cell) for cell in cells):
             return ["."]
-        return sorted(typed.decimal_marks(cells)) or [".", ","]
+        return sorted(parsing.decimal_marks(cells)) or [".", ","]
 
     def summary(self, decimal: Mark) -> Summary | None:
         # Columns that the last rows leave empty say nothing.
-        judged = sorted(self._numeric, key=lambda at: self._tails[at].count(""))[:_MOST_COLUMNS]
+        judged = sorted(self._numeric, key=lambda at: self._tails[at].count(""))[:_MAX_COLUMNS]
         if self._first > 5 * _MANY_ROWS and not self._passes_a_sample(judged, decimal):
             return None
-        self._amounts = [
-            _Amounts(_parsed(self._columns[at], decimal), self._first) for at in judged
+        self._numbers = [
+            _Numbers(_parsed(self._columns[at], decimal), self._first) for at in judged
         ]
         found = [each for end in self._candidates if (each := self._block(end))]
-        for most in (SURE, LIKELY):
+        for threshold in (SURE, LIKELY):
             for each in found:
-                if each.chance < most:
+                if each.chance < threshold:
                     return each
         last = self._n_rows - 1
         if last in self._candidates:
-            others = (self._over_subtotals, self._rough_sums, self._rough_means)
+            others = (self._grand_total, self._rough_sums, self._rough_means)
             found += filter(None, (find(last) for find in others))
         return min(found, key=lambda each: each.chance, default=None)
 
     def _passes_a_sample(self, judged: list[int], decimal: Mark) -> bool:
-        """Whether a row could hold sums or means. If not, a long table need not be added up."""
+        """Whether a sample allows a summary row. If not, a long table need not be added up."""
         sampled = np.random.default_rng(0).integers(self._first, size=_MANY_ROWS)
         rows = np.append(sampled, self._candidates)
         cells = np.array([_parsed(self._columns[at].gather(rows), decimal) for at in judged]).T
@@ -159,7 +160,7 @@ class _Table:
         return bool(are_far.any() or (2 * are_central.sum(axis=1) > n_filled).any())
 
     def _block(self, end: int) -> Summary | None:
-        """The rows from `end` on, if they sum up those above."""
+        """Return the rows from `end` on as a summary, if they are statistics of those above."""
         rows = range(end, self._n_rows)
         chances = {row: self._chance(row, end) for row in rows if row in self._candidates}
         # Rows that match in the same way, as an experiment's centre points do, count once.
@@ -180,6 +181,7 @@ class _Table:
         return Summary(end, SURE) if chances[end] < SURE else None
 
     def _chance(self, row: int, end: int) -> float:
+        """Estimate the chance that a row of data would match the sums or means as this one does."""
         filled = self._filled(row)
         sums, means = [], []
         for column in filled:
@@ -218,8 +220,8 @@ class _Table:
         n_matches = sum(each.is_statistic(row, end) and each.values[row] != 0 for each in filled)
         return bool(2 * n_matches > len(filled)) or self._chance(row, end) < POSSIBLE
 
-    def _over_subtotals(self, last: int) -> Summary | None:
-        """A grand total is half of all that is above it, if each group has a total of its own."""
+    def _grand_total(self, last: int) -> Summary | None:
+        """Detect a grand total above which each group has a subtotal: it is half of the sum."""
         halved = [
             each
             for each in self._filled(last)
@@ -228,10 +230,10 @@ class _Table:
         if not halved:
             return None
         rows = np.nan_to_num(np.column_stack([each.values[:last] for each in halved]))
-        margins = [each.margin(last) for each in halved]
+        tolerances = [each.tolerance(last) for each in halved]
         subtotals, running, start = [], np.zeros(len(halved)), 0
         for at, row in enumerate(rows):
-            if at > start and row.any() and (abs(row - running) <= margins).all():
+            if at > start and row.any() and (abs(row - running) <= tolerances).all():
                 subtotals.append(at)
                 running, start = np.zeros(len(halved)), at + 1
             else:
@@ -242,7 +244,7 @@ class _Table:
         return Summary(last, each_row ** len(subtotals), tuple(subtotals))
 
     def _rough_sums(self, last: int) -> Summary | None:
-        """Totals of rounded, withheld or filtered rows do not add up, but dwarf every other row."""
+        """Detect a total that dwarfs every row but does not add up, as after rounding."""
         filled = self._filled(last)
         shares = [
             share
@@ -258,7 +260,7 @@ class _Table:
         return Summary(last, SURE if is_likely else LIKELY)
 
     def _rough_means(self, last: int) -> Summary | None:
-        """The mean of groups of unlike sizes is only near the mean of their rows."""
+        """Detect a mean that is only near that of the rows, as over groups of unequal sizes."""
         filled = _independent(self._filled(last), last)
         bodies = [(each.values[last], each.body(last)) for each in filled]
         label = self._label(last)
@@ -278,11 +280,11 @@ class _Table:
         cells = (tail[row - self._first] for tail in self._tails if row >= self._first)
         return next((cell for cell in cells if kind_of(cell) == "word"), "")
 
-    def _filled(self, row: int) -> list[_Amounts]:
-        return [each for each in self._amounts if math.isfinite(each.values[row])]
+    def _filled(self, row: int) -> list[_Numbers]:
+        return [each for each in self._numbers if math.isfinite(each.values[row])]
 
     def _may_be_summary(self, row: int) -> bool:
-        """Not if it has a date where the others have, or only words that they have too."""
+        """Rule out a row that has a date among dates, or only words that the data has too."""
         seen = []
         for kinds, sample, tail in zip(self._kinds, self._samples, self._tails, strict=True):
             cell = tail[row - self._first]
@@ -295,34 +297,29 @@ class _Table:
         return bool(self._numeric) and not (seen and all(seen))
 
     def _label_chance(self, row: int, end: int) -> float:
-        """That a row of data would have a word or a gap that its column has never had."""
+        """Estimate the chance that data would have a word or gap that is new to its column."""
         chances = [1.0]
         for at, column in enumerate(self._columns):
             cell = self._tails[at][row - self._first]
             sample = self._samples[at] + self._tails[at][: end - self._first]
             if cell in sample or (cell and kind_of(cell) != "word"):
                 continue
-            above = column.slice(0, end).cast(pl.String).str.strip_chars(STRAY).fill_null("")
-            if not (above == cell).any():
+            if not (column_text(column.slice(0, end)) == cell).any():
                 alike = Counter(each for each in sample if cell and kind_of(each) == "word")
                 n_single = sum(count == 1 for count in alike.values())
                 chances.append((n_single + 1) / (len(sample) + 1))
         return min(chances)
 
 
-def _independent(columns: list[_Amounts], end: int) -> list[_Amounts]:
-    """A column that follows another, as a price with tax does, is no further evidence."""
+def _independent(columns: list[_Numbers], end: int) -> list[_Numbers]:
+    """Drop columns that correlate with an earlier one, since they add no evidence."""
     if len(columns) < 2:
         return columns
     rows = slice(0, end, end // _MANY_ROWS + 1)
     cells = np.nan_to_num([each.values[rows] for each in columns])
     is_constant = np.ptp(cells, axis=1) == 0
-    alike = (np.abs(np.corrcoef(cells)) > _ALIKE) | np.outer(is_constant, is_constant)
+    alike = (np.abs(np.corrcoef(cells)) > _CORRELATED) | np.outer(is_constant, is_constant)
     return [each for at, each in enumerate(columns) if not alike[at, :at].any()]
-
-
-def _cells(column: pl.Series) -> list[str]:
-    return ["" if cell is None else str(cell).strip(STRAY) for cell in column.to_list()]
 
 
 def _mostly(kinds: Counter[Kind | None], kind: Kind) -> bool:
@@ -330,7 +327,7 @@ def _mostly(kinds: Counter[Kind | None], kind: Kind) -> bool:
 
 
 def _parsed(column: pl.Series, decimal: Mark) -> np.ndarray:
-    """Quicker than typing the column, and less strict: all but digits and signs is ignored."""
+    """Parse numbers quickly and loosely, ignoring everything but digits and signs."""
     values = column.cast(pl.Float64, strict=False)
     if column.dtype == pl.String and (decimal == "," or values.null_count() > column.null_count()):
         digits = (

@@ -1,4 +1,4 @@
-"""A file read in parts gives what it gives when read whole."""
+"""A file read in chunks gives what it gives when read whole."""
 
 import io
 
@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from stumpwork.errors import InvalidInputError
-from stumpwork.reading import bulk, delimited, grid, pieces
+from stumpwork.reading import bulk, delimited, file_chunks, grid
 from stumpwork.reading.options import Limits, ReadOptions
-from stumpwork.reading.reader import read_in_parts, typed_like
+from stumpwork.reading.reader import read_in_chunks, typed_like
 from tests.reading.files import Opened
 
 ROWS = [f"{row},{row / 8},w{row % 7}" for row in range(900)]
@@ -16,17 +16,17 @@ PLAIN = "id,x,word\n" + "\n".join(ROWS) + "\n"
 
 
 @pytest.fixture
-def parts(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 3_000)
+def chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_chunks, "CHUNK_BYTES", 3_000)
     monkeypatch.setattr(bulk, "MIN_BYTES", 100)
     for module in (grid, delimited):
-        monkeypatch.setattr(module, "PART_CELLS", 500)
+        monkeypatch.setattr(module, "CHUNK_CELLS", 500)
 
     def read(content, like, **options):
         path, columns = tmp_path / "file", like.table.columns
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        found = read_in_parts(path, ReadOptions(**options), Limits(), columns, like.names, ())
-        return [part.table for part in found]
+        found = read_in_chunks(path, ReadOptions(**options), Limits(), columns, like.names, ())
+        return [chunk.table for chunk in found]
 
     return read
 
@@ -53,29 +53,29 @@ def parquet(text):
     ],
     ids=range(11),
 )
-def test_the_parts_are_the_whole(parts, content, options):
+def test_the_chunks_are_the_whole(chunks, content, options):
     whole = Opened(content, **options)
-    tables = parts(content, whole, **options)
+    tables = chunks(content, whole, **options)
     assert len(tables) > 3
     assert [row for table in tables for row in table.records()] == whole.table.records()
 
 
-def test_a_mistake_is_placed_in_the_whole_file(parts):
+def test_a_mistake_is_placed_in_the_whole_file(chunks):
     with pytest.raises(InvalidInputError, match=r"Row 800 \(line 802\), column 'x'"):
-        parts(PLAIN.replace("800,100.0", "800,big"), Opened(PLAIN))
+        chunks(PLAIN.replace("800,100.0", "800,big"), Opened(PLAIN))
     with pytest.raises(InvalidInputError, match="above line 902"):
-        parts(PLAIN + "Total,50568.75,\n", Opened(PLAIN))
+        chunks(PLAIN + "Total,50568.75,\n", Opened(PLAIN))
 
 
-def test_a_date_order_holds_for_later_parts_and_cannot_come_too_late(parts):
+def test_a_date_order_holds_for_later_chunks_and_cannot_come_too_late(chunks):
     def dated(*dates):
         return "n,day\n" + "".join(f"{row},{date}\n" for row, date in enumerate(dates))
 
     american, unclear = Opened(dated("01/30/2026", "01/02/2026")), ["01/02/2026"] * 900
-    tables = parts(dated("30/01/2026", *unclear), american)
+    tables = chunks(dated("30/01/2026", *unclear), american)
     assert tables[-1].series("day")[-1].month == 2
     with pytest.raises(InvalidInputError, match="Set date_order"):
-        parts(dated(*unclear, "30/01/2026"), american)
+        chunks(dated(*unclear, "30/01/2026"), american)
 
 
 def test_an_empty_first_column_keeps_its_place_in_a_file_with_no_header():

@@ -1,4 +1,4 @@
-"""Say what was doubtful about a column: the cause, the line, and the option that settles it."""
+"""Warnings about how a column was read: the cause, the line, and the option that settles it."""
 
 import re
 from collections.abc import Callable
@@ -10,9 +10,9 @@ from stumpwork.errors import Notice, listing, quoted
 from stumpwork.reading.cells import UnreadableError
 from stumpwork.reading.dates import AmbiguousDateError, OtherOrderError
 from stumpwork.reading.numbers import FLAG, AmbiguousNumberError
+from stumpwork.reading.parsing import Parsed, has_short_year
 from stumpwork.reading.sentinels import Sentinels
 from stumpwork.reading.table import Table
-from stumpwork.reading.typed import Attempt, has_short_year
 
 _LONGEST_MARK = 80
 _DATE_NAME = re.compile(r"date|day|time|when|_at$|_on$|datum|fecha", re.IGNORECASE)
@@ -57,31 +57,28 @@ def kept_as_text(
 
 
 def about_numbers(
-    name: str, text: pl.Series, attempt: Attempt, delimiter: str | None, place: Place
+    name: str, text: pl.Series, parsed: Parsed, delimiter: str | None, place: Place
 ) -> list[Notice]:
-    """For numbers that were read in the likelier of two ways."""
-    values, spelling, notices = attempt.values, attempt.spelling, []
+    """Warn of numbers that were read in the likelier of two ways."""
+    values, spelling, notices = parsed.values, parsed.spelling, []
 
-    def note(code: str, cells: pl.Series, doubt: str) -> None:
+    def note(code: str, cells: pl.Series, remark: str) -> None:
         for row in cells.arg_true().head(1):
-            message = f"In column {quoted(name)}, {quoted(text[row])} on {place(row)} {doubt}"
+            message = f"In column {quoted(name)}, {quoted(text[row])} on {place(row)} {remark}"
             notices.append(Notice(code=code, message=message))
 
-    if (
-        (delimiter == ";" or spelling.unit in ("€", "EUR"))
-        and values.dtype.is_float()
-        and not spelling.decimal
-    ):
-        doubt = "was read with a decimal point. If the point marks thousands, set decimal=,"
-        note("decimal_guessed", text.str.contains(r"[0-9]\.[0-9]{3}"), doubt)
+    looks_european = delimiter == ";" or spelling.unit in ("€", "EUR")
+    if looks_european and values.dtype.is_float() and not spelling.decimal:
+        remark = "was read with a decimal point. If the point marks thousands, set decimal=,"
+        note("decimal_guessed", text.str.contains(r"[0-9]\.[0-9]{3}"), remark)
     if spelling.unit == "%" and not spelling.percent_as_fraction:
-        doubt = "is among percentages. 12% was read as 12; for 0.12, set percent=fraction."
-        note("mixed_percentages", (values != 0) & ~text.str.contains("%"), doubt)
+        remark = "is among percentages. 12% was read as 12; for 0.12, set percent=fraction."
+        note("mixed_percentages", (values != 0) & ~text.str.contains("%"), remark)
     return notices
 
 
 def about_fractions(table: Table) -> list[Notice]:
-    """For a table with its sources, that was typed like one with percent signs."""
+    """Warn of fractions in columns that had percent signs. The table needs its sources."""
     notices = []
     for column in table.columns:
         if column.spelling.unit != "%" or column.spelling.percent_as_fraction:
@@ -97,9 +94,9 @@ def about_fractions(table: Table) -> list[Notice]:
     return notices
 
 
-def about_century(name: str, text: pl.Series, attempt: Attempt, place: Place) -> list[Notice]:
-    """For two-digit years that fall in the future, or earlier than most programs put them."""
-    years = attempt.values.dt.year()
+def about_century(name: str, text: pl.Series, parsed: Parsed, place: Place) -> list[Notice]:
+    """Warn of two-digit years that were put in the future, or before 1969."""
+    years = parsed.values.dt.year()
     unusual = ~years.is_between(1969, datetime.now(UTC).year)
     if not unusual.any() or not len(rows := (unusual & has_short_year(text)).arg_true()):
         return []
@@ -120,9 +117,9 @@ def about_codes(name: str, cell: str, kind: str) -> Notice:
     return Notice(code="codes_kept", message=message)
 
 
-def about_twins(name: str, twins: list[str]) -> Notice:
+def about_equal_decimals(name: str, pair: list[str]) -> Notice:
     message = (
-        f"In column {quoted(name)}, {' and '.join(map(quoted, twins))} were read as one number. "
+        f"In column {quoted(name)}, {' and '.join(map(quoted, pair))} were read as one number. "
         f"If they are different codes, set types={name}:category."
     )
     return Notice(code="spellings_merged", message=message)
