@@ -9,7 +9,7 @@ import polars as pl
 from stumpwork.reading.cells import folded
 
 _LONGEST_SYMBOL = 3
-# Slips of the shift key are rare. A spelling this common beside another was meant.
+# Typos are rare, so a spelling with this share of its group is deliberate.
 _DELIBERATE_SHARE = 0.2
 
 

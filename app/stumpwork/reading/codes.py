@@ -69,5 +69,5 @@ def date_like(text: pl.Series, moments: pl.Series) -> str | None:
             return str(cells[0])
     too_early = (years < _FIRST_YEAR) & ~cells.str.contains(_ISO_DAY)
     unlikely = cells.filter(too_early | years.is_between(_LAST_YEAR, _NO_END, "none"))
-    # A few are slips of the pen, or stand for "no end".
+    # A few may be typos, or stand for "no end".
     return unlikely[0] if len(unlikely) > max(len(cells) / 10, len(cells) > 3) else None

@@ -38,7 +38,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\
 _SERIAL = re.compile(r"[1-5]\d{4}(\.\d+)?", re.ASCII)
 _SERIAL_START = datetime(1899, 12, 30)
 _POSIX_YEAR_MAX = 2068
-# A column's century may turn this many years from now, if none of its years is within the margin.
+# The last two-digit year may be up to _REACH from now, to keep _MARGIN clear of a column's years.
 _REACH, _MARGIN = 20, 10
 _LONGEST = 60
 

@@ -17,7 +17,7 @@ from stumpwork.reading.table import ColumnType
 
 CHUNK_CELLS = 2**21  # about so many are in memory at once, when a table is read in chunks
 MAX_NOTE_ROWS = 100  # below a table
-_CELLS_PER_BATCH = 200_000
+CELLS_PER_BATCH = 200_000
 # A file that names far more cells than it has bytes is a few values scattered over a vast table.
 _MAX_CELLS_REGARDLESS = 30_000_000
 
@@ -47,7 +47,7 @@ class Grid:
     reading: dict[str, Any] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
     absent: dict[str, int] = field(default_factory=dict)  # the first JSON record without each key
-    # By name, a typed file's own columns, where any format can carry them on as they are.
+    # A typed file's integer, text and date columns as they were, by name, for `$keep`.
     originals: dict[str, pl.Series] = field(default_factory=dict)
     types: dict[str, ColumnType] = field(default_factory=dict)  # that the file itself gives
     units: dict[str, str] = field(default_factory=dict)  # likewise
@@ -120,7 +120,7 @@ def collect(
     ragged: list[Ragged] = []
     gaps: list[int] = []
     n_rows = n_given = first_blank_line = 0
-    for batch in batched(records, _CELLS_PER_BATCH // width + 1, strict=False):
+    for batch in batched(records, CELLS_PER_BATCH // width + 1, strict=False):
         stop_if_abandoned()
         kept: list[Record] = []
         for record in batch:

@@ -180,7 +180,7 @@ def _infer(name: str, text: pl.Series, spelling: Spelling, context: Context) -> 
         result.column.warnings.append(
             column_warnings.kept_as_text(name, text, named, context.place)
         )
-        # Whole numbers beside the likes of A12 or 3+ are fairly read as codes.
+        # Whole numbers beside cells such as A12 or 3+ are codes, and need no correction.
         has_digits = all(any(map(str.isdigit, cell)) for cell in failures)
         result.column.unsettled = bool(ambiguous) or (
             are_amounts and not (has_digits and values.dtype.is_integer())

@@ -11,13 +11,12 @@ import polars as pl
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.errors import listing, quoted
 from stumpwork.reading.cells import clean, unambiguous
-from stumpwork.reading.grid import Grid, check_density, unreadable
+from stumpwork.reading.grid import CELLS_PER_BATCH, Grid, check_density, unreadable
 from stumpwork.reading.options import Limits
 from stumpwork.reading.text import open_text
 
 _NOT_SPACE = re.compile(r"\S")
 _WRAPPED = re.compile(r'\{\s*"(?:rows|data|records|items|results)"\s*:\s*(?=\[\s*[{\]])')
-_CELLS_PER_BATCH = 200_000
 _SHAPES = 'Send an array of records such as [{"x": 1}], or one record to a line.'
 
 
@@ -50,7 +49,7 @@ def read_json(path: Path, encoding: str, limits: Limits) -> Grid:
             limits.check_shape(row + 1, len(positions))
             check_density((row + 1) * len(positions), len(text))
             batch.append(cells)
-            if len(batch) * len(positions) > _CELLS_PER_BATCH:
+            if len(batch) * len(positions) > CELLS_PER_BATCH:
                 flush()
         flush()
     except json.JSONDecodeError as error:

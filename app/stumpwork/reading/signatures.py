@@ -14,7 +14,7 @@ from stumpwork.reading.options import FileFormat
 
 SEND_A_TABLE = "Send a table as CSV, a workbook, Parquet, JSON, or an SPSS, Stata or SAS file."
 ZIP = b"PK\x03\x04"
-_OLE = b"\xd0\xcf\x11\xe0"
+OLE = b"\xd0\xcf\x11\xe0"
 _AS_CSV = "Save its table as CSV or Parquet"
 _AS_XLSX = "Open it in Excel or LibreOffice, and save it as xlsx."
 _UNPACK = "Unpack it, and send the table that is inside."
@@ -119,7 +119,7 @@ def binary_format(path: Path) -> FileFormat | None:
     """Detect a binary format, or raise for an unsupported one. None if it may be text."""
     with path.open("rb") as file:
         start = file.read(1_024)
-    if start.startswith((ZIP, _OLE)):
+    if start.startswith((ZIP, OLE)):
         return _container_format(path, start)
     for pattern, found in _BY_BYTES.items():
         if re.match(pattern, start, re.DOTALL):

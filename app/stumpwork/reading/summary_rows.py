@@ -23,7 +23,7 @@ from stumpwork.reading.table import Mark
 # Thresholds on the chance that data would look so: to drop rows, to raise an error, and to warn.
 SURE, LIKELY, POSSIBLE = 1e-6, 1e-4, 5e-2
 _MAX_ROWS, _MAX_COLUMNS, _COLUMNS_SEEN, _SAMPLE_ROWS = 8, 12, 200, 40
-_MISMATCH = 4.0  # how much a cell that sums up nothing counts against its row
+_MISMATCH = 4.0  # the penalty for each cell of a row that is neither a sum nor a mean
 _ONE_MEAN = 2e-5  # never sure on its own, since gaps in data are filled with means too
 _MANY_ROWS = 1_000  # enough to tell a mean or a correlation roughly
 _CORRELATED = 0.98

@@ -36,7 +36,7 @@ class Resources:
         self.checkpoints = CheckpointStore(self.database, self.files)
         self.keys = Keyring(settings.api_key)
         self.models: Cache[Model] = Cache(settings.model_cache_bytes)
-        # What was worked out from a model and a dataset, whose ids come first in each key.
+        # Results computed from a model and a dataset, whose ids come first in each key.
         self.replays: Cache[Any] = Cache(_REPLAY_CACHE_BYTES)
         self._aliases: dict[str, str] = {}
         # These wake this process's worker, and its waiting requests, before their next poll.

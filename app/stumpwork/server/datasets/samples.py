@@ -3,6 +3,7 @@
 import re
 
 import polars as pl
+lazy from sklearn import datasets  # it takes a second, which the API's start cannot spare
 
 from stumpwork.reading.reader import table_of
 from stumpwork.reading.table import Table
@@ -21,9 +22,6 @@ SAMPLES = {
 
 
 def sample_table(sample: Sample) -> Table:
-    # Importing scikit-learn takes a second, which the API's start cannot spare.
-    from sklearn import datasets
-
     load = getattr(datasets, f"load_{sample.name}")
     bunch = load(scaled=False) if sample.name == "diabetes" else load()
     names = [re.sub(r"\W+", "_", name.removesuffix(" (cm)")) for name in bunch.feature_names]

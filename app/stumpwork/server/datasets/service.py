@@ -58,7 +58,7 @@ def upload(
     if given.like is not None:
         earlier = record_for_request(resources, given.like, "like")
         like = columns_of(earlier)
-        # What its cells mean is with its columns, and the format shows in each file.
+        # Only layout options carry over: `like` has the cell options, and the format is detected.
         layout = {
             key: value
             for key, value in earlier.reading.get("options", {}).items()

@@ -16,7 +16,7 @@ from stumpwork.budget import AbandonedError, Budget, OverBudgetError, current_bu
 from stumpwork.errors import BusyError, UnavailableError
 from stumpwork.server.settings import Settings
 
-# Handing so little to a thread would add much to its time, and spare other calls little.
+# Work this short runs on the event loop, since handing it to a thread would cost more.
 INLINE_SECONDS = 0.005
 BATCH_SECONDS = 1.0
 QUICK_SECONDS = 0.05
@@ -65,7 +65,7 @@ async def in_lane[Result](
 ) -> Result:
     """Run work that has no side effects, restarting it in a slower lane if it goes over budget.
 
-    seconds is what is known beforehand. Inline work is first tried on the event loop. The request's
+    `seconds` is the estimate so far. Inline work is first tried on the event loop. The request's
     body must have been read.
     """
     budget = Budget(INLINE_SECONDS, seconds)

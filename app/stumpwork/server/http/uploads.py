@@ -18,6 +18,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from stumpwork.errors import InvalidInputError, TooLargeError
+from stumpwork.reading.signatures import OLE, ZIP
 from stumpwork.server.http.lanes import write_turn
 from stumpwork.server.http.options import parse_options
 from stumpwork.server.http.parameters import resources_of
@@ -35,7 +36,6 @@ _MAX_FIELD_BYTES = 2**20
 _TINY_BYTES, _MAX_HELD_BYTES = 4_096, 2**19
 # To read a file. A workbook is a zip or an OLE file, and is read a cell at a time.
 _SECONDS_PER_BYTE, _SECONDS_PER_WORKBOOK_BYTE = 6e-8, 6e-7
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Upload:
 
     def seconds_to_read(self) -> float:
         with self.path.open("rb") as file:
-            is_workbook = file.read(4) in _WORKBOOK_STARTS
+            is_workbook = file.read(4) in (ZIP, OLE)
         per_byte = _SECONDS_PER_WORKBOOK_BYTE if is_workbook else _SECONDS_PER_BYTE
         return self.path.stat().st_size * per_byte
 

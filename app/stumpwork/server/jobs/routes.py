@@ -48,7 +48,7 @@ _SUBMIT_ROUTE: dict[str, Any] = {
     "response_description": "The job is queued or running.",
     "responses": {200: {"model": Job, "description": "The job ended within `wait`."}},
 }
-# Of bodies that FastAPI does not parse, and so does not describe.
+# Schemas of bodies that FastAPI does not parse, and so does not describe.
 EXTRA_SCHEMAS = {"WeakLearnerSpec": WeakLearnerSpec.model_json_schema()}
 _WEAK_LEARNER = {
     "required": True,

@@ -130,7 +130,7 @@ def change(resources: Resources, model_id: str, changes: ModelChange) -> Model:
 
 def remove(resources: Resources, model_id: str) -> None:
     with resources.database.transaction() as session:
-        # These come first, since their locks keep jobs and aliases still.
+        # These come first, since their locks block changes to jobs and aliases.
         lock_queue(session)
         announce_change(session)
         row = _ready(find(session, ModelRow, model_id))

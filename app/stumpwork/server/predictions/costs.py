@@ -17,7 +17,7 @@ SECONDS_PER_STEP = 1e-9  # such as adding a product
 _STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16
-# By a model's encoder, which lasts as long as the model does. One row cannot spare the time.
+# Keyed by a model's encoder, which lives as long as the model. Recounting would slow one-row calls.
 _steps_cache: WeakKeyDictionary[TableEncoder, tuple[float, float]] = WeakKeyDictionary()
 
 

@@ -1,8 +1,7 @@
 """Read a stored dataset with the column names and types that a model expects."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Any
 
 from stumpwork.errors import Notice
 from stumpwork.model import Model
@@ -17,10 +16,8 @@ from stumpwork.reading.reader import (
 from stumpwork.reading.table import Table, unknown_column
 from stumpwork.server.predictions.batches import Batch, require_kept
 from stumpwork.server.predictions.encoding import ChunkEncoder, require_features
-from stumpwork.server.storage.dataset_store import DatasetStore, columns_of
+from stumpwork.server.storage.dataset_store import DatasetStore, Retrying, columns_of
 from stumpwork.server.storage.tables import DatasetRow
-
-Retrying = Callable[[Callable[[], Any]], Any]
 
 
 class DatasetView:

@@ -20,7 +20,7 @@ class OneRowFastPath:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = _PATH.fullmatch(scope["path"]) if scope.get("method") == "GET" else None
-        # Options go the long way, where mistakes in them are explained.
+        # Requests with options go through FastAPI, where mistakes in them are explained.
         query = scope.get("query_string", b"")
         has_options = b"$" in query or b"%24" in query
         held = self._resources.cached_model(path[1]) if path and not has_options else None

@@ -144,7 +144,7 @@ class _PredictCall:
         is_cheap = self.file_format == "json" and _is_cheap(options)
         if is_cheap and response_seconds(model, n_rows, options) <= INLINE_SECONDS:
             return _json(service.predict_records(self.model_id, model, records, options))
-        # This much takes it off the event loop.
+        # A charge over INLINE_SECONDS moves the work off the event loop.
         charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
         kept = kept_cells(records, options.keep)
         values, warnings = encode_records(model, records, options.keep)

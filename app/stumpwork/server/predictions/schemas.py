@@ -13,7 +13,7 @@ from stumpwork.reading.table import ColumnType
 from stumpwork.server.paging import Page
 from stumpwork.specs import Name
 
-# One that is parsed already is not copied.
+# InstanceOf keeps pydantic from copying a dict that is already parsed.
 JsonObject = InstanceOf[dict[str, Any]]
 
 

@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 from pydantic_core import to_json
+lazy from pyarrow.parquet import ParquetWriter
 
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Floats
@@ -107,9 +108,7 @@ class ResultTable:
                     yield first, numbers.reshape(len(first), width)
 
     def write_parquet(self, model_id: str, warnings: list[Notice], file: IO[bytes]) -> None:
-        # Only Parquet needs it. polars' own writer keeps four times as much for each column.
-        from pyarrow.parquet import ParquetWriter
-
+        """Write with pyarrow, since polars' writer keeps four times as much for each column."""
         groups = (frame.to_arrow() for frame in self._frames(_ROW_GROUP_CELLS))
         group = next(groups).rename_columns(self.names)
         # Measured numbers seldom repeat.

@@ -37,7 +37,7 @@ from stumpwork.server.storage.tables import Base, DatasetRow, JobRow, KeyRow, Mo
 
 _RECORDS = "stumpwork.db"
 _JOURNAL_BYTES_AT = 18  # in SQLite's header: 1 for a rollback journal, 2 for a write-ahead log
-# The others belong to the install and not to its data, or for keys are merged.
+# Counters and loose files belong to the install and are left alone. Keys are merged.
 _REPLACED = [
     table
     for table in Base.metadata.sorted_tables
@@ -75,7 +75,7 @@ def restore(database: Database, files: Files, path: Path, replace: bool) -> None
                 shutil.copyfileobj(packed, file)
         with database.transaction() as session:
             lock_queue(session)
-            announce_change(session)  # its lock also keeps aliases still
+            announce_change(session)  # its lock also blocks changes to aliases
             _require_empty(session, replace)
             for _, _, key in _files_of(session.connection()):
                 datasets.discard(session, key)

@@ -21,6 +21,8 @@ from stumpwork.server.storage.files import Files
 from stumpwork.server.storage.parquet import write_uncompressed
 from stumpwork.server.storage.tables import DatasetRow, LooseFileRow, new_id
 
+Retrying = Callable[[Callable[[], Any]], Any]
+
 _SECONDS_TO_WRITE = 6 * 3_600
 _ROWS_LEFT_IN_FILE = 2_000_000
 
@@ -125,7 +127,7 @@ class DatasetStore:
             for each in columns[some]:
                 yield table.column(each.name), table.series(each.name)
 
-    def open(self, dataset: DatasetRow, retrying: Callable[[Callable[[], Any]], Any]) -> Table:
+    def open(self, dataset: DatasetRow, retrying: Retrying) -> Table:
         """Open a dataset for training. A large one is read a column at a time, on demand."""
         if dataset.n_rows < _ROWS_LEFT_IN_FILE:
             table: Table = retrying(lambda: self.load(dataset))
