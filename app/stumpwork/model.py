@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from stumpwork.engine.binning import Bins
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision, Target
-from stumpwork.metrics.thresholds import Flagged
+from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model_selection.intervals import Intervals
-from stumpwork.predictors.old import Estimator
+from stumpwork.predictors.base import Estimator
 from stumpwork.reading.table import Column
 
 
@@ -21,4 +21,4 @@ class Model:
     decision: Decision
     intervals: Intervals | None
     # Two classes: for restating each set of scores at another threshold. Format 1 has none.
-    flagged: dict[str, Flagged] = field(default_factory=dict)
+    flagged: dict[str, ConfusionByThreshold] = field(default_factory=dict)

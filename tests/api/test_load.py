@@ -217,7 +217,7 @@ def test_rows_are_not_held_up_by_a_full_pool_and_stop_when_abandoned(monkeypatch
         monkeypatch.setattr(threads, "_threads", pool)
         monkeypatch.setattr(threads, "_N_THREADS", 3)
         pool.submit(release.wait, 30)
-        threads.over_rows(work, 3_000, 1)
+        threads.map_row_ranges(work, 3_000, 1)
         release.set()
     assert done == [*range(3_000)]
 
@@ -225,7 +225,7 @@ def test_rows_are_not_held_up_by_a_full_pool_and_stop_when_abandoned(monkeypatch
     monkeypatch.setattr(threads, "_N_THREADS", 1)
     token = current_budget.set(budget := Budget())
     with pytest.raises(AbandonedError):
-        threads.over_rows(work, 3_000, 1)
+        threads.map_row_ranges(work, 3_000, 1)
     current_budget.reset(token)
     assert 0 < len(done) < 3_000
 

@@ -4,7 +4,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from stumpwork.methods.old_jobs import METHODS
+from stumpwork.methods.registry import specs
 from tests.browser import chromium
 
 
@@ -38,7 +38,7 @@ def test_every_method_has_an_example_and_every_example_works(plain_api, document
         body = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]
         for example in body["examples"].values():
             methods.add(plain_api.finish(path, example["value"])["spec"].get("method"))
-    assert methods == {*METHODS, None}
+    assert methods == {*specs(), None}
 
 
 def test_a_person_can_upload_train_and_predict_in_the_docs_with_no_other_host(plain_api, tmp_path):

@@ -14,7 +14,7 @@ from stumpwork.execution.progress import Span
 from stumpwork.features.dataset import encode_rows
 from stumpwork.features.inputs import Inputs
 from stumpwork.inspection.boosting import Replay
-from stumpwork.methods.old_jobs import Spec
+from stumpwork.methods.registry import Spec
 from stumpwork.reading import reader
 from stumpwork.training import model_file
 from stumpwork.training.train import Sources, train

@@ -10,7 +10,9 @@ from stumpwork.engine.grower import Grower
 from stumpwork.errors import InvalidInputError
 from stumpwork.execution.checkpoints import Checkpoints
 from stumpwork.execution.progress import OutOfTimeError
-from stumpwork.methods.auto import pacing, search
+from stumpwork.methods.auto import search
+from stumpwork.methods.gradient_boosting import method as gradient_boosting
+from stumpwork.methods.kernel import Kernel
 from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import NONE, Trained, working
@@ -72,13 +74,12 @@ def test_a_limit_that_has_already_passed_still_gives_a_model():
 
 
 def test_a_model_that_overruns_is_listed_without_a_score_and_left_out(short_search, monkeypatch):
-    validate = search.validate
+    validate = Kernel.cross_validate
 
-    def overrun_if_kernel(context, learner, splits, span):
-        late = replace(span, deadline=0) if learner.method == "kernel" else span
-        return validate(context, learner, splits, late)
+    def overrun(learner, context, splits, span):
+        return validate(learner, context, splits, replace(span, deadline=0))
 
-    monkeypatch.setattr(search, "validate", overrun_if_kernel)
+    monkeypatch.setattr(Kernel, "cross_validate", overrun)
     report = auto(tables.classes(60), time_limit=AMPLE).report
     assert [entry.spec.method for entry in report.leaderboard if entry.score is None] == [
         "kernel"
@@ -93,7 +94,7 @@ def test_a_deadline_passes_to_every_share_of_a_span():
 
 
 def test_few_rounds_get_a_higher_learning_rate(short_search, monkeypatch):
-    monkeypatch.setattr(pacing, "_time_a_round", lambda *_: 1.0)
+    monkeypatch.setattr(gradient_boosting, "_time_a_round", lambda *_: 1.0)
     first = auto(tables.amounts(100, noise=3), time_limit=500).report.spec.estimators[0]
     # Five folds and a refit take 6.25 times one fold, and scoring a fifth more.
     assert first.n_estimators == approx(500 / 6.25 / 1.2, abs=1)

@@ -4,8 +4,7 @@ from pytest import approx
 from sklearn.ensemble import RandomForestClassifier
 
 from stumpwork.engine.predictor import find_leaves
-from stumpwork.methods.old_learners import Bagging
-from stumpwork.methods.sampling import sample_counts
+from stumpwork.methods.bagging.method import Bagging
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 
@@ -13,7 +12,7 @@ from tests.ml.fitting import NONE, Trained
 def counts(n_rows, **keys):
     learner = Bagging(method="bagging", **keys)
     return np.array(
-        [sample_counts(learner, member, n_rows) for member in range(learner.n_estimators)]
+        [learner.sample_counts(member, n_rows) for member in range(learner.n_estimators)]
     )
 
 

@@ -139,7 +139,7 @@ def stack_of(*methods):
 def test_the_sum_gives_the_prediction_through_its_scale(table, keys, scale, link):
     trained = Trained(table, **keys, validation=NONE, calibration="none")
     found, (contributions, raw_scores) = explained(trained)
-    assert found.scale == scale
+    assert trained.predictor.scale(len(trained.model.target.classes)) == scale
     assert found.base[:, None] + contributions.sum(axis=1) == approx(raw_scores)
     assert approx(trained.outputs()) == link(raw_scores).T
 

@@ -3,7 +3,6 @@ import pytest
 
 from stumpwork.features.design_matrix import DesignMatrix
 from stumpwork.features.inputs import Inputs
-from stumpwork.inspection.shuffling import swapping
 from tests import tables
 from tests.ml.fitting import Trained
 
@@ -19,7 +18,7 @@ def test_swapping_columns_gives_what_predicting_the_changed_rows_does(spec):
     trained = Trained(tables.mixed(), **spec)
     own = trained.inputs().take(np.arange(40, dtype=np.uint32))
     donors = trained.inputs().take(np.arange(40, 80, dtype=np.uint32))
-    predict = swapping(trained.model.estimator, own, donors, 2)
+    predict = trained.model.estimator.swapping(own, donors, 2)
     last = len(own.values) - 1
     for swaps in ([[0], [1, last]], [[], [2]], [[3], [0]]):
         changed = np.hstack([own.values] * 2)

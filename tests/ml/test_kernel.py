@@ -44,7 +44,7 @@ def test_it_agrees_with_scikit_learn(table):
 def test_no_landmark_is_a_training_row():
     model = kernel(tables.amounts(1_200), n_landmarks=1_100)
     kept = model.predictor
-    points = kept.terms.times(model.inputs().values, kept.projection, tamed=True)
+    points = kept.design.times(model.inputs().values, kept.projection, squashed=True)
     assert kept.landmarks.shape == (4, 1_100)
     assert cdist(points, kept.landmarks.T).min() > 1e-3
     assert model.report.metrics.train["r2"] > 0.95

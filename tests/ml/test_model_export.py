@@ -37,9 +37,9 @@ def test_nodes_with_two_parents_are_refused(arrays):
     child = arrays["model.child"].copy()
     first, second = np.flatnonzero(arrays["model.column"] >= 0)[1:3]
     child[first] = child[second]
-    model_file.load(content := save_arrays(arrays | {"model.child": child}))
-    with pytest.raises(InvalidInputError, match="invalid children"):
-        model_export.unpack(content)
+    for read in model_file.load, model_export.unpack:
+        with pytest.raises(InvalidInputError, match="invalid children"):
+            read(save_arrays(arrays | {"model.child": child}))
 
 
 @pytest.mark.parametrize(

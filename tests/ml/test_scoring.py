@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from stumpwork.errors import InvalidInputError
 from stumpwork.features.target import Decision
 from stumpwork.metrics import breakdown
-from stumpwork.metrics.scoring import Scored, measure, standard_errors
+from stumpwork.metrics.scoring import ScoredRows, measure, standard_errors
 from stumpwork.model_selection.calibration import fit_calibrator, thinned
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost
@@ -18,10 +18,10 @@ def random_scored(n_classes, seed=0, n_rows=400):
     weight = random.uniform(0.2, 2, n_rows)
     if not n_classes:
         target = random.normal(size=n_rows)
-        return Scored((target + random.normal(size=n_rows) / 2)[:, None], target, weight)
+        return ScoredRows((target + random.normal(size=n_rows) / 2)[:, None], target, weight)
     target = random.integers(n_classes, size=n_rows)
     counts = random.integers(1, 6, (n_rows, n_classes)) + np.eye(n_classes)[target]  # many ties
-    return Scored(counts / counts.sum(axis=1, keepdims=True), target.astype(float), weight)
+    return ScoredRows(counts / counts.sum(axis=1, keepdims=True), target.astype(float), weight)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -9,11 +9,11 @@ from stumpwork.engine.arrays import all_rows
 from stumpwork.engine.binning import apply_bins, bin_table
 from stumpwork.engine.criteria import GINI, SQUARED_ERROR
 from stumpwork.engine.grower import Grower
-from stumpwork.engine.growing import UNLIMITED, Growth
+from stumpwork.engine.growing import UNLIMITED, TreeParams
 from stumpwork.engine.leaves import quantiles
 from stumpwork.engine.medians import RunningMedian
 from stumpwork.engine.predictor import find_leaves
-from stumpwork.engine.sample import Targets, in_units
+from stumpwork.engine.sample import Targets, quantize_weights
 from stumpwork.engine.trees import check, count_leaves, with_values
 from tests import tables
 from tests.ml.fitting import NONE, Trained, same_splits
@@ -74,10 +74,12 @@ def test_a_stump_is_as_good_as_the_best_of_every_possible_split(seed):
         return sum(impurity(target[side], weight[side], n_classes) for side in (left, ~left))
 
     grower = Grower(
-        binned, n_classes, Growth(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 4, False)
+        binned,
+        n_classes,
+        TreeParams(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 4, False),
     )
     _, leaves, _ = grower.grow(
-        Targets(target, n_classes).weighted(in_units(weight)), all_rows(60), 0
+        Targets(target, n_classes).weighted(quantize_weights(weight)), all_rows(60), 0
     )
     best = min(
         loss(left) for pair in zip(values, n_categories, strict=True) for left in every_split(*pair)
@@ -94,7 +96,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     depth, most_leaves = (
         int(random.choice(limits)) for limits in ([3, 9, UNLIMITED], [20, UNLIMITED])
     )
-    growth = Growth(
+    growth = TreeParams(
         GINI if n_classes else SQUARED_ERROR,
         depth,
         most_leaves,
@@ -103,7 +105,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
         True,
         random_cuts=seed >= 24,
     )
-    sample = Targets(target, n_classes).weighted(in_units(random.exponential(size=n_rows)))
+    sample = Targets(target, n_classes).weighted(quantize_weights(random.exponential(size=n_rows)))
 
     grown, leaves, sums = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed)
     threaded, *_ = Grower(binned, n_classes, growth, threads=2).grow(sample, all_rows(n_rows), seed)
@@ -153,8 +155,8 @@ def test_every_node_of_a_deep_tree_has_the_best_split_of_any_column(seed):
     )
     weight = random.exponential(size=n_rows) ** (1 + seed % 2 * 3)
     binned = bin_table(values.__getitem__, [0] * 4, n_rows)
-    growth = Growth(GINI if n_classes else SQUARED_ERROR, UNLIMITED, UNLIMITED, 1, 4, True)
-    sample = Targets(target, n_classes).weighted(in_units(weight))
+    growth = TreeParams(GINI if n_classes else SQUARED_ERROR, UNLIMITED, UNLIMITED, 1, 4, True)
+    sample = Targets(target, n_classes).weighted(quantize_weights(weight))
     grown = Grower(binned, n_classes, growth).grow(sample, all_rows(n_rows), seed).tree
 
     def loss(rows, left):
@@ -179,8 +181,10 @@ def test_every_node_of_a_deep_tree_has_the_best_split_of_any_column(seed):
 def test_random_cuts_fall_evenly_among_the_cuts_that_leave_rows_on_both_sides(n_classes):
     values = np.arange(40.0) // 4
     binned = bin_table(lambda _: values, [0], 40)
-    growth = Growth(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 1, False, True)
-    sample = Targets(np.arange(40.0) % (n_classes or 40), n_classes).weighted(in_units(np.ones(40)))
+    growth = TreeParams(GINI if n_classes else SQUARED_ERROR, 1, UNLIMITED, 1, 1, False, True)
+    sample = Targets(np.arange(40.0) % (n_classes or 40), n_classes).weighted(
+        quantize_weights(np.ones(40))
+    )
     grower, inner = Grower(binned, n_classes, growth), all_rows(40)[8:32]
     cuts = [grower.grow(sample, inner, seed).tree.cut[0] for seed in range(1_000)]
     assert np.bincount(cuts) == pytest.approx([0, 0, 0, 200, 200, 200, 200, 200], abs=45)
@@ -314,7 +318,7 @@ def test_trees_of_many_classes_share_their_leaves_and_answer_the_same(keys, roun
     keys = keys | {"n_estimators": 12, "task": "classification", "validation": {"kind": "holdout"}}
     shared = Trained(table, **keys)
     for module in ("engine.trees", "engine.leaves", "methods.bagging"):
-        monkeypatch.setattr(f"stumpwork.{module}.MOST_UNSHARED_CLASSES", 100)
+        monkeypatch.setattr(f"stumpwork.{module}.MAX_UNSHARED_CLASSES", 100)
     apart = Trained(table, **keys)
     values = shared.predictor.trees.values
     assert len(np.unique(values, axis=0)) == len(values) < len(apart.predictor.trees.values)

@@ -4,12 +4,10 @@ from pytest import approx
 
 from stumpwork.engine.arrays import all_rows
 from stumpwork.errors import InvalidInputError
-from stumpwork.features.dataset import fit_encoder, training_data
-from stumpwork.methods.methods import fit_learner
-from stumpwork.methods.old_jobs import AdaBoostSpec
+from stumpwork.features.dataset import Dataset, fit_encoder
+from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.splits import Splitter
-from stumpwork.model_selection.validation import validate
 from stumpwork.training.plan import make_plan
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost, same_splits, table_of, working
@@ -160,19 +158,14 @@ def test_a_parts_own_labels_have_no_say_in_its_depth_rounds_or_calibration():
         dataset_id="", target="y", method="adaboost", n_estimators=120, early_stopping=True
     )
     plan = make_plan(spec, table)
-    data = training_data(
-        fit_encoder(table, plan.features, plan.train, plan.target),
-        table,
-        plan.train,
-        plan.class_costs,
-        [spec],
-    )
+    encoder = fit_encoder(table, plan.features, plan.train, plan.target)
+    data = Dataset.of(encoder, table, plan.train, plan.class_costs, with_values=False)
     split = plan.scheme.splitter.holdout(all_rows(300), 0.5)
 
     def outputs():
         with working() as (compute, span):
-            context = TrainingContext(data, compute, plan.scheme.splitter, 5, True, fit_learner)
-            return [part.outputs for part in validate(context, spec, [split], span).parts]
+            context = TrainingContext(data, compute, plan.scheme.splitter, 5, True)
+            return [part.outputs for part in spec.cross_validate(context, [split], span).parts]
 
     before = outputs()
     data.target[split.parts[0]] = 1 - data.target[split.parts[0]]

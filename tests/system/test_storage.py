@@ -6,7 +6,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from stumpwork.methods.old_jobs import GradientBoostingSpec
+from stumpwork.methods.gradient_boosting.method import GradientBoostingSpec
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.housekeeping import clean_up
 from stumpwork.server.resources import Resources

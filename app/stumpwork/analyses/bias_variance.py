@@ -8,13 +8,12 @@ from stumpwork.engine.arrays import Floats
 from stumpwork.engine.seeds import Stream, generator, seed_for
 from stumpwork.execution.compute import Compute
 from stumpwork.execution.progress import Span
-from stumpwork.features.dataset import fit_encoder, training_data
+from stumpwork.features.dataset import Dataset, fit_encoder
 from stumpwork.features.target import as_outputs
-from stumpwork.methods.methods import fit_learner
-from stumpwork.methods.old_learners import Learner
+from stumpwork.methods.registry import Learner
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.splits import N_PARTS
-from stumpwork.predictors.old import Estimator
+from stumpwork.predictors.base import Estimator
 from stumpwork.reading.table import Table
 
 
@@ -24,10 +23,10 @@ def bias_variance(
     plan = plan_bias_variance(spec, table)
     n_classes, test = len(plan.target.classes), plan.split.test
     encoder = fit_encoder(table, plan.features, plan.examples, plan.target)
-    data = training_data(encoder, table, plan.examples, np.ones(n_classes), spec.estimators)
-    context = TrainingContext(
-        data, compute, plan.splitter, N_PARTS, bool(n_classes), fit_learner, spec.repeats
-    )
+    n_cells = len(plan.examples.rows) * len(encoder.layout)
+    with_values = any(learner.needs_values(n_cells) for learner in spec.estimators)
+    data = Dataset.of(encoder, table, plan.examples, np.ones(n_classes), with_values)
+    context = TrainingContext(data, compute, plan.splitter, N_PARTS, bool(n_classes), spec.repeats)
     observed = as_outputs(data.target[test], n_classes)
 
     def mean_square(differences: Floats) -> float:
@@ -43,7 +42,7 @@ def bias_variance(
             random = generator(spec.seed, Stream.REPEAT, repeat)
             rows = np.sort(random.choice(plan.split.train, plan.sample_rows, replace=False))
             seed = seed_for(spec.seed ^ learner.seed, Stream.MEMBER, repeat)
-            fit = context.fit(learner.model_copy(update={"seed": seed}), rows, shares[repeat])
+            fit = learner.changed(seed=seed).fit(context, rows, shares[repeat])
             return Estimator(fit.predictor).predict(data.inputs(test))
 
         # Welford's update, a batch of repeats at a time, so that memory does not grow with them.

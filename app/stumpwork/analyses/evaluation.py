@@ -7,12 +7,11 @@ from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Array, Floats, is_among
 from stumpwork.errors import Notice, counted, listing
-from stumpwork.methods.old_jobs import JobKeys
 from stumpwork.metrics import breakdown, scoring
 from stumpwork.metrics.breakdown import Confusion, Residuals
-from stumpwork.metrics.scoring import Scored, Scores
+from stumpwork.metrics.scoring import ScoredRows, Scores
 from stumpwork.model import Model
-from stumpwork.specs import Name
+from stumpwork.specs import JobKeys, Name
 
 _MAX_MODELS = 50
 
@@ -76,7 +75,7 @@ class TrainingRows:
 
 def evaluate(
     model: Model,
-    scored: Scored,
+    scored: ScoredRows,
     hashes: Array,
     training: TrainingRows | None,
     identity: dict[str, str | None],

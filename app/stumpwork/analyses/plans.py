@@ -10,11 +10,11 @@ from stumpwork.engine.split_finding import MAX_PAIRED_CLASSES
 from stumpwork.errors import InvalidInputError, Notice, quoted
 from stumpwork.features.selection import Examples, select_examples, select_features
 from stumpwork.features.target import Target, as_outputs
-from stumpwork.methods.old_jobs import DataKeys
+from stumpwork.methods.base import Problem
+from stumpwork.model_selection.scheme import random_splitter
 from stumpwork.model_selection.splits import Split, Splitter
 from stumpwork.reading.table import Column, Table
-from stumpwork.training.plan import check_learner
-from stumpwork.training.scheme import random_splitter
+from stumpwork.specs import DataKeys
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def plan_bias_variance(spec: BiasVarianceSpec, table: Table) -> BiasVariancePlan
             "Each sample would have under two rows. Use more data, or raise sample_size.",
         )
     for learner in spec.estimators:
-        check_learner(learner, target, examples.target, sample_rows, len(features), warnings)
+        learner.check(Problem(target, examples.target, sample_rows, len(features), warnings))
     truth = None if spec.truth is None else _truth(spec.truth, table, target, examples)
     return BiasVariancePlan(
         target, examples, features, warnings, splitter, split, sample_rows, truth

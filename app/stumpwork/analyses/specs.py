@@ -5,9 +5,9 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, model_validator
 
 from stumpwork.errors import Notice
-from stumpwork.methods.old_jobs import MAX_NAMED, AdaBoostSpec, DataKeys, JobKeys
-from stumpwork.methods.old_learners import Learner
-from stumpwork.specs import Name, Seed
+from stumpwork.methods.adaboost.method import AdaBoostSpec
+from stumpwork.methods.registry import Learner
+from stumpwork.specs import MAX_NAMED, DataKeys, JobKeys, Name, Seed
 
 MAX_MISTAKE_CELLS = 4_000_000
 # Only the first bad cell is reported, since there may be millions.
@@ -95,6 +95,10 @@ class BiasVarianceSpec(DataKeys):
         "classes the probability of the last. It is never a feature.",
     )
     seed: Seed = Field(0, description="The same data, spec and seed give the same result.")
+
+    @property
+    def implies_regression(self) -> bool:
+        return any(learner.implies_regression for learner in self.estimators)
 
 
 class Decomposition(BaseModel):

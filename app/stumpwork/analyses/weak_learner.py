@@ -9,13 +9,13 @@ from stumpwork.analyses.hypotheses import Listed, Stumps
 from stumpwork.analyses.plans import AnalysisPlan, plan_weak_learner
 from stumpwork.analyses.specs import WeakLearnerResult, WeakLearnerSpec
 from stumpwork.engine.arrays import Floats
-from stumpwork.engine.binning import MAX_VALUE_BINS, MISSING_BIN
+from stumpwork.engine.binning import MAX_VALUE_BINS, MISSING_BIN, bin_table
 from stumpwork.errors import Notice, listing
 from stumpwork.execution.progress import Span
-from stumpwork.features.dataset import bin_rows, encode_rows, fit_encoder
-from stumpwork.methods.old_jobs import AdaBoostSpec
-from stumpwork.methods.old_learners import MAX_ESTIMATORS
+from stumpwork.features.dataset import encode_rows, fit_encoder
+from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.reading.table import Table
+from stumpwork.specs import MAX_ESTIMATORS
 
 
 def weak_learner(spec: WeakLearnerSpec, table: Table | None, span: Span) -> WeakLearnerResult:
@@ -28,7 +28,7 @@ def weak_learner(spec: WeakLearnerSpec, table: Table | None, span: Span) -> Weak
     categorical = [count > 0 for count in encoder.n_categories]
     labels = plan.examples.target.astype(np.int64)
     values = encode_rows(encoder, table, rows)
-    codes = bin_rows(encoder, table, rows).codes
+    codes = bin_table(values.__getitem__, encoder.n_categories, len(rows), None).codes
     coarse = [
         column
         for column, is_set in enumerate(categorical)

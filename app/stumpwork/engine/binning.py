@@ -9,7 +9,7 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Floats, Ints, Mask, Rows
 from stumpwork.engine.compiling import kernel, step
 from stumpwork.engine.seeds import Stream, generator
-from stumpwork.engine.threads import map_threads, over_rows
+from stumpwork.engine.threads import map_row_ranges, map_threads
 
 MISSING_BIN = 0
 MAX_VALUE_BINS = 255
@@ -119,7 +119,7 @@ def apply_bins(bins: Bins, values: Floats) -> Binned:
     """Bin new rows. values has shape (n_columns, n_rows)."""
     binned = Binned(bins.empty_codes(values.shape[1]), bins)
     values = np.ascontiguousarray(values)
-    over_rows(
+    map_row_ranges(
         lambda start, end: _assign_bins(values, 0, start, end, binned),
         values.shape[1],
         _CELLS_PER_THREAD // len(values),

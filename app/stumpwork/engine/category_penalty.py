@@ -6,7 +6,7 @@ Each category adds one row's variance to the expected gain, so that is subtracte
 
 from stumpwork.engine.arrays import Ints
 from stumpwork.engine.compiling import routine
-from stumpwork.engine.sample import Sample
+from stumpwork.engine.sample import RowStats
 from stumpwork.engine.workspace import GrowingTree, row_slice
 
 _MAX_SAMPLED_ROWS = 512
@@ -14,7 +14,7 @@ _MAX_SAMPLED_ROWS = 512
 
 @routine
 def category_penalty(
-    stats: Sample, totals: Ints, weight: int, node: int, tree: GrowingTree
+    stats: RowStats, totals: Ints, weight: int, node: int, tree: GrowingTree
 ) -> float:
     """The penalty per category: the node's squared weighted residuals, over its weight.
 

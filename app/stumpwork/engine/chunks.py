@@ -13,24 +13,24 @@ import numpy as np
 from stumpwork.engine.arrays import Floats
 from stumpwork.engine.compiling import step
 
-CHUNK = 1_024
+CHUNK_ROWS = 1_024
 _ROWS_PER_THREAD = 2_500
-_ONES = np.ones(CHUNK)
+_ONES = np.ones(CHUNK_ROWS)
 
 
 class Chunks(NamedTuple):
     """The memory for one pass."""
 
     sums: Floats  # (2, n_chunks): each chunk's results, which the pass writes
-    scratch: Floats  # (n_shards, 2, CHUNK)
+    scratch: Floats  # (n_shards, 2, CHUNK_ROWS)
 
     @classmethod
     def of(cls, n_rows: int, threads: int) -> Chunks:
         n_shards = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
-        return cls(np.zeros((2, -(-n_rows // CHUNK))), np.empty((n_shards, 2, CHUNK)))
+        return cls(np.zeros((2, -(-n_rows // CHUNK_ROWS))), np.empty((n_shards, 2, CHUNK_ROWS)))
 
     def run(self, task: Callable[..., None], *arguments: Any) -> list[float]:
-        """Call an `in_parts` kernel with these chunks, and return the totals of `sums`."""
+        """Call an `in_shards` kernel with these chunks, and return the totals of `sums`."""
         task(len(self.scratch), True, self, *arguments)
         totals: list[float] = np.add.reduce(self.sums, axis=1).tolist()
         return totals
@@ -55,7 +55,7 @@ def chunks_of(shard: int, n_shards: int, chunks: Chunks) -> range:
 
 @step
 def rows_in(chunk: int) -> slice:
-    return slice(chunk * CHUNK, (chunk + 1) * CHUNK)
+    return slice(chunk * CHUNK_ROWS, (chunk + 1) * CHUNK_ROWS)
 
 
 @step
@@ -75,5 +75,5 @@ def dot(left: Floats, right: Floats) -> float:
 
 @step
 def total(values: Floats) -> float:
-    """The sum of at most CHUNK values."""
+    """The sum of at most CHUNK_ROWS values."""
     return dot(_ONES, values)

@@ -10,7 +10,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.engine.binning import Binned, count_columns
-from stumpwork.engine.compiling import glue, in_parts, routine, step
+from stumpwork.engine.compiling import glue, in_shards, routine, step
 from stumpwork.engine.criteria import (
     GINI,
     NOT_RANDOM,
@@ -207,7 +207,7 @@ def _screen_shard(
     found[0], _, found[1], found[2], found[3] = last
 
 
-_screen_in_parallel = in_parts(_screen_shard)
+_screen_in_parallel = in_shards(_screen_shard)
 
 
 @routine

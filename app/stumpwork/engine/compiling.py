@@ -15,7 +15,7 @@ from typing import Any
 
 from llvmlite.binding import set_option
 from numba import njit, prange
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from stumpwork.engine.intrinsics import bind, call_bound
 
@@ -50,6 +50,20 @@ def routine[Function: Callable[..., Any]](function: Function) -> Function:
     return registered
 
 
+def method(name: str) -> Callable[..., Any]:
+    """A step(record, ...) that compiles to the method of that name of a named tuple's class."""
+
+    def call(record: Any, *arguments: Any) -> Any:
+        return getattr(record, name)(*arguments)
+
+    def choose(record: Any, *arguments: Any) -> Any:
+        return getattr(record.instance_class, name)
+
+    options: Any = _OPTIONS | {"forceinline": True}
+    overload(call, jit_options=options, strict=False)(choose)
+    return call
+
+
 class Repeated:
     """For calling a kernel many times with arguments whose types never change.
 
@@ -67,45 +81,46 @@ class Repeated:
         return result
 
 
-def in_parts(task: Callable[..., None]) -> Callable[..., None]:
-    """From the routine task(part, n_parts, ...), make a kernel(n_parts, threaded, ...).
+def in_shards(task: Callable[..., None], *modules: str) -> Callable[..., None]:
+    """From the routine task(shard, n_shards, ...), make a kernel(n_shards, threaded, ...).
 
-    It does every part, on the process's numba threads if `threaded`. A part keeps to one thread,
-    so that what it wrote last time is still in that core's cache.
+    It does every shard, on the process's numba threads if `threaded`. A shard keeps to one thread,
+    so that what it wrote last time is still in that core's cache. `modules` hold code that the task
+    reaches through `method`, and so without importing it.
     """
 
-    def run(n_parts: int, threaded: bool, *arguments: Any) -> None:
+    def run(n_shards: int, threaded: bool, *arguments: Any) -> None:
         entry, address = bind(task, arguments)
-        _run_parts(entry, n_parts, address, threaded and n_parts > 1)
+        _run_shards(entry, n_shards, address, threaded and n_shards > 1)
 
-    return _cached(run, task)
+    return _cached(run, task, *modules)
 
 
 @njit(parallel=True, **_OPTIONS)  # type: ignore[untyped-decorator]
-def _run_parts(entry: int, n_parts: int, address: int, threaded: bool) -> None:
+def _run_shards(entry: int, n_shards: int, address: int, threaded: bool) -> None:
     """The one parallel loop. numba's cannot take tuples of arrays, and each is slow to compile."""
     if threaded:
-        for part in prange(n_parts):
-            call_bound(entry, part, n_parts, address)
+        for shard in prange(n_shards):
+            call_bound(entry, shard, n_shards, address)
     else:
-        for each in range(n_parts):
-            call_bound(entry, each, n_parts, address)
+        for each in range(n_shards):
+            call_bound(entry, each, n_shards, address)
 
 
 def _cached[Function: Callable[..., Any]](
-    function: Function, source: Callable[..., Any]
+    function: Function, source: Callable[..., Any], *modules: str
 ) -> Function:
     # numba only watches a kernel's own file, so after an upgrade it would run stale copies of steps
     # and constants from other files. It names cache files by qualified name: put a digest there.
-    function.__qualname__ = f"{source.__qualname__}_{_digest(source.__module__)}"
+    function.__qualname__ = f"{source.__qualname__}_{_digest(source.__module__, *modules)}"
     compiled: Function = njit(cache=True, nogil=True, **_OPTIONS)(function)
     return compiled
 
 
 @cache
-def _digest(module: str) -> str:
-    """Of a module's source, and that of all it imports from its package, directly or not."""
-    names = [module]
+def _digest(*modules: str) -> str:
+    """Hash the modules' source, and all that they import from their package, directly or not."""
+    names = list(modules)
     for name in names:
         names += _imports(name).difference(names)
     return hashlib.sha256("".join(map(_source, sorted(names))).encode()).hexdigest()[:12]

@@ -13,7 +13,7 @@ import numpy as np
 from stumpwork.engine.arithmetic import exp
 from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.chunks import Chunks, chunks_of, dot, rows_in, total
-from stumpwork.engine.compiling import in_parts, routine, step
+from stumpwork.engine.compiling import in_shards, routine, step
 from stumpwork.engine.sample import MAX_TOTAL, QUANTIZATION_SCALE, Targets
 
 # No weight falls below this, so a row can always come back and no error underflows to zero.
@@ -22,7 +22,7 @@ _MIN_WEIGHT = 1e-100
 _MAX_EXPONENT = 600.0
 
 
-class Mistakes(NamedTuple):
+class WeightedError(NamedTuple):
     error: float
     max_abs_error: float = 1.0  # what AdaBoost.R2 divides each row's error by
 
@@ -39,13 +39,13 @@ class Distribution:
         self._chunks = Chunks.of(len(start), threads)
         self._wrong_by_vote = 1 - np.eye(targets.n_classes)
         self.weight: Floats = start / start.sum()
-        self.units: Ints = np.empty(len(start), np.int64)
-        self._rescale(*self._chunks.run(_scale, 1.0, self.weight, self.units))
+        self.quantized: Ints = np.empty(len(start), np.int64)
+        self._rescale(*self._chunks.run(_scale, 1.0, self.weight, self.quantized))
 
     def normalised(self) -> Floats:
         return self.weight / self.total
 
-    def mistakes(self, leaves: Rows, values: Floats) -> Mistakes:
+    def mistakes(self, leaves: Rows, values: Floats) -> WeightedError:
         """A tree's weighted error, given each row's row of its `values`.
 
         AdaBoost.R2 divides each row's absolute error by the largest (Drucker, 1997).
@@ -55,22 +55,27 @@ class Distribution:
                 _absolute_error, leaves, values, self._targets.values, self.weight
             )
             largest = float(self._chunks.sums[1].max()) or 1.0
-            return Mistakes(error_sum / largest / self.total, largest)
+            return WeightedError(error_sum / largest / self.total, largest)
         wrong = self._wrong_by_vote.take(values.argmax(axis=1), axis=0)
         error_sum, _ = self._chunks.run(
-            _class_error, leaves, self._targets.channel, wrong, self.weight
+            _class_error, leaves, self._targets.labels, wrong, self.weight
         )
-        return Mistakes(error_sum / self.total)
+        return WeightedError(error_sum / self.total)
 
     def update(
-        self, leaves: Rows, values: Floats, alpha: float, real: bool, known: Mistakes | None = None
+        self,
+        leaves: Rows,
+        values: Floats,
+        alpha: float,
+        real: bool,
+        known: WeightedError | None = None,
     ) -> None:
         """Reweight the rows after a tree with this alpha. `known` saves measuring it again."""
-        targets, weights = self._targets, (self.weight, self.units)
+        targets, weights = self._targets, (self.weight, self.quantized)
         if targets.n_classes:
             exponents = -2 * alpha * values if real else 2 * alpha * (1 - values)
             factors = np.exp(np.minimum(exponents, _MAX_EXPONENT))
-            sums = self._chunks.run(_reweight_classes, leaves, targets.channel, factors, *weights)
+            sums = self._chunks.run(_reweight_classes, leaves, targets.labels, factors, *weights)
         else:
             rate = 2 * alpha / (known or self.mistakes(leaves, values)).max_abs_error
             sums = self._chunks.run(
@@ -83,7 +88,7 @@ class Distribution:
         if not 1 <= weights < MAX_TOTAL:
             # By a power of two, which is exact, to a total between 2 and 4.
             factor = math.ldexp(1.0, 2 - math.frexp(weights)[1])
-            weights, squares = self._chunks.run(_scale, factor, self.weight, self.units)
+            weights, squares = self._chunks.run(_scale, factor, self.weight, self.quantized)
         self.total = weights
         self.effective_size = weights**2 / squares  # Kish's: 1 / sum of D_t(i) squared
 
@@ -199,8 +204,8 @@ def _multiply(chunks: Chunks, chunk: int, factors: Floats, weight: Floats, quant
     chunks.sums[0, chunk], chunks.sums[1, chunk] = total(weight), dot(weight, weight)
 
 
-_class_error = in_parts(_class_error_shard)
-_reweight_classes = in_parts(_reweight_classes_shard)
-_scale = in_parts(_scale_shard)
-_absolute_error = in_parts(_absolute_error_shard)
-_reweight_regression = in_parts(_reweight_regression_shard)
+_class_error = in_shards(_class_error_shard)
+_reweight_classes = in_shards(_reweight_classes_shard)
+_scale = in_shards(_scale_shard)
+_absolute_error = in_shards(_absolute_error_shard)
+_reweight_regression = in_shards(_reweight_regression_shard)

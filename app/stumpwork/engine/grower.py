@@ -9,10 +9,10 @@ from stumpwork.engine.binning import Binned, count_columns
 from stumpwork.engine.chunks import usable_threads
 from stumpwork.engine.column_selection import split_workspace
 from stumpwork.engine.compiling import Repeated
-from stumpwork.engine.growing import CATEGORIES_FULL, Growth, grow_nodes
+from stumpwork.engine.growing import CATEGORIES_FULL, TreeParams, grow_nodes
 from stumpwork.engine.histogram import empty_batch, pack
 from stumpwork.engine.histogram_building import HistogramWorkspace, RootHistogram
-from stumpwork.engine.sample import Sample
+from stumpwork.engine.sample import RowStats
 from stumpwork.engine.split_predicate import empty_category_table
 from stumpwork.engine.trees import Trees
 from stumpwork.engine.workspace import NODE_DTYPE, GrowingTree, Workspace
@@ -36,14 +36,14 @@ class Grower:
     """Grows trees on one table, reusing its memory from tree to tree.
 
     n_classes is 0 for regression and gradient boosting. sample_counts_rows promises that every
-    `Sample` has a count_mask, which saves the histograms a channel.
+    `RowStats` has a count_mask, which saves the histograms a channel.
     """
 
     def __init__(
         self,
         binned: Binned,
         n_classes: int,
-        growth: Growth,
+        growth: TreeParams,
         threads: int = 1,
         sample_counts_rows: bool = False,
     ) -> None:
@@ -88,7 +88,7 @@ class Grower:
             split=split,
         )
 
-    def grow(self, stats: Sample, rows: Rows, seed: int, criterion: int | None = None) -> Grown:
+    def grow(self, stats: RowStats, rows: Rows, seed: int, criterion: int | None = None) -> Grown:
         """Grow a tree on `rows`. One class criterion may replace another, from this tree on."""
         if criterion is not None and criterion != self._growth.criterion:
             self._growth = self._growth._replace(criterion=criterion)
@@ -107,7 +107,7 @@ class Grower:
             larger = space.tree._replace(categories=np.empty(8 * n_categories, np.uint16))
             self._space = space._replace(tree=larger)
 
-    def _update_root(self, stats: Sample, n_rows: int) -> bool:
+    def _update_root(self, stats: RowStats, n_rows: int) -> bool:
         """For classes and all the rows, write the root's histogram. Return whether it did."""
         space = self._space
         if not (self._n_classes and len(space.histograms) and n_rows == len(space.tree.rows)):

@@ -23,7 +23,7 @@ from stumpwork.engine.criteria import (
 from stumpwork.engine.histogram import Batch, gather, sum_channels
 from stumpwork.engine.histogram_building import build_histogram
 from stumpwork.engine.partitioning import assign_leaves, assign_root_rows, partition_rows
-from stumpwork.engine.sample import Sample
+from stumpwork.engine.sample import RowStats
 from stumpwork.engine.split_finding import NO_SPLIT, Split
 from stumpwork.engine.split_predicate import route_codes
 from stumpwork.engine.trees import CATEGORICAL, LEAF, MISSING_RIGHT
@@ -34,7 +34,7 @@ CATEGORIES_FULL = -1
 _MIN_ROWS_FOR_THREADS = 2_000
 
 
-class Growth(NamedTuple):
+class TreeParams(NamedTuple):
     """A tree's hyperparameters. A limit that is not set is UNLIMITED."""
 
     criterion: int
@@ -49,7 +49,12 @@ class Growth(NamedTuple):
 
 @kernel
 def grow_nodes(
-    binned: Binned, stats: Sample, rows: Rows, root_is_built: bool, growth: Growth, space: Workspace
+    binned: Binned,
+    stats: RowStats,
+    rows: Rows,
+    root_is_built: bool,
+    growth: TreeParams,
+    space: Workspace,
 ) -> tuple[int, int]:
     """Grow a tree on `rows`, writing space.tree and space.leaf_sums.
 
@@ -134,7 +139,7 @@ def _make_leaf(node: int, leaf: int, space: Workspace) -> None:
 
 
 @step
-def _sum_node(binned: Binned, stats: Sample, node: int, totals: Ints, space: Workspace) -> Batch:
+def _sum_node(binned: Binned, stats: RowStats, node: int, totals: Ints, space: Workspace) -> Batch:
     """Write the node's sums by channel to `totals`.
 
     A node without a histogram is summed from its rows, and the batch returned holds those.
@@ -170,7 +175,7 @@ def _node_batch(node: int, tree: GrowingTree, buffers: Batch) -> Batch:
 
 @glue
 def _evaluate_node(
-    binned: Binned, stats: Sample, node: int, totals: Ints, growth: Growth, space: Workspace
+    binned: Binned, stats: RowStats, node: int, totals: Ints, growth: TreeParams, space: Workspace
 ) -> Split:
     """Write the node's `totals` and weight, and return its best split, or NO_SPLIT for a leaf."""
     record = space.tree.nodes[node]
@@ -212,7 +217,7 @@ def _evaluate_node(
 
 
 @step
-def _is_pure(stats: Sample, node: int, tree: GrowingTree) -> bool:
+def _is_pure(stats: RowStats, node: int, tree: GrowingTree) -> bool:
     """Whether all of a regression node's targets are equal."""
     if not len(stats.target):
         return False
@@ -244,7 +249,7 @@ def _store_split(
 
 
 @step
-def _next_to_split(nodes: Array, splittable: Array, growth: Growth) -> int:
+def _next_to_split(nodes: Array, splittable: Array, growth: TreeParams) -> int:
     """Move the node to split next to the end of `splittable`, and return it."""
     last = len(splittable) - 1
     if growth.max_leaf_nodes != UNLIMITED:
@@ -280,7 +285,7 @@ def _split_into_leaves(binned: Binned, node: int, left_leaf: int, space: Workspa
 
 @glue
 def _build_child_histograms(
-    binned: Binned, stats: Sample, node: int, growth: Growth, space: Workspace
+    binned: Binned, stats: RowStats, node: int, growth: TreeParams, space: Workspace
 ) -> None:
     """Build the smaller child's histogram, and subtract it from the parent's for the larger.
 
@@ -306,7 +311,7 @@ def _build_child_histograms(
 
 @step
 def _build_node_histogram(
-    binned: Binned, stats: Sample, node: int, parent: Ints, space: Workspace
+    binned: Binned, stats: RowStats, node: int, parent: Ints, space: Workspace
 ) -> None:
     tree = space.tree
     histogram = space.histograms[tree.nodes[node]["histogram"]]

@@ -14,9 +14,9 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Ints, Rows
 from stumpwork.engine.binning import NARROW, Binned, Bins, bin_slice, count_columns, read_codes
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import in_parts, routine, step
+from stumpwork.engine.compiling import in_shards, routine, step
 from stumpwork.engine.intrinsics import add_pair, prefetch
-from stumpwork.engine.sample import Sample
+from stumpwork.engine.sample import RowStats
 
 # Rows that stay in a core's own cache while every column takes its turn with them.
 BATCH_ROWS = 2_048
@@ -28,7 +28,7 @@ _CLASSES, _TWO_CLASSES, _GRADIENTS, _COUNTS = range(4)  # what `_accumulate_lane
 
 
 class Batch(NamedTuple):
-    """Some rows, with their `Sample` entries in the same order. Those arrays may be longer."""
+    """Some rows, with their `RowStats` entries in the same order. Those arrays may be longer."""
 
     rows: Rows
     labels: Array  # uint16
@@ -81,7 +81,7 @@ def _pack_shard(shard: int, n_shards: int, codes: Array, words: Array) -> None:
                 block[row, word] = packed
 
 
-_pack = in_parts(_pack_shard)
+_pack = in_shards(_pack_shard)
 
 
 @step
@@ -91,7 +91,7 @@ def batch_of(packed: PackedBins, shard: int, rows: Rows) -> Batch:
 
 
 @step
-def gather(stats: Sample, batch: Batch) -> None:
+def gather(stats: RowStats, batch: Batch) -> None:
     """Copy the statistics of batch.rows into the batch."""
     rows, labels, hessians, gradients, _ = batch
     if len(gradients):

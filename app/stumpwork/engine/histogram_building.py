@@ -12,7 +12,7 @@ import numpy as np
 from stumpwork.engine.arrays import Ints, Rows
 from stumpwork.engine.binning import Binned, Bins, count_columns
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import Repeated, glue, in_parts, kernel, routine, step
+from stumpwork.engine.compiling import Repeated, glue, in_shards, kernel, routine, step
 from stumpwork.engine.histogram import (
     BATCH_ROWS,
     PackedBins,
@@ -21,7 +21,7 @@ from stumpwork.engine.histogram import (
     columns_of_shard,
     gather,
 )
-from stumpwork.engine.sample import Sample
+from stumpwork.engine.sample import RowStats
 
 _MIN_CELLS_FOR_THREADS = 5_000
 
@@ -36,7 +36,7 @@ def build_histogram(
     histogram: Ints,
     parent: Ints,
     binned: Binned,
-    stats: Sample,
+    stats: RowStats,
     rows: Rows,
     row_ranges: Ints,
     builder: HistogramWorkspace,
@@ -63,7 +63,7 @@ def _build_shard(
     n_shards: int,
     histogram: Ints,
     binned: Binned,
-    stats: Sample,
+    stats: RowStats,
     rows: Rows,
     row_ranges: Ints,
     by_rows: bool,
@@ -117,7 +117,7 @@ class RootHistogram:
         self._last_weights = np.zeros(binned.codes.shape[1], np.int64)
         self._update = Repeated(_update_root)
 
-    def write(self, stats: Sample, histogram: Ints) -> None:
+    def write(self, stats: RowStats, histogram: Ints) -> None:
         """Overwrite `histogram` with the root's. Assumes the same labels on every call."""
         self._update.call(
             histogram, self._sums, self._binned, stats, self._last_weights, self._packed
@@ -132,7 +132,7 @@ def _update_root(
     histogram: Ints,
     sums: Ints,
     binned: Binned,
-    stats: Sample,
+    stats: RowStats,
     last_weights: Ints,
     packed: PackedBins,
 ) -> None:
@@ -148,7 +148,7 @@ def _add_changes_shard(
     n_shards: int,
     sums: Ints,
     binned: Binned,
-    stats: Sample,
+    stats: RowStats,
     last_weights: Ints,
     packed: PackedBins,
 ) -> None:
@@ -173,5 +173,5 @@ def _add_changes_shard(
         accumulate_columns(sums[shard], binned, packed, shard, batch, columns)
 
 
-_build, _merge = in_parts(_build_shard), in_parts(_merge_shard)
-_add_changes = in_parts(_add_changes_shard)
+_build, _merge = in_shards(_build_shard), in_shards(_merge_shard)
+_add_changes = in_shards(_add_changes_shard)

@@ -11,7 +11,7 @@ from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.compiling import kernel
 from stumpwork.engine.quantile import weighted_quantile
 from stumpwork.engine.sample import Targets
-from stumpwork.engine.trees import MOST_UNSHARED_CLASSES, Trees, with_values
+from stumpwork.engine.trees import MAX_UNSHARED_CLASSES, Trees, with_values
 
 
 def class_weights(
@@ -19,7 +19,7 @@ def class_weights(
 ) -> Floats:
     """The weight of each class in each leaf, shape (n_leaves, n_classes)."""
     sums = np.zeros((n_leaves, targets.n_classes))
-    _sum_by_leaf(leaf_of_row, rows, targets.channel, weight, sums)
+    _sum_by_leaf(leaf_of_row, rows, targets.labels, weight, sums)
     return sums
 
 
@@ -52,7 +52,7 @@ def _vote(sums: Ints, values: Floats) -> None:
         values[leaf, voted] = 1
 
 
-def with_shares(tree: Trees, proportions: Floats) -> tuple[Trees, Rows]:
+def with_class_proportions(tree: Trees, proportions: Floats) -> tuple[Trees, Rows]:
     """Give leaves their class proportions. Pure leaves, which are most, share a row per class.
 
     proportions is (n_leaves, n_classes). Returns the tree and the row of values that each leaf got.
@@ -60,7 +60,7 @@ def with_shares(tree: Trees, proportions: Floats) -> tuple[Trees, Rows]:
     n_leaves, n_classes = proportions.shape
     majority = proportions.argmax(axis=1)
     impure = np.flatnonzero(proportions[np.arange(n_leaves), majority] != 1)
-    if n_classes > MOST_UNSHARED_CLASSES and not len(impure):
+    if n_classes > MAX_UNSHARED_CLASSES and not len(impure):
         classes = majority.astype(np.uint32)
         return with_values(tree, _pure_leaves(n_classes), classes), classes
     is_used = np.bincount(majority, minlength=n_classes) > 0

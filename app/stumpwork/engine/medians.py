@@ -7,10 +7,10 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Floats, Rows
 from stumpwork.engine.binning import Binned
 from stumpwork.engine.chunks import shard_bounds, usable_threads
-from stumpwork.engine.compiling import in_parts, kernel, routine, step
+from stumpwork.engine.compiling import in_shards, kernel, routine, step
 from stumpwork.engine.predictor import find_leaves
 from stumpwork.engine.quantile import weighted_quantile
-from stumpwork.engine.threads import over_rows
+from stumpwork.engine.threads import map_row_ranges
 from stumpwork.engine.trees import Trees
 
 _LEAVES_PER_BLOCK = 2**17
@@ -31,7 +31,7 @@ def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
             leaves = find_leaves(trees, Binned(binned.codes[:, block].copy(), binned.bins))
             _find_medians(leaves.T.copy(), trees.values, weights, half, scratch, medians[block])
 
-    over_rows(find, len(medians), block_size // 4)
+    map_row_ranges(find, len(medians), block_size // 4)
     return medians
 
 
@@ -142,7 +142,7 @@ def _add_shard(
         heaps.n_lower[row], heaps.lower_weight[row] = n_lower, below
 
 
-_add = in_parts(_add_shard)
+_add = in_shards(_add_shard)
 
 
 @step

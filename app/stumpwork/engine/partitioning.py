@@ -5,7 +5,7 @@ import numpy as np
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.binning import Binned, read_codes
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import in_parts, routine, step
+from stumpwork.engine.compiling import in_shards, routine, step
 from stumpwork.engine.split_predicate import route_codes
 from stumpwork.engine.trees import LEAF
 from stumpwork.engine.workspace import GrowingTree, row_slice
@@ -80,6 +80,6 @@ def _copy(source: Rows, target: Rows) -> None:
         target[i] = source[i]
 
 
-assign_root_rows = in_parts(_assign_root_shard)
-partition_rows = in_parts(_partition_shard)
-assign_leaves = in_parts(_assign_leaves_shard)
+assign_root_rows = in_shards(_assign_root_shard)
+partition_rows = in_shards(_partition_shard)
+assign_leaves = in_shards(_assign_leaves_shard)

@@ -9,7 +9,7 @@ from stumpwork.engine.binning import Binned
 from stumpwork.engine.compiling import kernel, step
 from stumpwork.engine.intrinsics import add_pair
 from stumpwork.engine.split_predicate import empty_category_table
-from stumpwork.engine.threads import over_rows
+from stumpwork.engine.threads import map_row_ranges
 from stumpwork.engine.traversal import (
     BLOCK_ROWS,
     LEAF_BIT,
@@ -49,7 +49,7 @@ def sum_leaf_values(trees: Trees, weights: Floats, binned: Binned) -> Floats:
     """
     n_rows = binned.codes.shape[1]
     sums = np.zeros((trees.n_trees // len(weights), n_rows, trees.values.shape[1]))
-    over_rows(
+    map_row_ranges(
         lambda start, end: _sum_leaf_values(trees, weights, binned, start, end, _scratch(), sums),
         n_rows,
         _STEPS_PER_THREAD // trees.n_trees,

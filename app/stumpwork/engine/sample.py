@@ -26,7 +26,7 @@ class Regularization(NamedTuple):
     min_weight: int = 0
 
 
-class Sample(NamedTuple):
+class RowStats(NamedTuple):
     """Quantized statistics by row number.
 
     Gradient boosting adds hessians[i] to channel 0 and gradients[i] to channel 1. A regression tree
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     regularization: Regularization = Regularization()
 
 
-def in_units(weight: Floats) -> Ints:
+def quantize_weights(weight: Floats) -> Ints:
     """Quantize weights to the full integer range. None rounds to zero, so no row vanishes."""
     quantized = np.empty(len(weight), np.int64)
     scale = 2.0 ** np.floor(np.log2(MAX_TOTAL / weight.sum())) * QUANTIZATION_SCALE
@@ -56,19 +56,19 @@ class Targets:
         self.values = target
         self.n_classes = n_classes
         if n_classes:
-            self.channel = target.astype(np.uint16)
+            self.labels = target.astype(np.uint16)
         else:
-            self.channel = np.zeros(len(target), np.uint16)
+            self.labels = np.zeros(len(target), np.uint16)
             centred = target - np.median(target)
             self._scaled = centred / (np.abs(centred).max() or 1.0)
             self._gradients = np.empty(len(target), np.int64)
 
-    def weighted(self, quantized: Ints) -> Sample:
+    def weighted(self, quantized: Ints) -> RowStats:
         """The statistics under quantized weights. Valid until the next call."""
         if self.n_classes:
-            return Sample(self.channel, quantized, _NO_GRADIENTS, self.values)
+            return RowStats(self.labels, quantized, _NO_GRADIENTS, self.values)
         _multiply(quantized, self._scaled, self._gradients)
-        return Sample(self.channel, quantized, self._gradients, self.values)
+        return RowStats(self.labels, quantized, self._gradients, self.values)
 
 
 @kernel

@@ -19,7 +19,7 @@ def map_threads[Item, Result](
     return list((_threads.map if parallel and _N_THREADS > 1 else map)(function, items))
 
 
-def over_rows(function: Callable[[int, int], None], n_rows: int, min_rows: int) -> None:
+def map_row_ranges(function: Callable[[int, int], None], n_rows: int, min_rows: int) -> None:
     """Call function(start, end) on ranges that cover the rows, with min_rows or more a thread."""
     if n_rows > 1:
         stop_if_abandoned()

@@ -21,7 +21,7 @@ from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.binning import Binned, read_codes
 from stumpwork.engine.compiling import kernel, routine, step
 from stumpwork.engine.split_predicate import empty_category_table, route_codes
-from stumpwork.engine.threads import over_rows
+from stumpwork.engine.threads import map_row_ranges
 from stumpwork.engine.trees import LEAF, Trees
 from stumpwork.errors import TooLargeError
 
@@ -85,7 +85,7 @@ class TreeShap:
                     tree_range = tree, min(tree + n_at_once, n_trees)
                     _explain_block(*model, *tree_range, binned, start, path, phi)
 
-        over_rows(explain, n_rows, _STEPS_PER_THREAD // self.steps_per_row)
+        map_row_ranges(explain, n_rows, _STEPS_PER_THREAD // self.steps_per_row)
         return phi
 
     def _path(self, n_rows: int) -> _Path:

@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.engine.binning import Bins, count_columns
 
 LEAF = -1
-MOST_UNSHARED_CLASSES = 32
+MAX_UNSHARED_CLASSES = 32
 MISSING_RIGHT, CATEGORICAL = 1, 2
 _DTYPES = ("int64", "int32", "uint32", "uint32", "uint8", "float32", "float64", "uint16")
 
@@ -69,7 +69,7 @@ def count_leaves(tree: Trees) -> int:
 
 def concatenate(pieces: Sequence[Trees]) -> Trees:
     values = pieces[0].values
-    if values.shape[1] > MOST_UNSHARED_CLASSES and values.min() >= 0:  # class shares or votes
+    if values.shape[1] > MAX_UNSHARED_CLASSES and values.min() >= 0:  # class shares or votes
         return _concatenate_sharing_values(pieces)
     return _concatenate_arrays(pieces)
 

@@ -18,20 +18,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from stumpwork.checksum import load_arrays, save_arrays
 from stumpwork.engine.arrays import Array
 from stumpwork.engine.trees import Trees
-from stumpwork.methods.old_learners import Learner
 
 _LARGE_BYTES = 2**20
-_RECORDS: dict[str, type] = {"Trees": Trees}
-_LEARNER: TypeAdapter[Learner] = TypeAdapter(Learner)
+_RECORDS: dict[str, Any] = {"Trees": Trees}
 
 
 def resumable[Record: type](record: Record) -> Record:
-    """Allow a dataclass or named tuple in checkpoints. Reading one builds no other class."""
+    """Allow a dataclass, named tuple or spec in checkpoints. Reading builds no other class."""
     _RECORDS[record.__name__] = record
     return record
 
@@ -109,7 +107,7 @@ def _flatten(item: Any, arrays: dict[str, Array]) -> Any:
         arrays[name := name or str(len(arrays))] = item
         return ["array", name]
     if isinstance(item, BaseModel):
-        return ["learner", item.model_dump_json()]
+        return [type(item).__name__, item.model_dump_json()]
     if is_dataclass(item):
         return [
             type(item).__name__,
@@ -128,8 +126,8 @@ def _rebuild(flat: Any, arrays: dict[str, Array]) -> Any:
     kind, content = flat
     if kind == "array":
         return arrays[content]
-    if kind == "learner":
-        return _LEARNER.validate_json(content)
+    if isinstance(content, str):
+        return _RECORDS[kind].model_validate_json(content)
     parts = [_rebuild(part, arrays) for part in content]
     if kind in ("list", "dict"):
         return parts if kind == "list" else dict(parts)

@@ -97,7 +97,7 @@ class Compute:
         self, task: Callable[..., Result], key: object, given: list[Any], span: Span
     ) -> Future[Result]:
         span.advance(0)
-        name = [task.__name__, *given]
+        name = [task.__module__, task.__name__, *given]
         if (known := self.checkpoints.recall(name)) is not None:
             future: Future[Result] = Future()
             future.set_result(known)
@@ -120,6 +120,33 @@ class Compute:
         self._unfinished.discard(future)
         if not future.cancelled() and future.exception() is None:
             self.checkpoints.keep(name, future.result())
+
+
+class InlineCompute(Compute):
+    """Does each task at once, in the caller's thread. For the steps of a task in the pool."""
+
+    def __init__(self, cores: int = 1) -> None:
+        super().__init__(Executor(), cores, Path())
+        self.pool_size = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InlineCompute, ()
+
+    def share(self, item: object) -> object:
+        return item
+
+    def threads_each(self, n_tasks: int) -> int:
+        return self.cores
+
+    def map[Result](
+        self, task: Callable[..., Result], key: object, arguments: Iterable[tuple[Any, ...]]
+    ) -> Iterator[Result]:
+        return (task(key, *each) for each in arguments)
+
+    def concurrently[Result](
+        self, function: Callable[..., Result], *arguments: Iterable[Any]
+    ) -> list[Result]:
+        return list(map(function, *arguments, strict=True))
 
 
 def _on_shared[Result](

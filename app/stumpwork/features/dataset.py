@@ -1,7 +1,6 @@
-"""The training rows, encoded and binned once for every fit in a job."""
+"""`Dataset`: rows with their targets and weights, encoded and binned once for a whole job."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,11 +13,9 @@ from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.selection import Examples
 from stumpwork.features.target import Target
-from stumpwork.methods.old_learners import Auto, Kernel, Learner, Linear, learners_in
 from stumpwork.reading.table import Column, Table
 
 _ROWS_FOR_THREADS = 50_000
-_MOST_CELLS_TO_TRY_UNBINNED = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,45 @@ class Dataset:
     fit_weight: Floats  # the same, times class weights: for fitting and stopping
     class_costs: Floats  # those class weights
 
-    def inputs(self, rows: Rows) -> Inputs:
-        return Inputs(self.binned, self.values).take(rows)._replace(origins=rows)
+    @classmethod
+    def of(
+        cls,
+        encoder: TableEncoder,
+        table: Table,
+        examples: Examples,
+        class_costs: Floats,
+        with_values: bool,
+        bins: Bins | None = None,
+    ) -> Dataset:
+        """Encode and bin some rows. Without `bins`, those are fitted to them."""
+        column_at = partial(encoder.encode_column, table=table, rows=examples.rows)
+        fit_weight = examples.weight
+        if (class_costs != 1).any():
+            # In a test set, the target is -1 for a class that training never saw.
+            fit_weight = fit_weight * np.append(class_costs, 1.0)[examples.target.astype(np.int64)]
+            fit_weight /= fit_weight.mean()
+        return cls(
+            binned=bin_table(column_at, encoder.n_categories, len(examples.rows), bins),
+            values=encode_rows(encoder, table, examples.rows) if with_values else None,
+            target=examples.target,
+            n_classes=len(class_costs),
+            weight=examples.weight,
+            fit_weight=fit_weight,
+            class_costs=class_costs,
+        )
+
+    def inputs(self, rows: Rows | None = None) -> Inputs:
+        """A copy of some rows, which knows where they came from; or all the rows as they are."""
+        every = Inputs(self.binned, self.values)
+        return every if rows is None else every.take(rows)._replace(origins=rows)
+
+    def subset(self, rows: Rows, with_values: bool = True) -> Dataset:
+        """A copy of some distinct rows. If they are all the rows, they are taken to be in order."""
+        if len(rows) == len(self.target):
+            return self
+        binned, values, _ = Inputs(self.binned, self.values if with_values else None).take(rows)
+        columns = {name: getattr(self, name)[rows] for name in ("target", "weight", "fit_weight")}
+        return replace(self, binned=binned, values=values, **columns)
 
 
 def fit_encoder(
@@ -43,42 +77,6 @@ def fit_encoder(
         return fit_column(column, series, examples.target, len(target.classes))
 
     return TableEncoder(map_threads(fit, features, len(examples.rows) > _ROWS_FOR_THREADS))
-
-
-def training_data(
-    encoder: TableEncoder,
-    table: Table,
-    examples: Examples,
-    class_costs: Floats,
-    learners: Sequence[Learner | Auto],
-    bins: Bins | None = None,
-) -> Dataset:
-    keep_values = any(
-        isinstance(part, Linear | Kernel) for of in learners for part in learners_in(of)
-    )
-    if any(isinstance(each, Auto) and not each.estimators for each in learners):
-        keep_values = len(examples.rows) * len(encoder.layout) <= _MOST_CELLS_TO_TRY_UNBINNED
-    return Dataset(
-        binned=bin_rows(encoder, table, examples.rows, bins),
-        values=encode_rows(encoder, table, examples.rows) if keep_values else None,
-        target=examples.target,
-        n_classes=len(class_costs),
-        weight=examples.weight,
-        fit_weight=fit_weight(examples, class_costs),
-        class_costs=class_costs,
-    )
-
-
-def bin_rows(encoder: TableEncoder, table: Table, rows: Rows, bins: Bins | None = None) -> Binned:
-    column_at = partial(encoder.encode_column, table=table, rows=rows)
-    return bin_table(column_at, encoder.n_categories, len(rows), bins)
-
-
-def fit_weight(examples: Examples, class_costs: Floats) -> Floats:
-    if (class_costs == 1).all():
-        return examples.weight
-    weight: Floats = examples.weight * class_costs[examples.target.astype(np.int64)]
-    return weight / float(weight.mean())
 
 
 def encode_rows(encoder: TableEncoder, table: Table, rows: Rows) -> Floats:

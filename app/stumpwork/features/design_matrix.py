@@ -1,16 +1,18 @@
 """Rows as numbers on a line, for the models that cannot use bins."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from stumpwork.engine.arrays import Floats, Ints, Mask
 from stumpwork.engine.binning import LARGEST, Bins
-from stumpwork.engine.compiling import kernel
+from stumpwork.engine.linear_algebra import add_terms
 from stumpwork.execution.checkpoints import resumable
 
 _MOST_DEVIATIONS = 1e6
-_TAME_DEVIATIONS = 3.0
+_SQUASHED_DEVIATIONS = 3.0
 _CELLS_PER_BLOCK = 2**16
 
 
@@ -42,27 +44,34 @@ class DesignMatrix:
             self.starts[column : column + 2], self.categorical[at], self.centre[at], self.spread[at]
         )
 
-    def of(self, cells: Floats, tamed: bool = False) -> tuple[Ints, Floats]:
-        """Each cell's term and amount, shape (n_columns, n_rows). Taming pulls outliers in."""
+    def of(self, cells: Floats, squashed: bool = False) -> tuple[Ints, Floats]:
+        """Each cell's term and value, shape (n_columns, n_rows). Squashing pulls outliers in."""
         # Infinite cells have no place on a line; they share the term for missing ones.
         is_present, is_category = np.abs(cells) < LARGEST, self.categorical[:, None]
         with np.errstate(over="ignore"):
             deviations = (cells - self.centre[:, None]) / self.spread[:, None]
-        amounts = np.where(
+        values = np.where(
             is_present & ~is_category, deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), 1.0
         )
-        if tamed:
-            amounts /= np.sqrt(1 + (amounts / _TAME_DEVIATIONS) ** 2)
+        if squashed:
+            values /= np.sqrt(1 + (values / _SQUASHED_DEVIATIONS) ** 2)
         offsets = np.where(is_present & is_category, cells, is_present).astype(np.int64)
-        return self.starts[:-1, None] + offsets, amounts
+        return self.starts[:-1, None] + offsets, values
 
-    def times(self, cells: Floats, table: Floats, tamed: bool = False) -> Floats:
+    def sparse(self, cells: Floats, squashed: bool = False) -> Any:
+        """The design matrix of these cells, in scipy's compressed rows."""
+        (n_columns, n_rows), (terms, values) = cells.shape, self.of(cells, squashed)
+        row_starts = np.arange(n_rows + 1, dtype=np.int32) * n_columns
+        entries = values.T.ravel(), terms.T.astype(np.int32).ravel(), row_starts
+        return sparse.csr_array(entries, (n_rows, self.starts[-1]))
+
+    def times(self, cells: Floats, table: Floats, squashed: bool = False) -> Floats:
         """The design matrix, which is never made, times a table with a row for each term."""
         sums, size = np.zeros((cells.shape[1], table.shape[1])), _CELLS_PER_BLOCK // len(cells) + 1
         for start in range(0, len(sums), size):
             block = np.ascontiguousarray(cells[:, start : start + size])
-            _add_terms(
-                *self.of(block, tamed), np.ascontiguousarray(table), sums[start : start + size]
+            add_terms(
+                *self.of(block, squashed), np.ascontiguousarray(table), sums[start : start + size]
             )
         return sums
 
@@ -70,12 +79,3 @@ class DesignMatrix:
 def term_starts(bins: Bins) -> Ints:
     starts: Ints = np.r_[0, np.where(bins.categorical, np.diff(bins.offsets), 2).cumsum()]
     return starts
-
-
-@kernel
-def _add_terms(terms: Ints, amounts: Floats, table: Floats, sums: Floats) -> None:
-    for row in range(len(sums)):
-        for column in range(len(terms)):
-            added, amount, totals = table[terms[column, row]], amounts[column, row], sums[row]
-            for output in range(len(totals)):
-                totals[output] += amount * added[output]

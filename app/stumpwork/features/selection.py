@@ -9,8 +9,8 @@ from stumpwork.engine.arrays import Floats, Mask, Rows, rows_where
 from stumpwork.errors import InvalidInputError, Notice, counted, listing, quoted
 from stumpwork.features.encoders.base import rows_of
 from stumpwork.features.target import Target, infer_target
-from stumpwork.methods.old_jobs import DataKeys
 from stumpwork.reading.table import Column, Table
+from stumpwork.specs import DataKeys
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,10 @@ from pydantic import BaseModel
 from stumpwork.engine.arrays import Array, Floats
 from stumpwork.errors import InvalidInputError, Notice, listing, quoted
 from stumpwork.features.vocabulary import Vocabulary
-from stumpwork.methods.old_jobs import DataKeys, ScoringKeys
-from stumpwork.methods.old_learners import needs_amounts
 from stumpwork.reading.cells import ANSWERS, Label, folded, is_missing
 from stumpwork.reading.options import MAX_CLASSES
 from stumpwork.reading.table import Spelling
-from stumpwork.specs import Task
+from stumpwork.specs import DataKeys, ScoringKeys, Task
 
 _MAX_INTEGER_CLASSES = 20
 _MAX_INDICATORS = 10
@@ -65,7 +63,7 @@ class Target(BaseModel):
 def infer_target(keys: DataKeys, series: pl.Series, warnings: list[Notice]) -> Target:
     """Find the task and the classes. `series` holds the training rows' targets."""
     task = keys.task or (
-        "regression" if series.dtype.is_numeric() and needs_amounts(keys) else None
+        "regression" if series.dtype.is_numeric() and keys.implies_regression else None
     )
     name = quoted(keys.target)
     if series.dtype.is_temporal():

@@ -10,16 +10,14 @@ from pydantic import BaseModel, Field
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.engine.distribution import Distribution
-from stumpwork.engine.predictor import find_leaves
 from stumpwork.engine.sample import Targets
-from stumpwork.features.dataset import bin_rows, fit_weight
-from stumpwork.features.inputs import Inputs
+from stumpwork.features.dataset import Dataset
 from stumpwork.features.target import class_costs
-from stumpwork.methods.old_jobs import AdaBoostSpec
+from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.model import Model
-from stumpwork.predictors.old import Ensemble
+from stumpwork.model_selection.scheme import training_examples
+from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.reading.table import Table
-from stumpwork.training.plan import training_examples
 
 _EDGES = np.arange(-50, 51) / 50
 _LEVELS = (0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
@@ -45,16 +43,14 @@ class Margins(BaseModel):
 
 class Replay:
     def __init__(self, spec: AdaBoostSpec, model: Model, table: Table) -> None:
-        target, examples = training_examples(spec, table, [])
-        self.rows = examples.rows
-        self.start = fit_weight(
-            examples, class_costs(spec, target, examples.target, examples.weight)
-        )
-        self._real = spec.variant == "real"
-        assert isinstance(model.estimator.predictor, Ensemble)
-        self._ensemble = model.estimator.predictor
-        self._targets = Targets(examples.target, len(target.classes))
-        self._inputs = Inputs(bin_rows(model.encoder, table, examples.rows, model.bins))
+        target, examples = training_examples(spec, spec.validation, table, [])
+        predictor = model.estimator.predictor
+        assert isinstance(predictor, Ensemble)
+        costs = class_costs(spec, target, examples.target, examples.weight)
+        data = Dataset.of(model.encoder, table, examples, costs, predictor.reads_values, model.bins)
+        self.rows, self.start, self._inputs = examples.rows, data.fit_weight, data.inputs()
+        self._ensemble, self._real = predictor, spec.variant == "real"
+        self._targets = Targets(data.target, data.n_classes)
 
     def weights(self, number: int) -> Floats:
         """D_t, for t from 1."""
@@ -63,11 +59,10 @@ class Replay:
     def margins(self, number: int) -> Floats:
         head = self._ensemble.head(number)
         votes = head.scores(self._inputs)
-        own = np.arange(len(votes)), self._targets.channel
+        own = np.arange(len(votes)), self._targets.labels
         for_truth = votes[own]
         votes[own] = -np.inf
-        spans = np.maximum.reduceat(np.ptp(head.trees.values, axis=1), head.trees.starts[:-1, 1])
-        margins: Floats = (for_truth - votes.max(axis=1)) / (spans @ head.weights or 1.0)
+        margins: Floats = (for_truth - votes.max(axis=1)) / (head.largest_margin or 1.0)
         return margins.clip(-1, 1)
 
     def hardest(self) -> Hardest:
@@ -87,9 +82,8 @@ class Replay:
         yield distribution
         for index, alpha in enumerate(self._ensemble.weights.tolist()):
             stop_if_abandoned()
-            tree = self._ensemble.trees.tree(index)
-            [leaves] = find_leaves(tree, self._inputs.binned)
-            distribution.update(leaves, tree.values, alpha, self._real)
+            [leaves], values = self._ensemble.between(index, index + 1).look_up(self._inputs)
+            distribution.update(leaves, values, alpha, self._real)
             yield distribution
 
 

@@ -1,1 +1,7 @@
-"""The methods, one to a module or folder."""
+"""One module or folder a method. Every module here is imported, which registers its method."""
+
+from importlib import import_module
+from pkgutil import walk_packages
+
+for _module in walk_packages(__path__, f"{__name__}."):
+    import_module(_module.name)

@@ -4,30 +4,153 @@ It is Nystrom's approximation, by way of some landmarks. The refinements are tho
 feature machine (Radhakrishnan, Beaglehole, Pandit and Belkin, 2024).
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from pydantic import Field
+lazy from scipy.linalg import cho_factor, cho_solve
 
 from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.engine.laplace_kernel import laplace_kernel
 from stumpwork.engine.seeds import Stream, generator
+from stumpwork.engine.threads import map_row_ranges
+from stumpwork.engine.trees import require
 from stumpwork.execution.progress import Span
-from stumpwork.features.dataset import Dataset
 from stumpwork.features.design_matrix import DesignMatrix
-from stumpwork.methods.linear import design_matrix
-from stumpwork.methods.old_learners import Kernel
-from stumpwork.model_selection.context import Fit
-from stumpwork.predictors.old import KernelModel
+from stumpwork.methods.base import Fit, Method, time_a_fit
+from stumpwork.methods.registry import TrainingSpec, register
+from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.pacing import Cost, Pacer
+from stumpwork.predictors.base import Estimator
+from stumpwork.predictors.design import DesignPredictor, stored_design
+from stumpwork.predictors.stored import StoredArrays
 
-MOST_AXES = 96
-SAMPLED_ROWS = 1_000  # that choose the axes
+MAX_LANDMARKS = 5_000
+_MOST_SEARCHED_LANDMARKS, _FEWEST_USEFUL_LANDMARKS = 4_000, 250
+_MOST_AXES = 96
+_SAMPLED_ROWS = 1_000  # that choose the axes
+_SMALLEST_SHARE = 1e-4
+_SCORED_ROWS_PER_BLOCK = 128
 _ROWS_PER_LANDMARK = 5
 _ROWS_PER_BLOCK = 1_024
 _MOST_REFINING_OUTPUTS = 8
 _JITTER = 1e-9
 
 
-def fit_kernel(data: Dataset, learner: Kernel, rows: Rows, span: Span) -> Fit:
+class Kernel(Method):
+    """A smooth model, unlike trees: a weighted sum of a row's similarity to some landmarks."""
+
+    effort_keys: ClassVar[set[str]] = {"n_landmarks"}
+
+    method: Literal["kernel"] = Field(description="Kernel ridge regression, for classes too.")
+    alpha: float = Field(0.1, ge=1e-4, le=1e6, description="The L2 penalty.")
+    n_landmarks: int = Field(
+        2_000,
+        ge=10,
+        le=MAX_LANDMARKS,
+        description="The most points to compare a row with. Each is a mean of five training rows.",
+    )
+    n_refinements: int = Field(
+        1,
+        ge=0,
+        le=10,
+        description="Times that it learns which directions matter, and stretches those.",
+    )
+
+    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
+        return context.run(_fit, self, rows, span)
+
+    def variations(self, n_rows: int) -> list[Self]:
+        more = self.changed(n_landmarks=min(2 * self.n_landmarks, _MOST_SEARCHED_LANDMARKS))
+        return [more] * (self.n_landmarks < n_rows) + [
+            self.changed(alpha=max(self.alpha / 10, 1e-3)),
+            self.changed(alpha=min(self.alpha * 10, 10.0)),
+            self.changed(n_refinements={0: 1, 2: 4}.get(self.n_refinements, 2)),
+        ]
+
+    @property
+    def effort(self) -> float:
+        return self.n_landmarks
+
+    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
+        """Time pilot fits with twice the landmarks each time, until it is clear how many fit.
+
+        Past a fixed part, the cost grows at most with their square.
+        """
+        wanted, size = min(self.n_landmarks, len(pacer.rows)), _FEWEST_USEFUL_LANDMARKS
+        before = Cost(0, 0)
+        while True:
+            cost = pacer.measure(time_a_fit, self.changed(n_landmarks=size), pacer.rows)
+            if cost.total > pacer.allowance and not before.total:
+                return None
+            growing = min(4 / 3 * max(cost.total - before.total, cost.total / 10), cost.total)
+            most = int(size * max(1 + (pacer.allowance - cost.total) / growing, 0.25) ** 0.5)
+            if most >= wanted or most < 4 * size:
+                chosen = self if most >= wanted else self.changed(n_landmarks=most)
+                extra = growing * ((min(most, wanted) / size) ** 2 - 1)
+                return chosen, cost.times(1 + max(extra, 0) / cost.total)
+            before, size = cost, 2 * size
+
+
+@register
+class KernelSpec(TrainingSpec, Kernel):
+    """Train kernel ridge regression."""
+
+
+@dataclass(frozen=True)
+class KernelModel(DesignPredictor):
+    kinds = ("kernel",)
+    squashes = True
+
+    projection: Floats  # (n_terms, n_axes): from a row's terms to its point
+    landmarks: Floats  # (n_axes, n_landmarks)
+    coefficients: Floats  # (n_landmarks, n_outputs)
+    intercept: Floats
+
+    @property
+    def table(self) -> Floats:
+        return self.projection
+
+    def scores_from(self, products: Callable[[slice], Floats], n_rows: int) -> Floats:
+        scores = np.empty((n_rows, len(self.intercept)))
+
+        def score(first: int, end: int) -> None:
+            for start in range(first, end, _SCORED_ROWS_PER_BLOCK):
+                block = slice(start, min(start + _SCORED_ROWS_PER_BLOCK, end))
+                near = laplace_kernel(products(block), self.landmarks)
+                scores[block] = near @ self.coefficients + self.intercept
+
+        map_row_ranges(score, n_rows, _SCORED_ROWS_PER_BLOCK)
+        if scores.shape[1] == 1:
+            return scores
+        shares: Floats = np.maximum(scores, _SMALLEST_SHARE)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    @property
+    def steps_per_row(self) -> float:
+        to_point = len(self.design.centre) * len(self.landmarks)
+        return (to_point + self.landmarks.size + self.coefficients.size) / 3
+
+    @classmethod
+    def from_arrays(cls, kind: str, stored: StoredArrays, children: list[Estimator]) -> Self:
+        design, landmarks = stored_design(stored), stored.floats("landmarks", None, None)
+        n_axes, n_landmarks = landmarks.shape
+        require(landmarks.size and max(n_axes, n_landmarks) <= MAX_LANDMARKS, "size")
+        return cls(
+            design,
+            stored.floats("projection", design.starts[-1], n_axes),
+            landmarks,
+            stored.floats("coefficients", n_landmarks, stored.n_outputs),
+            stored.floats("intercept", stored.n_outputs),
+        )
+
+
+def _fit(context: TrainingContext, learner: Kernel, rows: Rows, span: Span) -> Fit:
     span.advance(0)
+    data = context.data
     assert data.values is not None
     random = generator(learner.seed, Stream.LANDMARKS)
     rows = random.permutation(rows)  # so that the first few are a sample
@@ -37,10 +160,10 @@ def fit_kernel(data: Dataset, learner: Kernel, rows: Rows, span: Span) -> Fit:
         wanted = (wanted == np.arange(data.n_classes)) * 1.0
     intercept = np.average(wanted, axis=0, weights=weight)
     spread = np.abs(wanted - intercept).max() or 1.0
-    wanted, sample = (wanted - intercept) / spread, slice(SAMPLED_ROWS)
+    wanted, sample = (wanted - intercept) / spread, slice(_SAMPLED_ROWS)
 
-    design = design_matrix(terms, cells[:, sample], tamed=True)
-    sketch = design.T @ random.normal(size=(design.shape[0], min(design.shape[1], MOST_AXES)))
+    design = terms.sparse(cells[:, sample], squashed=True)
+    sketch = design.T @ random.normal(size=(design.shape[0], min(design.shape[1], _MOST_AXES)))
     projection = np.linalg.qr(design.T @ (design @ sketch))[0]
     projection = projection @ _spanning_axes(design @ projection)
     projection /= _usual_distance(design @ projection)
@@ -57,7 +180,7 @@ def fit_kernel(data: Dataset, learner: Kernel, rows: Rows, span: Span) -> Fit:
             projection = start @ axes * np.maximum(sizes / sizes.max(), 1e-12) ** 0.25
             projection /= _usual_distance(design @ projection)
 
-    points = terms.times(cells, projection, tamed=True)
+    points = terms.times(cells, projection, squashed=True)
     landmarks = _landmarks(points[: learner.n_landmarks])
     coefficients = _solve_in_blocks(points, landmarks, wanted, weight, learner.alpha, span)
     span.advance()

@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.features.target import Decision
-from stumpwork.metrics.scoring import Scored
-from stumpwork.metrics.thresholds import Flagged, report_thresholds
+from stumpwork.metrics.scoring import ScoredRows
+from stumpwork.metrics.thresholds import ConfusionByThreshold, report_thresholds
 from stumpwork.reading.cells import Label
 
 _RESIDUAL_LEVELS = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
@@ -44,7 +44,7 @@ class Residuals(BaseModel):
     quantiles: dict[str, float] = Field(description="By level, from 0 to 1.")
 
 
-def confusion(scored: Scored, decision: Decision, classes: list[Label]) -> Confusion:
+def confusion(scored: ScoredRows, decision: Decision, classes: list[Label]) -> Confusion:
     n_classes = len(classes)
     cells = (scored.target.astype(np.int64) + 1) * n_classes + decision.choose(scored.outputs)
     weights = np.bincount(cells, scored.weight, (n_classes + 1) * n_classes)
@@ -68,9 +68,9 @@ def summarise_confusion(weights: Floats, classes: list[Label]) -> Confusion:
     )
 
 
-def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
+def by_threshold(scored: ScoredRows, positive: int) -> list[ThresholdScore]:
     thresholds = report_thresholds(scored, positive)
-    flagged = Flagged.of(scored, positive, thresholds)
+    flagged = ConfusionByThreshold.of(scored, positive, thresholds)
     total, positives = flagged.totals.sum(), flagged.totals[1 + positive]
     return [
         ThresholdScore(
@@ -84,7 +84,7 @@ def by_threshold(scored: Scored, positive: int) -> list[ThresholdScore]:
     ]
 
 
-def residuals(scored: Scored) -> Residuals:
+def residuals(scored: ScoredRows) -> Residuals:
     errors = scored.target - scored.outputs[:, 0]
     mean = np.average(errors, weights=scored.weight)
     levels = np.quantile(errors, _RESIDUAL_LEVELS, weights=scored.weight, method="inverted_cdf")

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from stumpwork.engine.arrays import Floats, Mask
-from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.scoring import ScoredRows
 
 _MAX_ROC_POINTS, _RELIABILITY_BINS = 200, 10
 _MAX_BANDS, _MIN_BAND_ROWS = 20, 20
@@ -39,7 +39,7 @@ class Curves(BaseModel):
     )
 
 
-def curves(scored: Scored, positive: int) -> Curves:
+def curves(scored: ScoredRows, positive: int) -> Curves:
     outputs, target, weight = scored.outputs, scored.target, scored.weight
     if scored.is_regression:
         return Curves(residual_bands=_residual_bands(outputs[:, 0], target - outputs[:, 0], weight))

@@ -21,7 +21,7 @@ Scores = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     """A model's outputs for some rows, with their true targets and weights."""
 
     outputs: Floats  # (n_rows, n_classes) probabilities, or (n_rows, 1) values
@@ -47,12 +47,12 @@ def row_losses(outputs: Floats, target: Floats) -> Floats:
     return 0.0 - np.log(np.clip(given, SMALLEST_PROBABILITY, 1))
 
 
-def measure(scored: Scored, decision: Decision) -> Scores:
+def measure(scored: ScoredRows, decision: Decision) -> Scores:
     """Every weighted metric of the task, by name. One that is undefined is None."""
     return {name: score and score.value for name, score in _scores(scored, decision).items()}
 
 
-def standard_errors(scored: Scored, decision: Decision, groups: Ints) -> Scores:
+def standard_errors(scored: ScoredRows, decision: Decision, groups: Ints) -> Scores:
     """Each metric's cluster-robust standard error. `groups` gives each row's cluster."""
     _, group = np.unique(groups, return_inverse=True)
     share = scored.weight / scored.weight.sum()
@@ -69,7 +69,7 @@ def error_of_sum(terms: Array) -> float | None:
     return float(np.sqrt((terms**2).sum() * n_terms / (n_terms - 1))) if n_terms > 1 else None
 
 
-def _scores(scored: Scored, decision: Decision) -> dict[str, _Score | None]:
+def _scores(scored: ScoredRows, decision: Decision) -> dict[str, _Score | None]:
     outputs, target, total_weight = scored.outputs, scored.target, scored.weight.sum()
 
     def mean(values: Array) -> _Score:
@@ -96,7 +96,7 @@ def _scores(scored: Scored, decision: Decision) -> dict[str, _Score | None]:
     }
 
 
-def _mean_auc(scored: Scored) -> _Score | None:
+def _mean_auc(scored: ScoredRows) -> _Score | None:
     """ROC AUC. With over two classes, the one-vs-rest macro average of those that are present."""
     n_classes, target = scored.outputs.shape[1], scored.target
     classes = [1] if n_classes == 2 else range(n_classes)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from stumpwork.engine.arrays import Floats
-from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.scoring import ScoredRows
 
 _HUNDREDTHS = np.arange(1, 100) / 100
 _THOUSANDTHS = np.arange(1_001) / 1_000
@@ -17,7 +17,7 @@ _LEVELS = np.union1d(expit(np.linspace(-9, 9, 37)), np.arange(1, 20) / 20)
 
 
 @dataclass(frozen=True)
-class Flagged:
+class ConfusionByThreshold:
     """The weight of each true class that is predicted positive, at each threshold."""
 
     edges: Floats  # ascending thresholds, from 0 to above 1
@@ -26,7 +26,7 @@ class Flagged:
     weights: Floats
 
     @classmethod
-    def of(cls, scored: Scored, positive: int, wanted: Floats) -> Flagged:
+    def of(cls, scored: ScoredRows, positive: int, wanted: Floats) -> ConfusionByThreshold:
         """Exact at the wanted thresholds and at thousandths. Others may miss 0.1% of a class."""
         by_class = [_weight_above(scored, positive, label) for label in (-1, 0, 1)]
         spread = [scores[:: len(scores) // (_EDGES_PER_CLASS + 1) + 1] for scores, _ in by_class]
@@ -43,7 +43,7 @@ class Flagged:
         return self.weights[:, 0]
 
 
-def report_thresholds(scored: Scored, positive: int) -> Floats:
+def report_thresholds(scored: ScoredRows, positive: int) -> Floats:
     """Every hundredth, and rounded quantiles of all the scores and of the positive rows'."""
     scores, found = scored.outputs[:, positive], [_HUNDREDTHS]
     for among, levels in (
@@ -60,7 +60,7 @@ def _rounded(score: float) -> float:
     return float(f"{score:.3g}") if score < 0.5 else round(1 - float(f"{1 - score:.3g}"), 12)
 
 
-def _weight_above(scored: Scored, positive: int, label: int) -> tuple[Floats, Floats]:
+def _weight_above(scored: ScoredRows, positive: int, label: int) -> tuple[Floats, Floats]:
     """A class's scores in ascending order, and its weight from each on, with a zero at the end."""
     rows = np.flatnonzero(scored.target == label)
     scores, weight = scored.outputs[rows, positive], scored.weight[rows]

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from stumpwork.engine.arrays import Floats, Ints
+from stumpwork.engine.linear_algebra import softmax
 from stumpwork.engine.seeds import Stream, generator
-from stumpwork.predictors.old import Calibrator, softmax
+from stumpwork.predictors.base import Calibrator
 
 MIN_ROWS = 10
 # In rows' worth of log loss. It keeps the bias finite for a class that no row here has.

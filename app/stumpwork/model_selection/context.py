@@ -1,73 +1,52 @@
-"""What every fit in a job has to hand, and what a fit gives back."""
+"""What every fit in a job has to hand."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from stumpwork.engine.arrays import Floats, Mask, Rows
-from stumpwork.execution.checkpoints import resumable
-from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span
+from stumpwork.engine.arrays import Floats
+from stumpwork.execution.compute import Compute, InlineCompute
 from stumpwork.features.dataset import Dataset
-from stumpwork.methods.old_learners import Auto, Learner
 from stumpwork.model_selection.splits import Splitter
-from stumpwork.predictors.old import Estimator, Predictor
+
+_sharing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some rows, an estimator that owes nothing to them, and its outputs for them."""
-
-    rows: Rows
-    estimator: Estimator
-    outputs: Floats
-    train: Rows  # what a baseline for these rows may learn from
-    known: Mask  # by row: whether the estimator had the chance to learn its class
-    is_warm_up: bool = False
-
-
-@resumable
-@dataclass
-class Fit:
-    predictor: Predictor
-    learner: Learner | Auto  # with everything that was left open filled in
-    stop_reason: str = "completed"
-    train_scores: Floats | None = None  # where fitting gave them for free
-    parts: list[Part] = field(default_factory=list)  # likewise
-    details: dict[str, Any] = field(default_factory=dict)  # fields of the model's report
-
-
-@dataclass
 class TrainingContext:
     data: Dataset
     compute: Compute
     splitter: Splitter
     n_splits: int
     calibrate: bool
-    # Handed in because stacks fit their members, whatever the method, through the context.
-    fitter: Callable[[TrainingContext, Learner, Rows, Span], Fit]
-    n_abreast: int = 1
+    n_parallel: int = 1  # fits that run at once, and so share the cores
     _shared: list[object] = field(default_factory=list)  # one key, for this and its copies
-    _sharing: threading.Lock = field(default_factory=threading.Lock)
-
-    def fit(self, learner: Learner, rows: Rows, span: Span) -> Fit:
-        return self.fitter(self, learner, rows, span)
 
     def map[Result](
         self, task: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]
     ) -> Iterator[Result]:
-        """Call task(data, *each) in the pool's processes, which all map one copy of the data."""
-        with self._sharing:
-            self._shared[:] = self._shared or [self.compute.share(self.data)]
+        """Call task(context, *each) in the pool's processes, which all map one copy of the data.
+
+        The context that a task gets does any further tasks in that task's process.
+        """
+        with _sharing:
+            if not self._shared:
+                inline = replace(self, compute=InlineCompute(), n_parallel=1, _shared=[])
+                self._shared.append(self.compute.share(inline))
         return self.compute.map(task, self._shared[0], arguments)
-
-    def threads_each(self, n_tasks: int) -> int:
-        return self.compute.threads_each(n_tasks * self.n_abreast)
-
-    def abreast(self, n_fits: int) -> TrainingContext:
-        """For one of several fits that run at once, and so share the cores."""
-        return replace(self, n_abreast=self.n_abreast * n_fits)
 
     def run[Result](self, task: Callable[..., Result], *arguments: Any) -> Result:
         return next(self.map(task, [arguments]))
+
+    def threads_each(self, n_tasks: int) -> int:
+        return self.compute.threads_each(n_tasks * self.n_parallel)
+
+    def shared_by(self, n_fits: int) -> TrainingContext:
+        """For one of several fits that run at once."""
+        return replace(self, n_parallel=self.n_parallel * n_fits)
+
+    def weighted(self, weight: Floats, threads: int = 1) -> TrainingContext:
+        """For a base learner, which is fitted here under these row weights, and not calibrated."""
+        data = replace(self.data, weight=weight, fit_weight=weight)
+        return TrainingContext(data, InlineCompute(threads), self.splitter, self.n_splits, False)

@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Floats, Mask, Rows
 from stumpwork.features.dataset import Dataset
 from stumpwork.features.target import as_columns, as_outputs
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.predictors.old import Estimator, Predictor
+from stumpwork.predictors.base import Estimator, Predictor
 
 _MOST_ROWS, _MOST_BLOCKS, _FEWEST_BLOCK_ROWS = 20_000, 200, 8
 _LEAST_SHARE = 0.1  # of the target's variance

@@ -11,7 +11,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.errors import InvalidInputError
-from stumpwork.metrics.scoring import Scored
+from stumpwork.metrics.scoring import ScoredRows
 
 _ROWS_PER_KNOT, _MOST_KNOTS = 60, 20
 _ROWS_PER_BAND, _MOST_BANDS = 300, 10
@@ -49,7 +49,7 @@ class Intervals:
         return ends.clip(self.bounds[0], self.bounds[1])
 
 
-def fit_intervals(scored: Scored, bounds: Floats) -> Intervals:
+def fit_intervals(scored: ScoredRows, bounds: Floats) -> Intervals:
     predictions, weight = scored.outputs[:, 0], scored.weight
     misses = scored.target - predictions
     knot = np.searchsorted(_edges(predictions, _ROWS_PER_KNOT, _MOST_KNOTS), predictions)

@@ -1,73 +1,58 @@
 """Score a learner on rows that it has not seen, for every method alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from stumpwork.engine.arrays import Floats
-from stumpwork.execution.progress import Span
+from stumpwork.engine.arrays import Floats, Mask, Rows
 from stumpwork.features.dataset import Dataset
-from stumpwork.methods.boosting.tuning import BoostingTrials, Choice
-from stumpwork.methods.old_learners import Boosting, Learner
 from stumpwork.model_selection import calibration
-from stumpwork.model_selection.context import Part, TrainingContext
+from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.folds import Folds
-from stumpwork.model_selection.splits import Split
-from stumpwork.predictors.old import Calibrator, Estimator, Predictor, Stack, evidence
+from stumpwork.predictors.base import Calibrator, Estimator, Predictor, evidence
 
 _MOST_SCORES_AT_ONCE = 1_000_000  # past this, parts are calibrated in turn, to save memory
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some rows, an estimator that owes nothing to them, and its outputs for them."""
+
+    rows: Rows
+    estimator: Estimator
+    outputs: Floats
+    train: Rows  # what a baseline for these rows may learn from
+    known: Mask  # by row: whether the estimator had the chance to learn its class
+    is_warm_up: bool = False
+
+
 @dataclass
-class Validated:
+class Validated[Learner]:
     learner: Learner  # with what validation settled
     folds: Folds
     parts: list[Part]
-    calibrator: Calibrator | None  # from every held-out row, for the served model
+    calibrator: Calibrator | None  # from every held-out row, for the final model
     first_split: Predictor  # the settled learner as fitted to the first split
-    round_errors: Callable[[], Floats] | None = None  # only worked out for a served model
+    curve: Floats | None = None  # boosting: the mean error and loss by round, shape (n_rounds, 2)
     stopped_early: bool = False
-    ladder: list[dict[str, Any]] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)  # fields of the model's report
 
 
-def validate(
-    context: TrainingContext, learner: Learner, splits: list[Split], span: Span
-) -> Validated:
-    folds = Folds(context, splits)
-    if isinstance(learner, Boosting):
-        trials = BoostingTrials(context, learner, folds, span)
-        choice = trials.choose(None)
-        validated = score_parts(
-            context, trials.learner(choice), folds, trials.choose, trials.predictor
-        )
-        validated.round_errors = partial(trials.errors, choice)
-        validated.stopped_early = trials.stopped_early(choice)
-        validated.ladder = trials.ladder()
-        return validated
-    fits = context.compute.concurrently(
-        lambda split, share: context.abreast(len(splits)).fit(learner, split.train, share),
-        splits,
-        span.split([len(split.train) for split in splits]),
-    )
-    return score_parts(context, learner, folds, only_choice, lambda _, split: fits[split].predictor)
-
-
-def only_choice(part: int | None) -> Choice:
-    return Choice(0, 0)
-
-
-def score_parts(
+def score_parts[Learner, Choice: Hashable](
     context: TrainingContext,
     learner: Learner,
     folds: Folds,
-    choose: Callable[[int | None], Choice],
     predictor_for: Callable[[Choice, int], Predictor],
+    choose: Callable[[int | None], Choice],
     known_scores: Floats | None = None,
-) -> Validated:
-    """Give each part the settings that its tuning parts chose, and a calibrator fitted on them."""
+) -> Validated[Learner]:
+    """Give each part the settings that its tuning parts chose, and a calibrator fitted on them.
+
+    choose(part) gives those settings, and predictor_for(settings, split) the model that has them.
+    """
     data, numbers = context.data, range(len(folds.parts))
 
     @cache
@@ -79,8 +64,7 @@ def score_parts(
         return predictor, predictor.scores(data.inputs(held.rows))
 
     def calibrator(choice: Choice, part: int | None) -> Calibrator | None:
-        # A stack averages members that are calibrated already.
-        if not context.calibrate or isinstance(predictor_for(choice, 0), Stack):
+        if not context.calibrate:
             return None
         by_part = {other: scored(choice, other) for other in folds.tuning_parts(part)}
         return calibrate(data, folds, by_part, data.class_costs)

@@ -12,15 +12,15 @@ from stumpwork.features.dataset import Dataset
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Decision
-from stumpwork.inspection.importance import permutation_importance
-from stumpwork.methods.boosting.booster import Watched
-from stumpwork.methods.old_jobs import Spec
+from stumpwork.methods.registry import Spec
 from stumpwork.metrics import breakdown, scoring
 from stumpwork.metrics.curves import curves
-from stumpwork.metrics.scoring import Scored, Scores
-from stumpwork.model_selection.context import Part, TrainingContext
-from stumpwork.predictors.old import Estimator
-from stumpwork.training import pitfalls
+from stumpwork.metrics.scoring import ScoredRows, Scores
+from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.importance import permutation_importance
+from stumpwork.model_selection.validation import Part
+from stumpwork.predictors.base import Estimator
+from stumpwork.training import data_checks
 from stumpwork.training.plan import Plan
 from stumpwork.training.report import Metrics, ValidationReport
 
@@ -31,7 +31,7 @@ class Unseen:
 
     parts: list[Part]
     inputs: Inputs
-    scored: Scored
+    scored: ScoredRows
     groups: Ints
     kind: str
     column: str | None
@@ -52,7 +52,7 @@ def from_parts(
         parts = _without_late_classes(plan, parts, notices)
     rows = np.concatenate([part.rows for part in parts])
     outputs = np.concatenate([part.outputs for part in parts])
-    scored = Scored(outputs, data.target[rows], data.weight[rows])
+    scored = ScoredRows(outputs, data.target[rows], data.weight[rows])
     groups = scheme.splitter.units[rows]
     return Unseen(parts, data.inputs(rows), scored, groups, scheme.kind, scheme.column, n_splits)
 
@@ -93,15 +93,15 @@ def _without_late_classes(plan: Plan, parts: list[Part], notices: list[Notice]) 
 
 
 def from_test_set(
-    context: TrainingContext, spec: Spec, estimator: Estimator, test: Watched
+    context: TrainingContext, spec: Spec, estimator: Estimator, test: Dataset
 ) -> Unseen:
-    outputs = estimator.predict(test.inputs)
+    outputs = estimator.predict(test.inputs())
     train = all_rows(len(context.data.target))
     part = Part(all_rows(len(outputs)), estimator, outputs, train, test.target >= 0)
-    scored = Scored(outputs, test.target, test.weight)
+    scored = ScoredRows(outputs, test.target, test.weight)
     groups = np.arange(len(outputs))
     return Unseen(
-        [part], test.inputs, scored, groups, spec.validation.kind, spec.validation.column, 1
+        [part], test.inputs(), scored, groups, spec.validation.kind, spec.validation.column, 1
     )
 
 
@@ -123,7 +123,9 @@ def assess(
         unseen.parts, unseen.inputs, scored, encoder, seed, context.compute, span
     )
     if all(notice.code != "target_leak" for notice in notices):
-        notices += pitfalls.too_good(plan, on_unseen, baseline, len(scored.target), importance)
+        notices += data_checks.near_perfect_warnings(
+            plan, on_unseen, baseline, len(scored.target), importance
+        )
     return {
         "metrics": Metrics(
             train=on_train,
@@ -153,7 +155,7 @@ def _baseline(data: Dataset, unseen: Unseen) -> Scores:
         [np.tile(_trivial(data, part.train), (len(part.rows), 1)) for part in unseen.parts]
     )
     target, weight = unseen.scored.target, unseen.scored.weight
-    scores = scoring.measure(Scored(outputs, target, weight), Decision())
+    scores = scoring.measure(ScoredRows(outputs, target, weight), Decision())
     if data.n_classes:
         by_class = np.bincount(target.astype(np.int64) + 1, weight, data.n_classes + 1)
         scores["error"] = float(1 - by_class[1:].max() / by_class.sum())

@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Array, Floats, is_among
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.errors import Notice, counted, quoted
 from stumpwork.features.hashing import hash_cells, hash_rows
-from stumpwork.model_selection.context import Part
+from stumpwork.model_selection.validation import Part
 from stumpwork.reading.table import Table
 from stumpwork.training.plan import Plan
 
@@ -19,7 +19,7 @@ _MARGIN = 3  # columns depend on each other, so rows match more often than their
 _MAX_ROWS_PER_DISTINCT, _MAX_COARSE_VALUES = 10, 20
 
 
-def duplicates_across(
+def duplicate_warnings(
     plan: Plan, table: Table, parts: list[Part], test_table: Table | None
 ) -> Iterator[Notice]:
     """A copy equals a training row in the target and every feature."""

@@ -8,12 +8,12 @@ import numpy as np
 from stumpwork.errors import Notice
 from stumpwork.execution.progress import Span
 from stumpwork.features.ids import id_numbers
-from stumpwork.features.inputs import Inputs
+from stumpwork.methods.base import Fit
 from stumpwork.metrics import scoring
-from stumpwork.metrics.scoring import Scored
-from stumpwork.metrics.thresholds import Flagged
+from stumpwork.metrics.scoring import ScoredRows
+from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
-from stumpwork.model_selection.context import Fit, TrainingContext
+from stumpwork.model_selection.context import TrainingContext
 from stumpwork.reading.table import Table
 from stumpwork.training.assessment import Unseen, assess
 from stumpwork.training.plan import Plan
@@ -26,7 +26,7 @@ _UNSEEN_IDS_COST = 6  # beside that of the other scores
 @dataclass(frozen=True)
 class Findings:
     fields: dict[str, Any]  # of the report
-    flagged: dict[str, Flagged]  # for the model to keep
+    flagged: dict[str, ConfusionByThreshold]  # for the model to keep
 
 
 def cost_of_scoring(plan: Plan) -> float:
@@ -46,8 +46,8 @@ def score_model(
 ) -> Findings:
     data, decision, scores = context.data, model.decision, fit.train_scores
     if scores is None:
-        scores = fit.predictor.scores(Inputs(data.binned, data.values))
-    scored = {"train": Scored(model.estimator.outputs(scores), data.target, data.weight)}
+        scores = fit.predictor.scores(data.inputs())
+    scored = {"train": ScoredRows(model.estimator.outputs(scores), data.target, data.weight)}
     on_train = scoring.measure(scored["train"], decision)
     fields: dict[str, Any] = {"metrics": Metrics(train=on_train)}
     assessing, refitting = span.split([1, _UNSEEN_IDS_COST * bool(plan.id_column)])
@@ -70,5 +70,9 @@ def score_model(
     cuts = [decision.cut, decision.model_copy(update={"threshold": None}).cut]
     wanted = np.array([*cuts, *(row.threshold for row in fields.get("thresholds", ()))])
     return Findings(
-        fields, {name: Flagged.of(each, decision.positive, wanted) for name, each in scored.items()}
+        fields,
+        {
+            name: ConfusionByThreshold.of(each, decision.positive, wanted)
+            for name, each in scored.items()
+        },
     )

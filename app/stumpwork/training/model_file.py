@@ -1,42 +1,33 @@
 """A model as bytes: safetensors arrays with a JSON manifest. Loading runs no code from the file."""
 
-from dataclasses import fields, replace
-from typing import Annotated, Any, Literal
+import math
+from dataclasses import replace
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
+import stumpwork.methods  # noqa: F401 (their modules register their predictors)
 from stumpwork.checksum import load_arrays, save_arrays
-from stumpwork.engine.arrays import Array
+from stumpwork.engine.arrays import Array, Floats
 from stumpwork.engine.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
-from stumpwork.engine.trees import Trees, check, narrowed, require, widened
+from stumpwork.engine.trees import require
 from stumpwork.errors import InvalidInputError
-from stumpwork.features.design_matrix import DesignMatrix, term_starts
 from stumpwork.features.encoders.base import AnyEncoder
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision, Target
-from stumpwork.methods.old_learners import MAX_ESTIMATORS, MAX_LANDMARKS
-from stumpwork.metrics.thresholds import Flagged
+from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
 from stumpwork.model_selection.intervals import LEVELS, Intervals
-from stumpwork.predictors.old import (
-    Calibrator,
-    Combine,
-    Ensemble,
-    Estimator,
-    KernelModel,
-    LinearModel,
-    Stack,
-)
+from stumpwork.predictors.base import PREDICTORS, Calibrator, Estimator
+from stumpwork.predictors.stored import StoredArrays
 from stumpwork.reading.table import Column
-
-_INTERVALS = "knots", "sizes", "band_edges", "band_rows", "quantiles"
 
 
 class _Layout(BaseModel):
     """The shape of an estimator. Its arrays are named by their path from the top."""
 
-    kind: Combine | Literal["linear", "kernel", "stack"]
+    kind: str
     calibrated: bool
     members: list[_Layout] = []
 
@@ -71,7 +62,7 @@ def to_arrays(model: Model) -> dict[str, Array]:
     if model.estimator.bounds is not None:
         arrays["bounds"] = model.estimator.bounds
     if model.intervals is not None:
-        _put(arrays, "intervals", {name: getattr(model.intervals, name) for name in _INTERVALS})
+        _put(arrays, "intervals", {k: v for k, v in vars(model.intervals).items() if k != "bounds"})
     for name, flagged in model.flagged.items():
         _put(arrays, f"flagged.{name}", vars(flagged))
     # An array, since safetensors limits its own metadata to 100 MB and reads it only from files.
@@ -91,175 +82,109 @@ def load(content: bytes) -> Model:
 
 
 def from_arrays(arrays: dict[str, Array]) -> Model:
-    """Raises ValueError or KeyError."""
+    """The arrays may come from anyone. Raises ValueError or KeyError."""
     manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
     encoder = TableEncoder(manifest.features)
-    n_outputs = len(manifest.target.classes) or 1
-    _check_manifest(manifest)
-    bins, bounds = _get_bins(arrays, encoder), _get_bounds(arrays, n_outputs)
-    estimator = _get_estimator(arrays, "model", manifest.estimator, bins, n_outputs)
+    _check_columns(manifest, encoder)
+    _check_classes(manifest)
+    bins, n_outputs = _get_bins(arrays["edges"], encoder), len(manifest.target.classes) or 1
+    empty = [
+        at for at, of in enumerate(encoder.features) if of.is_categorical and not of.n_categories
+    ]
+    stored = StoredArrays(arrays, bins, empty, n_outputs)
+    bounds = _get_bounds(stored) if "bounds" in arrays else None
     return Model(
         encoder,
         bins,
         manifest.columns,
         manifest.target,
-        replace(estimator, bounds=bounds),
+        replace(_get_estimator(stored.under("model"), manifest.estimator), bounds=bounds),
         manifest.decision,
-        _get_intervals(arrays, bounds) if manifest.has_intervals else None,
-        {name: _get_flagged(arrays, name) for name in manifest.flagged},
+        _get_intervals(stored.under("intervals"), bounds) if manifest.has_intervals else None,
+        {name: _get_flagged(stored.under(f"flagged.{name}")) for name in manifest.flagged},
     )
 
 
-def _put(arrays: dict[str, Array], path: str, named: dict[str, Any]) -> None:
+def _put(arrays: dict[str, Array], path: str, named: dict[str, Array]) -> None:
     arrays.update({f"{path}.{name}": array for name, array in named.items()})
 
 
-def _get[Record: (Calibrator, Flagged, DesignMatrix)](
-    arrays: dict[str, Array], path: str, record: type[Record]
-) -> Record:
-    return record(*(arrays[f"{path}.{field.name}"] for field in fields(record)))
-
-
 def _put_estimator(arrays: dict[str, Array], path: str, estimator: Estimator) -> _Layout:
-    predictor, calibrated = estimator.predictor, estimator.calibrator is not None
-    if calibrated:
-        _put(arrays, path, vars(estimator.calibrator))
-    if isinstance(predictor, Ensemble):
-        _put(arrays, path, {**narrowed(predictor.trees)._asdict(), "weights": predictor.weights})
-        return _Layout(kind=predictor.combine, calibrated=calibrated)
-    if isinstance(predictor, LinearModel | KernelModel):
-        own = {name: each for name, each in vars(predictor).items() if isinstance(each, np.ndarray)}
-        _put(arrays, path, vars(predictor.terms) | own)
-        return _Layout(
-            kind="linear" if isinstance(predictor, LinearModel) else "kernel", calibrated=calibrated
-        )
-    assert isinstance(predictor, Stack)
-    _put(arrays, path, {"weights": predictor.weights})
+    predictor, calibrator = estimator.predictor, estimator.calibrator
+    _put(arrays, path, predictor.to_arrays() | (vars(calibrator) if calibrator else {}))
     members = [
-        _put_estimator(arrays, f"{path}.{index}", member)
-        for index, member in enumerate(predictor.members)
+        _put_estimator(arrays, f"{path}.{index}", child)
+        for index, child in enumerate(predictor.children)
     ]
-    return _Layout(kind="stack", calibrated=calibrated, members=members)
+    return _Layout(kind=predictor.kind, calibrated=calibrator is not None, members=members)
 
 
-def _check_manifest(manifest: _Manifest) -> None:
-    n_classes, decision = len(manifest.target.classes), manifest.decision
-    require(n_classes != 1 and {decision.positive, manifest.target.positive} <= {0, 1}, "classes")
-    require(decision.threshold is None or n_classes == 2, "threshold")
-    require(decision.costs is None or len(decision.costs) == n_classes, "class weights")
-    names = {column.name for column in manifest.columns}
-    require(all(feature.name in names for feature in manifest.features), "features")
+def _get_estimator(stored: StoredArrays, layout: _Layout) -> Estimator:
+    require(layout.kind in PREDICTORS, "method")
+    children = [_get_estimator(stored.under(at), each) for at, each in enumerate(layout.members)]
+    predictor = PREDICTORS[layout.kind].from_arrays(layout.kind, stored, children)
+    require(len(predictor.children) == len(children), "members")
+    if not layout.calibrated:
+        return Estimator(predictor)
+    require(stored.n_outputs > 1, "method")
+    slopes = stored.floats("slopes", 2 if predictor.total_vote is None else 1)
+    return Estimator(predictor, Calibrator(slopes, stored.floats("biases", stored.n_outputs)))
 
 
-def _get_bins(arrays: dict[str, Array], encoder: TableEncoder) -> Bins:
-    edges = arrays["edges"]
-    _require_floats(edges, len(encoder.layout), MAX_VALUE_BINS + 1)
-    require((edges[:, :-1] <= edges[:, 1:]).all() and (edges[:, -2:] == LARGEST).all(), "bins")
+def _check_columns(manifest: _Manifest, encoder: TableEncoder) -> None:
+    types, features = {column.name: column.type for column in manifest.columns}, encoder.features
+    require(len(types) == len(manifest.columns) and manifest.target.name in types, "columns")
+    require(len(encoder.names) == len(features), "features")
+    require(len({*encoder.layout}) == len(encoder.layout), "features")
+    require(all(types.get(each.name) == each.type in each.types for each in features), "features")
+
+
+def _check_classes(manifest: _Manifest) -> None:
+    classes, decision = manifest.target.classes, manifest.decision
+    kinds = {type(label) for label in classes}
+    require(len({*classes}) == len(classes) != 1 and len(kinds) < 2, "classes")
+    require(kinds != {float} or all(math.isfinite(float(each)) for each in classes), "classes")
+    require(kinds != {int} or all(-(2**63) <= int(each) < 2**63 for each in classes), "classes")
+    require(decision.positive == manifest.target.positive in (0, 1), "classes")
+    require(decision.threshold is None or len(classes) == 2, "threshold")
+    if (costs := decision.costs) is not None:
+        require(len(costs) == len(classes) and all(0 < c < 1e300 for c in costs), "class weights")
+
+
+def _get_bins(edges: Floats, encoder: TableEncoder) -> Bins:
+    shape = len(encoder.layout), MAX_VALUE_BINS + 1
+    require(edges.shape == shape and edges.dtype == np.float64, "array shapes")
+    require(np.isfinite(edges).all() and (edges[:, -2:] == LARGEST).all(), "bins")
+    require((edges[:, :-1] <= edges[:, 1:]).all(), "bins")
+    for feature, own in zip(encoder.features, edges, strict=False):
+        require(feature.can_describe(own[own != LARGEST]), "bins")
     require(max(encoder.n_categories) <= MAX_CATEGORIES, "categories")
     return Bins.of(encoder.n_categories, edges)
 
 
-def _get_estimator(
-    arrays: dict[str, Array], path: str, layout: _Layout, bins: Bins, n_outputs: int
-) -> Estimator:
-    has_votes, has_values = (
-        layout.kind in ("vote", "logit"),
-        layout.kind in ("median", "sum", "exp"),
-    )
-    require(not (has_values if n_outputs > 1 else has_votes or layout.calibrated), "method")
-    calibrator = _get(arrays, path, Calibrator) if layout.calibrated else None
-    if calibrator is not None:
-        _require_floats(calibrator.slopes, 1 if has_votes else 2)
-        _require_floats(calibrator.biases, n_outputs)
-    if layout.kind == "linear":
-        return Estimator(_get_line(arrays, path, bins, n_outputs), calibrator)
-    if layout.kind == "kernel":
-        return Estimator(_get_kernel(arrays, path, bins, n_outputs), calibrator)
-    weights = arrays[f"{path}.weights"]
-    if layout.kind == "stack":
-        _require_floats(weights, len(layout.members))
-        require(weights.any() and weights.min() >= 0, "weights")
-        members = [
-            _get_estimator(arrays, f"{path}.{index}", member, bins, n_outputs)
-            for index, member in enumerate(layout.members)
-        ]
-        return Estimator(Stack(members, weights), calibrator)
-    # Compiled code does not check bounds, so all that it will index by is checked here.
-    trees = widened(Trees(*(arrays[f"{path}.{name}"] for name in Trees._fields)))
-    check(trees, bins)
-    per_round = n_outputs if layout.kind == "logit" and n_outputs > 2 else 1
-    require(trees.n_trees % per_round == 0, "size")
-    _require_floats(weights, trees.n_trees // per_round)
-    require(trees.values.shape[1] == (1 if layout.kind == "logit" else n_outputs), "values")
-    require(layout.kind != "median" or trees.n_trees <= MAX_ESTIMATORS, "size")
-    return Estimator(Ensemble(trees, weights, layout.kind), calibrator)
-
-
-def _get_terms(arrays: dict[str, Array], path: str, bins: Bins) -> DesignMatrix:
-    terms, starts = _get(arrays, path, DesignMatrix), term_starts(bins)
-    require(terms.starts.dtype == np.int64 and np.array_equal(terms.starts, starts), "terms")
-    require(
-        terms.categorical.dtype == bool and np.array_equal(terms.categorical, bins.categorical),
-        "terms",
-    )
-    _require_floats(terms.centre, len(bins.high))
-    _require_floats(terms.spread, len(bins.high))
-    require(terms.spread.min() > 0, "terms")
-    return terms
-
-
-def _get_line(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> LinearModel:
-    terms = _get_terms(arrays, path, bins)
-    line = LinearModel(terms, arrays[f"{path}.coefficients"], arrays[f"{path}.intercept"])
-    _require_floats(line.coefficients, terms.starts[-1], n_outputs)
-    _require_floats(line.intercept, n_outputs)
-    return line
-
-
-def _get_kernel(arrays: dict[str, Array], path: str, bins: Bins, n_outputs: int) -> KernelModel:
-    terms = _get_terms(arrays, path, bins)
-    names = "projection", "landmarks", "coefficients", "intercept"
-    projection, landmarks, coefficients, intercept = (arrays[f"{path}.{name}"] for name in names)
-    require(landmarks.ndim == 2 and min(landmarks.shape) > 0, "array shapes")
-    n_axes, n_landmarks = landmarks.shape
-    require(max(n_axes, n_landmarks) <= MAX_LANDMARKS, "size")
-    _require_floats(landmarks, n_axes, n_landmarks)
-    _require_floats(projection, terms.starts[-1], n_axes)
-    _require_floats(coefficients, n_landmarks, n_outputs)
-    _require_floats(intercept, n_outputs)
-    return KernelModel(terms, projection, landmarks, coefficients, intercept)
-
-
-def _get_bounds(arrays: dict[str, Array], n_outputs: int) -> Array | None:
-    if (bounds := arrays.get("bounds")) is not None:
-        _require_floats(bounds, 2)
-        require(n_outputs == 1 and bounds[0] <= bounds[1], "bounds")
+def _get_bounds(stored: StoredArrays) -> Floats:
+    bounds = stored.floats("bounds", 2, largest=np.inf)
+    require(stored.n_outputs == 1 and bounds[0] <= bounds[1], "bounds")
     return bounds
 
 
-def _get_flagged(arrays: dict[str, Array], name: str) -> Flagged:
-    flagged = _get(arrays, f"flagged.{name}", Flagged)
-    _require_floats(flagged.edges, flagged.edges.size)
-    _require_floats(flagged.weights, 3, flagged.edges.size)
-    is_ordered = (np.diff(flagged.edges) > 0).all() and (np.diff(flagged.weights) <= 0).all()
-    require(flagged.edges.size and is_ordered and flagged.edges[-1] > 1, "thresholds")
-    require(flagged.weights.min() >= 0 and flagged.weights.max() < 1e100, "thresholds")
-    return flagged
+def _get_flagged(stored: StoredArrays) -> ConfusionByThreshold:
+    edges = stored.floats("edges", None)
+    weights = stored.floats("weights", 3, len(edges), largest=1e100)
+    is_ordered = (np.diff(edges) > 0).all() and (np.diff(weights) <= 0).all()
+    require(len(edges) and is_ordered and edges[-1] > 1 and weights.min() >= 0, "thresholds")
+    return ConfusionByThreshold(edges, weights)
 
 
-def _get_intervals(arrays: dict[str, Array], bounds: Array | None) -> Intervals:
-    intervals = Intervals(
-        **{name: arrays[f"intervals.{name}"] for name in _INTERVALS}, bounds=bounds
+def _get_intervals(stored: StoredArrays, bounds: Floats | None) -> Intervals:
+    knots, band_rows = stored.floats("knots", None), stored["band_rows"]
+    require(stored.n_outputs == 1 and knots.size and band_rows.size, "intervals")
+    require(band_rows.min() > 0, "intervals")
+    return Intervals(
+        knots,
+        stored.floats("sizes", len(knots)),
+        stored.floats("band_edges", band_rows.size - 1),
+        band_rows,
+        stored.floats("quantiles", band_rows.size, len(LEVELS), largest=np.inf),
+        bounds,
     )
-    n_knots, n_bands = intervals.knots.size, intervals.band_rows.size
-    require(n_knots and n_bands and intervals.band_rows.min() > 0, "intervals")
-    _require_floats(intervals.knots, n_knots)
-    _require_floats(intervals.sizes, n_knots)
-    _require_floats(intervals.band_edges, n_bands - 1)
-    _require_floats(intervals.quantiles, n_bands, len(LEVELS))
-    return intervals
-
-
-def _require_floats(array: Array, *shape: int) -> None:
-    require(array.shape == shape and array.dtype == np.float64, "array shapes")
-    require(np.isfinite(array).all(), "numbers")

@@ -1,30 +1,27 @@
 """Check a spec against its dataset. This runs at submission, and again when the job starts."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from stumpwork.engine.arrays import Floats, Mask
 from stumpwork.errors import InvalidInputError, Notice, counted, listing, quoted
-from stumpwork.features.counts import expanded, holds_counts
+from stumpwork.features.frequency_weights import expanded, holds_counts
 from stumpwork.features.ids import repeated_id
-from stumpwork.features.selection import Examples, select_examples, select_features, usable_rows
+from stumpwork.features.selection import Examples, select_features, usable_rows
 from stumpwork.features.target import Target, class_costs, default_positive
 from stumpwork.features.time_order import find_timeline
-from stumpwork.methods.old_jobs import DataKeys, Spec
-from stumpwork.methods.old_learners import (
-    AdaBoost,
-    Auto,
-    BaggingSettings,
-    Boosting,
-    GradientBoosting,
-    Learner,
-    Stacking,
-    TreeSettings,
-    learners_in,
+from stumpwork.methods.base import Problem, invalid_spec
+from stumpwork.methods.registry import Spec
+from stumpwork.model_selection.scheme import (
+    Scheme,
+    flagged_for_test,
+    settle_scheme,
+    training_examples,
 )
 from stumpwork.reading.table import Column, Table
-from stumpwork.training.scheme import MIN_ROWS_TO_SPLIT, Scheme, flagged_for_test, settle_scheme
+from stumpwork.specs import DataKeys
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def make_plan(
 ) -> Plan:
     """For a check, the tables need only hold the deciding columns."""
     warnings: list[Notice] = []
-    target, train = training_examples(spec, table, warnings)
+    target, train = training_examples(spec, spec.validation, table, warnings)
     kind = spec.validation.kind
     features = _features(spec, table, warnings)
     _check_class_keys(spec, target)
@@ -61,13 +58,12 @@ def make_plan(
     follows = None
     if spec.validation.is_automatic and not is_check:
         follows = find_timeline(table, train.rows, never={spec.target, spec.weight})
-    scheme = settle_scheme(spec, table, target, train, len(features), follows, warnings)
-    check_learner(spec, target, train.target, len(train.rows), len(features), warnings)
-    if isinstance(spec, Boosting) and spec.early_stopping and scheme.shape == "none":
-        raise _invalid(
-            f"early_stopping needs validation, which needs {MIN_ROWS_TO_SPLIT} rows and a kind "
-            "other than 'none'."
-        )
+    problem = Problem(target, train.target, len(train.rows), len(features), warnings)
+    shape = partial(spec.default_shape, problem)
+    scheme = settle_scheme(
+        spec.validation, spec.seed, table, target, train, shape, follows, warnings
+    )
+    spec.check(replace(problem, is_validated=scheme.shape != "none"))
 
     test = None
     if test_table is not None:
@@ -86,7 +82,9 @@ def make_plan(
 def _features(spec: Spec, table: Table, warnings: list[Notice]) -> list[Column]:
     kind, column = spec.validation.kind, spec.validation.column
     if column == spec.target:
-        raise _invalid("The target cannot also decide the split. Choose another validation column.")
+        raise invalid_spec(
+            "The target cannot also decide the split. Choose another validation column."
+        )
     return select_features(
         spec,
         table,
@@ -100,7 +98,7 @@ def plan_training(spec: Spec, table: Table, test_table: Table | None) -> tuple[P
     """The plan, and the table that it is for: of a table of counts, the rows that it counts."""
     if spec.weight is None:
         return make_plan(spec, table, test_table), table
-    target, train = training_examples(spec, table, [])
+    target, train = training_examples(spec, spec.validation, table, [])
     if not holds_counts(
         table, spec.weight, _features(spec, table, []), train, bool(target.classes)
     ):
@@ -115,84 +113,21 @@ def plan_training(spec: Spec, table: Table, test_table: Table | None) -> tuple[P
     return replace(plan, id_column=None, is_expanded=True), table
 
 
-def training_examples(spec: Spec, table: Table, warnings: list[Notice]) -> tuple[Target, Examples]:
-    is_test = flagged_for_test(spec.validation, table)
-    return select_examples(spec, table, None if is_test is None else ~is_test, warnings)
-
-
-def check_learner(
-    learner: Learner | Auto,
-    target: Target,
-    values: Floats,
-    n_rows: int,
-    n_features: int,
-    warnings: list[Notice],
-) -> None:
-    for part in learners_in(learner):
-        if isinstance(part, TreeSettings):
-            if part.criterion and (part.criterion == "squared_error") == bool(target.classes):
-                raise _invalid(
-                    f"criterion {part.criterion!r} does not suit {target.task}. Omit it."
-                )
-            if isinstance(part.max_features, int) and part.max_features > n_features:
-                raise _invalid(f"max_features is {part.max_features}; there are only {n_features}.")
-        if isinstance(part, BaggingSettings):
-            if isinstance(part.max_samples, int) and part.max_samples > n_rows:
-                raise _invalid(f"max_samples is {part.max_samples}; there are only {n_rows} rows.")
-            if part.sampling == "partition" and part.n_estimators > n_rows:
-                raise _invalid(
-                    f"{counted(n_rows, 'row')} cannot make {part.n_estimators} parts. "
-                    "Lower n_estimators, or use another sampling."
-                )
-        if isinstance(part, AdaBoost):
-            if part.variant == "real" and not target.classes:
-                raise _invalid("variant 'real' is for classification. Omit it for regression.")
-            if part.learning_rate >= 2:
-                message = (
-                    f"With a learning_rate of {part.learning_rate:g}, each round overshoots and "
-                    "the bound cannot fall. Use 1 or less."
-                )
-                warnings.append(Notice(code="high_learning_rate", message=message))
-        if isinstance(part, GradientBoosting):
-            _check_loss(part, target, values)
-        if isinstance(part, Auto):
-            _check_search(part, target, n_rows)
-        if isinstance(part, Stacking) and n_rows < MIN_ROWS_TO_SPLIT:
-            raise _invalid(f"Stacking needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
-
-
-def _check_search(auto: Auto, target: Target, n_rows: int) -> None:
-    if auto.metric and (auto.metric in ("log_loss", "error", "auc")) != bool(target.classes):
-        raise _invalid(f"metric {auto.metric!r} does not suit {target.task}. Omit it, or set task.")
-    if auto.estimators and n_rows < MIN_ROWS_TO_SPLIT:
-        raise _invalid(f"Comparing needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
-
-
-def _check_loss(learner: GradientBoosting, target: Target, values: Floats) -> None:
-    if learner.loss and (learner.loss == "log_loss") != bool(target.classes):
-        raise _invalid(f"loss {learner.loss!r} does not suit {target.task}. Omit it, or set task.")
-    if learner.loss == "poisson" and (values.min() < 0 or values.max() == 0):
-        raise _invalid(
-            "loss 'poisson' needs a target of zero or more, and not all zero. "
-            f"{quoted(target.name)} runs from {values.min():g} to {values.max():g}."
-        )
-
-
 def _check_class_keys(spec: Spec, target: Target) -> None:
     if spec.class_weight is not None and not target.classes:
-        raise _invalid("class_weight is for classification. Use weight to weigh rows.")
+        raise invalid_spec("class_weight is for classification. Use weight to weigh rows.")
     for key in ("positive_class", "threshold"):
         if getattr(spec, key) is not None and len(target.classes) != 2:
-            raise _invalid(f"{key} is for a target with two classes. Remove it.")
+            raise invalid_spec(f"{key} is for a target with two classes. Remove it.")
 
 
 def _check_test_columns(spec: Spec, features: list[Column], test_table: Table) -> None:
     if spec.validation.dataset_id == spec.dataset_id:
-        raise _invalid("The test set is the training set. Name another dataset.")
+        raise invalid_spec("The test set is the training set. Name another dataset.")
     present = {column.name for column in test_table.columns}
     needed = [spec.target, spec.weight, *(feature.name for feature in features)]
     if missing := [name for name in needed if name and name not in present]:
-        raise _invalid(f"The test dataset lacks {listing(missing)}. It needs the same columns.")
+        raise invalid_spec(f"The test dataset lacks {listing(missing)}. It needs the same columns.")
 
 
 def testing_examples(
@@ -213,7 +148,3 @@ def testing_examples(
             raise InvalidInputError("unknown_class", f"{cause} Spell them the same in both.")
         warnings.append(Notice(code="unknown_test_label", message=f"{cause} They count as errors."))
     return Examples(rows, np.where(unknown, -1.0, values), weight)
-
-
-def _invalid(message: str) -> InvalidInputError:
-    return InvalidInputError("invalid_spec", message)

@@ -5,44 +5,17 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from stumpwork.errors import Notice
-from stumpwork.methods.old_jobs import Spec
-from stumpwork.methods.old_learners import Learner
+from stumpwork.methods.registry import Learner, Spec
 from stumpwork.metrics.breakdown import Confusion, Residuals, ThresholdScore
 from stumpwork.metrics.curves import Curves
 from stumpwork.metrics.scoring import Scores
+from stumpwork.model_selection.importance import Importance
 from stumpwork.reading.cells import Label
 from stumpwork.specs import Task
 
 # A report's fields that grow with its classes, columns or members. Lists leave them out.
 DETAILS = {"confusion", "thresholds", "roc", "reliability", "residual_bands", "importance"}
 DETAILS |= {"out_of_bag", "members", "leaderboard"}
-
-
-class RoundReport(BaseModel):
-    round: int = Field(description="The round, from 1.")
-    error: float | None = Field(
-        None, description="AdaBoost: its tree's error under the weights D_t."
-    )
-    alpha: float = Field(
-        description="Its weight in the vote; scikit-learn's is twice this. 1 in gradient boosting."
-    )
-    z: float | None = Field(None, description="AdaBoost for classes: the normaliser Z_t.")
-    bound: float | None = Field(
-        None, description="The product of Z_t so far: a ceiling on `train_error`."
-    )
-    train_error: float = Field(
-        description="The ensemble's share of mistakes on the training rows, or its squared error. "
-        "For AdaBoost.R2, on at most 5,000 evenly spaced rows."
-    )
-    validation_error: float | None = Field(
-        description="The same on unseen rows: the folds' mean, or on a named test set."
-    )
-    effective_sample_size: float | None = Field(
-        None,
-        description="AdaBoost: 1 / sum of D_t squared, or how many rows it really learned from.",
-    )
-    train_loss: float | None = Field(None, description="Gradient boosting: its mean `loss` so far.")
-    validation_loss: float | None = Field(description="The same on unseen rows, uncalibrated.")
 
 
 class Metrics(BaseModel):
@@ -64,12 +37,6 @@ class Metrics(BaseModel):
     )
 
 
-class Importance(BaseModel):
-    feature: str = Field(description="The column.")
-    importance: float = Field(description="The rise in `log_loss` or `mse` when it is shuffled.")
-    standard_error: float = Field(description="Of that rise.")
-
-
 class ValidationReport(BaseModel):
     kind: str = Field(description="The kind that was used: as in a spec, or `out_of_bag`.")
     column: str | None = Field(description="The column that decided the split.")
@@ -79,7 +46,7 @@ class ValidationReport(BaseModel):
     id_column: str | None = Field(None, description="The id that `metrics.unseen_ids` is about.")
 
 
-class Rung(BaseModel):
+class TreeCandidate(BaseModel):
     """A kind of tree that was tried."""
 
     max_depth: int | None = Field(description="Its depth.")
@@ -108,7 +75,7 @@ class StackMember(BaseModel):
     loss: float = Field(description="Its own loss on the rows that set the weights.")
 
 
-class Entry(BaseModel):
+class LeaderboardEntry(BaseModel):
     spec: Learner = Field(description="A model that was tried, with what validation settled.")
     score: float | None = Field(
         description="Its own `metric` on unseen rows. Null if its time ran out first."
@@ -154,7 +121,9 @@ class Report(Curves):
     importance: list[Importance] | None = Field(
         None, description="Features by permutation importance on unseen rows, highest first."
     )
-    tuning: list[Rung] | None = Field(None, description="Boosting: what validation chose from.")
+    tuning: list[TreeCandidate] | None = Field(
+        None, description="Boosting: what validation chose from."
+    )
     out_of_bag: OutOfBagReport | None = Field(None, description="Bagging: out-of-bag scores.")
     n_processes: int | None = Field(None, description="Bagging: processes that fitted members.")
     weights: list[float] | None = Field(None, description="Stacking: the members' weights.")
@@ -162,4 +131,6 @@ class Report(Curves):
     comparison: Comparison | None = Field(
         None, description="Stacking: losses on the rows that set the weights."
     )
-    leaderboard: list[Entry] | None = Field(None, description="`auto`: what it tried, best first.")
+    leaderboard: list[LeaderboardEntry] | None = Field(
+        None, description="`auto`: what it tried, best first."
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.metrics.breakdown import summarise_confusion
-from stumpwork.metrics.thresholds import Flagged
+from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
 from stumpwork.training.report import Report
 
@@ -50,7 +50,7 @@ def rescored[AnyReport: Report](
     return report.model_copy(update=changes | {"metrics": metrics})
 
 
-def _matrix(flagged: Flagged, cut: float, positive: int) -> Floats:
+def _matrix(flagged: ConfusionByThreshold, cut: float, positive: int) -> Floats:
     by_answer = np.column_stack([flagged.totals - flagged.at(cut), flagged.at(cut)])
     return np.maximum(by_answer if positive else by_answer[:, ::-1], 0)
 
@@ -59,7 +59,7 @@ def _error(matrix: Floats) -> float:
     return float((matrix[0].sum() + matrix[1, 1] + matrix[2, 0]) / (matrix.sum() or 1))
 
 
-def _from_table(report: Report, positive: int) -> Flagged:
+def _from_table(report: Report, positive: int) -> ConfusionByThreshold:
     assert report.confusion and report.thresholds
     totals = np.array([0.0, *(each.support for each in report.confusion.classes)])
     weights = np.zeros((3, len(report.thresholds)))
@@ -67,4 +67,4 @@ def _from_table(report: Report, positive: int) -> Flagged:
     weights[2 - positive] = [row.share_flagged * totals.sum() for row in report.thresholds]
     weights[2 - positive] -= weights[1 + positive]
     edges = np.array([0.0, *(row.threshold for row in report.thresholds)])
-    return Flagged(edges, np.column_stack([totals, weights]))
+    return ConfusionByThreshold(edges, np.column_stack([totals, weights]))

@@ -9,11 +9,12 @@ import numpy as np
 from stumpwork.engine.arrays import Floats, Ints, all_rows, is_among
 from stumpwork.errors import Notice, quoted
 from stumpwork.execution.progress import Span
-from stumpwork.methods.old_learners import Auto
-from stumpwork.metrics.scoring import Scored
-from stumpwork.model_selection.context import Fit, Part, TrainingContext
+from stumpwork.methods.base import Fit
+from stumpwork.metrics.scoring import ScoredRows
+from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.splits import Split
-from stumpwork.predictors.old import Estimator, Stack
+from stumpwork.model_selection.validation import Part
+from stumpwork.predictors.base import Estimator
 from stumpwork.training.assessment import Unseen
 from stumpwork.training.report import Metrics
 
@@ -24,7 +25,7 @@ _WORTH_A_WARNING = 1.05  # the ratio of the losses
 
 def score_unseen_ids(
     context: TrainingContext, ids: Ints, fit: Fit, served: Estimator, unseen: Unseen, span: Span
-) -> Scored | None:
+) -> ScoredRows | None:
     if context.splitter.forward:
         return _newcomers(ids, unseen.parts, unseen.scored)
     return _refitted(context, ids, fit, served, span)
@@ -32,7 +33,7 @@ def score_unseen_ids(
 
 def _refitted(
     context: TrainingContext, ids: Ints, fit: Fit, served: Estimator, span: Span
-) -> Scored:
+) -> ScoredRows:
     """Fit the served model's settings again, with its calibrators and weights, without some ids."""
     data, splitter = context.data, replace(context.splitter, units=ids)
     rows = all_rows(len(ids))
@@ -40,32 +41,23 @@ def _refitted(
         splits = splitter.folds(rows, _N_FOLDS)
     else:
         splits = [splitter.holdout(rows, _TEST_SIZE)]
-    shared = context.abreast(len(splits))
+    shared = context.shared_by(len(splits))
 
     def predict(split: Split, share: Span) -> Floats:
-        predictor = served.predictor
-        if isinstance(predictor, Stack):
-            members = [
-                replace(member, predictor=shared.fit(told["spec"], split.train, share).predictor)
-                for member, told in zip(predictor.members, fit.details["members"], strict=True)
-            ]
-            predictor = Stack(members, predictor.weights)
-        else:
-            assert not isinstance(fit.learner, Auto)
-            predictor = shared.fit(fit.learner, split.train, share).predictor
+        predictor = fit.learner.refit(shared, fit, split.train, share)
         return replace(served, predictor=predictor).predict(data.inputs(split.test))
 
     outputs = context.compute.concurrently(predict, splits, span.split([1] * len(splits)))
     held = np.concatenate([split.test for split in splits])
-    return Scored(np.concatenate(outputs), data.target[held], data.weight[held])
+    return ScoredRows(np.concatenate(outputs), data.target[held], data.weight[held])
 
 
-def _newcomers(ids: Ints, parts: list[Part], scored: Scored) -> Scored | None:
+def _newcomers(ids: Ints, parts: list[Part], scored: ScoredRows) -> ScoredRows | None:
     """In time order, the scored rows whose ids had not come before."""
     is_new = np.concatenate([~is_among(ids[part.rows], ids[part.train]) for part in parts])
     if is_new.sum() < _FEWEST_ROWS:
         return None
-    return Scored(scored.outputs[is_new], scored.target[is_new], scored.weight[is_new])
+    return ScoredRows(scored.outputs[is_new], scored.target[is_new], scored.weight[is_new])
 
 
 def flattery(column: str, metrics: Metrics) -> Iterator[Notice]:

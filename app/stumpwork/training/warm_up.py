@@ -14,20 +14,23 @@ from stumpwork.execution.compute import Compute
 from stumpwork.execution.progress import Span
 from stumpwork.features.inputs import Inputs
 from stumpwork.inspection.contributions import explainer
-from stumpwork.methods.old_jobs import Spec
+from stumpwork.methods.registry import Spec
+from stumpwork.methods.rounds import RoundReport
+from stumpwork.objectives.base import OBJECTIVES
 from stumpwork.reading.reader import table_of
-from stumpwork.training.report import Report, RoundReport
+from stumpwork.training.report import Report
 from stumpwork.training.train import Sources, train
 
 _SPECS: list[dict[str, Any]] = [
     {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1, "variant": "real"},
     {"target": "amount", "method": "adaboost", "n_estimators": 3, "max_depth": 3},
-    {
-        "target": "amount",
-        "method": "gradient_boosting",
-        "n_estimators": 2,
-        "loss": "absolute_error",
-    },
+    {"target": "category", "method": "gradient_boosting", "n_estimators": 2, "max_depth": 2},
+    *(
+        {"target": "amount" if loss.task == "regression" else "label", "loss": name}
+        | {"method": "gradient_boosting", "n_estimators": 2, "validation": {"kind": "none"}}
+        | ({"quantile": 0.5} if name == "quantile" else {})
+        for name, loss in OBJECTIVES.items()
+    ),
     {"target": "label", "method": "adaboost", "n_estimators": 2, "max_depth": 1},
     {"target": "label", "method": "random_forest", "n_estimators": 3},
     {"target": "label", "method": "kernel"},
@@ -62,7 +65,7 @@ def exercise_kernels() -> None:
         "number": pl.Series(amount + random.normal(size=len(rows))),
         "category": pl.Series(rows % 6).cast(pl.String),
         "label": pl.Series(amount + random.normal(size=len(rows)) > 0),
-        "amount": pl.Series(amount),
+        "amount": pl.Series(np.exp(amount)),
     }
     sources = Sources(table_of(columns))
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as executor:

@@ -4,7 +4,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.features.target import Decision
-from stumpwork.methods.mixture import Mixture
+from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.metrics import scoring
 
 # In rows' worth. Weights from few rows follow their noise, so they are pulled towards equal ones.

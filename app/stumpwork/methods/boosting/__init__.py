@@ -1,1 +1,1 @@
-"""What the boosting methods share: fitting round by round, tuning and resuming."""
+"""What the boosting methods share: the loop, tuning and resuming."""

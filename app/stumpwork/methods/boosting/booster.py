@@ -1,100 +1,79 @@
-"""What a boosting method provides."""
+"""The boosting loop, and what a method provides for it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from stumpwork.engine.arrays import Floats, Rows
-from stumpwork.engine.binning import Binned
-from stumpwork.engine.trees import Trees, concatenate
-from stumpwork.execution.progress import Span
-from stumpwork.features.inputs import Inputs
-from stumpwork.methods.boosting.crowding import giving_way
-from stumpwork.predictors.old import Combine, Ensemble, joined
+from stumpwork.engine.arrays import Floats
+from stumpwork.features.dataset import Dataset
+from stumpwork.predictors.ensemble import Ensemble, joined
 
 
-class Watched(NamedTuple):
-    """Rows on which to follow a run round by round."""
+class ScoreUpdater(ABC):
+    """The ensemble's scores on a fixed set of rows, kept up to date as rounds are added."""
 
-    inputs: Inputs
-    target: Floats
-    weight: Floats
-
-
-class Round(NamedTuple):
-    trees: list[Trees]  # one, or in gradient boosting one for each of over two classes
-    alpha: float
-    figures: dict[str, Any]  # fields of its report
-
-
-class Follower(ABC):
-    """The ensemble on some rows, as rounds are added."""
-
-    target: Floats
-    weight: Floats
     error = np.nan  # the share of mistakes, or the mean squared error
     loss = np.nan  # the method's own, if it has one
-    total_vote = 0.0
 
     @abstractmethod
-    def add(self, played: Round) -> None: ...
+    def add(self, rounds: Ensemble) -> None: ...
 
     @abstractmethod
-    def add_stretch(self, stretch: Ensemble) -> None:
-        """Many rounds at once, which is much quicker. `error` may be left behind."""
-
-    @abstractmethod
-    def tuning_loss(self) -> float:
-        """What validation lowers when it picks rounds and trees."""
-
-    @property
-    @abstractmethod
-    def scores(self) -> Floats: ...
+    def tuning_loss(self, rows: slice) -> float:
+        """What validation lowers when it picks rounds and trees, on some of the rows."""
 
 
 class Booster(ABC):
-    """Boosts on some rows. Given an earlier run's ensemble, it replays that and carries on."""
+    """The state of one run. Given an earlier run's ensemble, it starts with those rounds."""
 
-    def __init__(
-        self, binned: Binned, rows: Rows, combine: Combine, earlier: Ensemble | None, threads: int
-    ):
-        self.binned = binned if len(rows) == binned.codes.shape[1] else binned.take(rows)
-        self.stop_reason = "completed"
-        self.played: list[Round] = []
-        self._combine, self._earlier, self._threads = combine, earlier, threads
+    most_scored_rows: int | None = None  # where scoring is dear, only so many rows are followed
 
-    def rounds(self, n_rounds: int, first: int = 0) -> Iterator[Round]:
-        """Each is added to `played` before it is yielded."""
-        return giving_way(self._rounds(range(first, n_rounds)), self._threads)
+    def __init__(self, earlier: Ensemble | None) -> None:
+        self.earlier, self.n_rounds, self.stop_reason = earlier, 0, "completed"
+        self.rounds: list[Ensemble] = []
+        self.evaluation_sets: list[ScoreUpdater] = []
+        self.diagnostics: dict[str, Any] = {}  # the latest round's, as fields of its report
 
     @abstractmethod
-    def _rounds(self, indices: range) -> Iterator[Round]: ...
+    def fit_round(self, known: Ensemble | None) -> Ensemble | None:
+        """Fit the next round, or take in the known one. None if there is no round worth adding."""
 
-    def play(self, n_rounds: int, span: Span) -> Ensemble:
-        """For when no round is looked at."""
-        skipped = self._skip_earlier()
-        first = sum(len(each.weights) for each in skipped)
-        for done, _ in enumerate(self.rounds(n_rounds, first), 1):
-            span.advance(done / (n_rounds - first))
-        span.advance()
-        return joined([*skipped, self.ensemble()])
-
-    def _skip_earlier(self) -> list[Ensemble]:
-        """Take in the earlier run at one stroke, if the method can, and return it."""
-        return []
+    @abstractmethod
+    def score_updater(self, data: Dataset) -> ScoreUpdater: ...
 
     @abstractmethod
     def train_scores(self) -> Floats | None:
         """The ensemble's scores for its own rows, where they are to hand."""
 
-    def ensemble(self, first: int = 0) -> Ensemble:
-        rounds = self.played[first:]
-        trees = concatenate([tree for each in rounds for tree in each.trees])
-        return Ensemble(trees, np.array([each.alpha for each in rounds]), self._combine)
+    def add_evaluation_set(self, data: Dataset) -> ScoreUpdater:
+        self.evaluation_sets.append(self.score_updater(data))
+        return self.evaluation_sets[-1]
 
-    def earlier_tree(self, index: int) -> Trees | None:
-        if self._earlier is None or index >= self._earlier.trees.n_trees:
-            return None
-        return self._earlier.trees.tree(index)
+    def skip(self, earlier: Ensemble) -> None:
+        """Take in the earlier run, when none of its rounds is looked at."""
+        for _ in boost(self, earlier.size):
+            pass
+
+    def spacing(self, n_rows: int) -> int:
+        """The step between the rows to follow."""
+        return -(-n_rows // (self.most_scored_rows or n_rows)) if n_rows else 1
+
+    def ensemble(self, first: int = 0) -> Ensemble:
+        return joined(self.rounds[first:])
+
+
+def boost(state: Booster, n_rounds: int) -> Iterator[Ensemble]:
+    """Add rounds until there are n_rounds or the method stops, and yield each once it is scored."""
+    while (index := state.n_rounds) < n_rounds and state.stop_reason == "completed":
+        known = None
+        if state.earlier is not None and index < state.earlier.size:
+            known = state.earlier.between(index, index + 1)
+        if (added := state.fit_round(known)) is None:
+            return
+        state.rounds.append(added)
+        state.n_rounds += 1
+        for each in state.evaluation_sets:
+            each.add(added)
+        yield added

@@ -1,1 +1,1 @@
-"""Gradient boosting: its rounds, and the losses that they lower."""
+"""Gradient boosting. Its losses are in `objectives`."""

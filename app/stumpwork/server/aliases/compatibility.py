@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from stumpwork.errors import Notice, listing, quoted
-from stumpwork.methods.old_jobs import GradientBoostingSpec, Spec
+from stumpwork.methods.registry import Spec
 from stumpwork.model import Model
 
 BREAKING = (
@@ -55,7 +55,7 @@ def _regression_changes(old: Served, new: Served) -> Iterator[tuple[str, str]]:
 
 
 def _quantile(spec: Spec) -> str:
-    level = spec.quantile if isinstance(spec, GradientBoostingSpec) else None
+    level = spec.predicted_quantile
     return "a typical value" if level in (None, 0.5) else f"the {level} quantile"
 
 

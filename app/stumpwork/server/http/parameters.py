@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 
-from stumpwork.methods.old_jobs import METHODS
+from stumpwork.methods.registry import specs
 from stumpwork.server.paging import MAX_LIMIT, Paging
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.records import ID_PATTERN
@@ -42,7 +42,7 @@ JobId = Annotated[str, Path(description="The job's id.")]
 IdOrAlias = Annotated[str, Path(description="The model's id, or an alias.")]
 OfDataset = Annotated[str | None, Query(pattern=ID_PATTERN, description="Only of this dataset.")]
 OfMethod = Annotated[
-    str | None, Query(pattern=f"^({'|'.join(METHODS)})$", description="Only of this method.")
+    str | None, Query(pattern=f"^({'|'.join(specs())})$", description="Only of this method.")
 ]
 
 

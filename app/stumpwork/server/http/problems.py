@@ -24,10 +24,11 @@ from stumpwork.errors import (
     closest,
     quoted,
 )
-from stumpwork.methods.old_jobs import METHODS, SPEC_KEYS
+from stumpwork.methods.registry import specs
 from stumpwork.server.http.protocol_errors import protocol_error
 from stumpwork.server.logs import request_id
 from stumpwork.server.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
+from stumpwork.specs import Validation
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {
@@ -42,6 +43,10 @@ _MOST_PLACES = 20
 _UNION_MEMBERS = ("constrained-", "literal[", "dict[", "list[", "function-")
 
 logger = logging.getLogger(__name__)
+
+_SPEC_KEYS = {key for spec in specs().values() for key in spec.model_fields} | {
+    *Validation.model_fields
+}
 
 
 class Problem(BaseModel):
@@ -146,7 +151,7 @@ def _explain(errors: Sequence[Any]) -> list[dict[str, Any]]:
             for part in map(str, error["loc"][1:])
             if (error["type"] == "extra_forbidden" and part == str(error["loc"][-1]))
             or (
-                part not in (*METHODS, "bool", "int", "float", "str")
+                part not in (*specs(), "bool", "int", "float", "str")
                 and not part.startswith(_UNION_MEMBERS)
             )
         ]
@@ -168,12 +173,12 @@ def _message(error: Any) -> str:
         return "send it as JSON, with the header Content-Type: application/json"
     if kind == "extra_forbidden":
         key = str(error["loc"][-1])
-        if key in SPEC_KEYS:
+        if key in _SPEC_KEYS:
             return "this key does not apply here; remove it"
-        meant = closest(key, SPEC_KEYS)
+        meant = closest(key, _SPEC_KEYS)
         return f"unknown key; did you mean {meant}" if meant else "unknown key; remove it"
     if kind.startswith("union_tag"):
-        return f"must be one of {', '.join(METHODS)}"
+        return f"must be one of {', '.join(specs())}"
     if kind == "json_invalid":
         return f"not valid JSON ({error['ctx']['error']})"
     text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must")

@@ -10,13 +10,13 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
 
 from stumpwork.errors import BusyError, NotFoundError
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.server.jobs import service
 from stumpwork.server.jobs.schemas import Job
 from stumpwork.server.models import service as models
 from stumpwork.server.paging import MAX_LIMIT
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.failures import suppress_outages
-from stumpwork.training.report import RoundReport
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _OWN_WORKER_PAUSE = 0.3

@@ -14,8 +14,7 @@ from pydantic import BaseModel
 from stumpwork.analyses.evaluation import EvaluationSpec
 from stumpwork.analyses.specs import MAX_MISTAKE_CELLS, BiasVarianceSpec, WeakLearnerSpec
 from stumpwork.errors import InvalidInputError, TooLargeError
-from stumpwork.methods.old_jobs import Spec
-from stumpwork.methods.old_learners import MAX_ESTIMATORS
+from stumpwork.methods.registry import Spec
 from stumpwork.server.datasets.costs import run_on_datasets
 from stumpwork.server.http.downloads import negotiate
 from stumpwork.server.http.headers import is_json
@@ -38,6 +37,7 @@ from stumpwork.server.predictions.formats import MEDIA_TYPES
 from stumpwork.server.predictions.routes import FILE_RESPONSES, table_headers
 from stumpwork.server.predictions.schemas import ScoredRows, Scoring
 from stumpwork.server.predictions.scoring import StoredPredictions
+from stumpwork.specs import MAX_ESTIMATORS
 
 router = APIRouter(prefix="/v1", tags=["Jobs"])
 

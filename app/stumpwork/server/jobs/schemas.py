@@ -9,10 +9,9 @@ from pydantic import BaseModel, Field
 
 from stumpwork.analyses.evaluation import EvaluationResult
 from stumpwork.analyses.specs import BiasVarianceResult, WeakLearnerResult
-from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.server.http.parameters import OfDataset, OfMethod
 from stumpwork.server.predictions.schemas import ScoringResult
-from stumpwork.specs import Name, Strict
+from stumpwork.specs import MAX_ESTIMATORS, Name, Strict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["training", "weak_learner", "bias_variance", "scoring", "evaluation"]

@@ -12,8 +12,8 @@ from stumpwork.analyses.plans import plan_bias_variance, plan_weak_learner
 from stumpwork.analyses.specs import BiasVarianceSpec, WeakLearnerSpec
 from stumpwork.errors import BusyError, ConflictError, InvalidInputError, counted
 from stumpwork.features.target import check_class_count
-from stumpwork.methods.old_jobs import Spec
-from stumpwork.methods.old_learners import MAX_ESTIMATORS, Boosting, planned_size
+from stumpwork.methods.boosting.method import Boosting
+from stumpwork.methods.registry import Spec
 from stumpwork.reading.table import Table, typing_of
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.jobs.schemas import Job, JobFilter, Kind, Progress
@@ -28,6 +28,7 @@ from stumpwork.server.storage.dataset_store import columns_of
 from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.records import find, find_or_none, newest_first
 from stumpwork.server.storage.tables import DatasetRow, JobRow, ModelRow, new_id
+from stumpwork.specs import MAX_ESTIMATORS
 from stumpwork.training.plan import deciding_columns, make_plan, plan_training
 
 _FEW_ROWS = 1_000
@@ -61,7 +62,7 @@ def submit(
         dataset_id=spec.dataset_id,
         test_dataset_id=test_id,
         continues_model_id=continues_model_id,
-        total=planned_size(spec, validated=plan.scheme.shape != "none"),
+        total=spec.planned_size(is_validated=plan.scheme.shape != "none"),
     )
 
 
@@ -77,7 +78,7 @@ def continue_model(
         raise ConflictError(
             "cannot_continue",
             f"The model stopped with {model.stop_reason}, and a longer run would stop there too. "
-            "Submit a spec with another max_depth.",
+            "Submit a spec with another max_depth or estimator.",
         )
     if model.dataset_id is None:
         raise ConflictError(
@@ -94,7 +95,11 @@ def continue_model(
     n_rounds = (model.n_estimators or 0) + more_rounds
     if n_rounds > MAX_ESTIMATORS:
         raise InvalidInputError("invalid_spec", f"A model has at most {MAX_ESTIMATORS:,} rounds.")
-    longer = model.spec.model_copy(update={"n_estimators": n_rounds})
+    longer = model.spec.changed(n_estimators=n_rounds)
+    try:
+        longer.check_size()
+    except ValueError as error:
+        raise InvalidInputError("invalid_spec", f"With {n_rounds:,} rounds, {error}.") from None
     return submit(resources, longer, idempotency_key, model_id)
 
 

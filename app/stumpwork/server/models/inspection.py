@@ -6,14 +6,15 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array
 from stumpwork.errors import ConflictError, NotFoundError, counted
-from stumpwork.features.counts import n_copies
+from stumpwork.features.frequency_weights import n_copies
 from stumpwork.inspection.boosting import Replay, summarise_margins
 from stumpwork.inspection.readable import ReadableTree, readable_tree
 from stumpwork.inspection.sample import SampledReplay
-from stumpwork.methods.old_jobs import AdaBoostSpec, BaggingSpec, RandomForestSpec, TreeSpec
-from stumpwork.methods.old_learners import Boosting
-from stumpwork.methods.sampling import sample_counts
-from stumpwork.predictors.old import Ensemble
+from stumpwork.methods.adaboost.method import AdaBoostSpec
+from stumpwork.methods.bagging.members import Bagged
+from stumpwork.methods.boosting.method import Boosting
+from stumpwork.model_selection.scheme import training_examples
+from stumpwork.predictors.trees import TreeEnsemble
 from stumpwork.reading.options import CellOptions
 from stumpwork.reading.reader import retype
 from stumpwork.reading.table import Table, records_of, typing_of
@@ -33,7 +34,6 @@ from stumpwork.server.models.schemas import (
 from stumpwork.server.paging import Page, Paging
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.dataset_store import columns_of
-from stumpwork.training.plan import training_examples
 
 
 def round_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> RoundDetail:
@@ -45,12 +45,9 @@ def round_detail(resources: Resources, model_id: str, number: int, max_nodes: in
         raise _not_found(model, "round", number)
     if model.status != "ready":
         return RoundDetail(**dict(rounds[0]))
-    per_round = _ensemble(resources, model).trees_per_round
-    indices = range((number - 1) * per_round, number * per_round)
-    trees = [_tree(resources, model, index, -(-max_nodes // per_round)) for index in indices]
-    return RoundDetail(
-        **dict(rounds[0]) | ({"tree": trees[0]} if per_round == 1 else {"trees": trees})
-    )
+    trees = _trees(resources, model, number - 1, max_nodes)
+    shown = {"trees": trees} if len(trees) > 1 else {"tree": next(iter(trees), None)}
+    return RoundDetail(**dict(rounds[0]) | shown)
 
 
 def weights(resources: Resources, model_id: str, number: int, paging: Paging) -> Page[RowWeight]:
@@ -115,19 +112,21 @@ def hardest_rows(resources: Resources, model_id: str, paging: Paging) -> Page[Ha
 def members(resources: Resources, model_id: str, paging: Paging) -> Page[Member]:
     model = service.get_ready(resources, model_id)
     _bagged(model)
-    n_leaves = (np.diff(_ensemble(resources, model).trees.starts[:, 0]) + 1) // 2
-    page = paging.of(len(n_leaves))
+    predictor = service.load(resources, model.id).estimator.predictor
+    page, n_leaves = paging.of(predictor.size), [None] * predictor.size
+    if isinstance(predictor, TreeEnsemble):
+        n_leaves = ((np.diff(predictor.trees.starts[:, 0]) + 1) // 2).tolist()
     items = [Member(member=at + 1, n_leaves=n_leaves[at]) for at in page]
-    return Page[Member].at(page, len(n_leaves), items)
+    return Page[Member].at(page, predictor.size, items)
 
 
 def member_detail(resources: Resources, model_id: str, number: int, max_nodes: int) -> MemberDetail:
     model = _model_with(resources, model_id, "member", number)
-    counts = sample_counts(_bagged(model), number - 1, model.n_rows)
-    tree = _tree(resources, model, number - 1, max_nodes)
+    counts = _bagged(model).sample_counts(number - 1, model.n_rows)
+    tree = next(iter(_trees(resources, model, number - 1, max_nodes)), None)
     return MemberDetail(
         member=number,
-        n_leaves=tree.n_leaves,
+        n_leaves=tree.n_leaves if tree else None,
         n_drawn=counts.sum(),
         n_in_bag=(counts > 0).sum(),
         n_out_of_bag=(counts == 0).sum(),
@@ -140,8 +139,8 @@ def member_counts(
 ) -> Page[RowCount]:
     model = _model_with(resources, model_id, "member", number)
     table = _training_table(resources, model)
-    rows = training_examples(model.spec, table, [])[1].rows
-    counts = sample_counts(_bagged(model), number - 1, model.n_rows)
+    rows = training_examples(model.spec, model.spec.validation, table, [])[1].rows
+    counts = _bagged(model).sample_counts(number - 1, model.n_rows)
     # A table of counts was trained on as more rows, so each row's copies are added up.
     if model.spec.weight and model.n_rows > len(rows):
         copies = n_copies(table, model.spec.weight, rows)
@@ -206,30 +205,28 @@ def _boosted(model: Model) -> AdaBoostSpec:
     return model.spec
 
 
-def _bagged(model: Model) -> BaggingSpec | RandomForestSpec | TreeSpec:
-    if not isinstance(model.spec, BaggingSpec | RandomForestSpec | TreeSpec):
+def _bagged(model: Model) -> Bagged:
+    if not isinstance(model.spec, Bagged):
         raise ConflictError(
             "not_bagged",
-            f"This is for bagged trees, and the model is {model.method}. Boosted trees are "
+            f"This is for bagging, and the model is {model.method}. Boosted trees are "
             "under /rounds, and a stack's members are in the model itself.",
         )
     return model.spec
 
 
-def _ensemble(resources: Resources, model: Model) -> Ensemble:
-    predictor = service.load(resources, model.id).estimator.predictor
-    if not isinstance(predictor, Ensemble):  # an uploaded file can misstate its method
-        raise ConflictError("no_trees", "The model has no trees of its own to show.")
-    return predictor
-
-
-def _tree(resources: Resources, model: Model, index: int, max_nodes: int) -> ReadableTree:
+def _trees(resources: Resources, model: Model, index: int, max_nodes: int) -> list[ReadableTree]:
+    """Return a round's or a member's trees. A base learner other than a tree has none."""
     trained = service.load(resources, model.id)
-    ensemble = _ensemble(resources, model)
+    if not isinstance(ensemble := trained.estimator.predictor, TreeEnsemble):
+        return []
+    trees = ensemble.between(index, index + 1).trees
     classes = [] if ensemble.combine == "logit" else trained.target.classes
-    return readable_tree(
-        ensemble.trees.tree(index), trained.encoder, trained.bins, classes, max_nodes
-    )
+    each = -(-max_nodes // trees.n_trees)
+    return [
+        readable_tree(trees.tree(at), trained.encoder, trained.bins, classes, each)
+        for at in range(trees.n_trees)
+    ]
 
 
 def _training_table(resources: Resources, model: Model) -> Table:

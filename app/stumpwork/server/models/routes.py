@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel
 
-from stumpwork.methods.old_learners import MAX_ESTIMATORS
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.server.http.downloads import BINARY, attachment, file_response, response_file
 from stumpwork.server.http.idempotency import IdempotencyDep
 from stumpwork.server.http.lanes import in_lane, json_in_lane
@@ -36,8 +36,8 @@ from stumpwork.server.models.schemas import (
     RowWeight,
 )
 from stumpwork.server.paging import Page
+from stumpwork.specs import MAX_ESTIMATORS
 from stumpwork.training.model_export import SUFFIX
-from stumpwork.training.report import RoundReport
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 

@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 
 from stumpwork.inspection.boosting import Margins
 from stumpwork.inspection.readable import ReadableTree
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.specs import Name, Strict
-from stumpwork.training.report import Report, RoundReport
+from stumpwork.training.report import Report
 
 
 class Record(BaseModel):
@@ -42,7 +43,9 @@ class ModelChange(Strict):
 
 
 class RoundDetail(RoundReport):
-    tree: ReadableTree | None = Field(None, description="Its tree. Null until the model is ready.")
+    tree: ReadableTree | None = Field(
+        None, description="Its tree. Null until the model is ready, and for other base learners."
+    )
     trees: list[ReadableTree] | None = Field(
         None, description="In place of `tree`, for gradient boosting on over two classes: one each."
     )
@@ -81,14 +84,14 @@ class RoundMargins(Margins):
 
 class Member(BaseModel):
     member: int = Field(description="The member, from 1.")
-    n_leaves: int = Field(description="Leaves in its tree.")
+    n_leaves: int | None = Field(description="Leaves in its tree. Null if it is not a tree.")
 
 
 class MemberDetail(Member):
     n_drawn: int = Field(description="The size of its sample, counting repeats.")
     n_in_bag: int = Field(description="Distinct rows in its sample.")
     n_out_of_bag: int = Field(description="Training rows that it never saw.")
-    tree: ReadableTree = Field(description="Its tree.")
+    tree: ReadableTree | None = Field(description="Its tree. Null if it is not one.")
 
 
 class RowCount(BaseModel):

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, defer
 
 from stumpwork.errors import ConflictError, InvalidInputError, NotFoundError, listing
 from stumpwork.features.inputs import Inputs
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.model import Model as Trained
 from stumpwork.server.models.schemas import Model, ModelChange, Record
 from stumpwork.server.paging import Page, Paging
@@ -19,7 +20,7 @@ from stumpwork.server.storage.queue import ACTIVE
 from stumpwork.server.storage.records import find, newest_first
 from stumpwork.server.storage.tables import AliasRow, DatasetRow, JobRow, ModelRow, RoundRow
 from stumpwork.training import model_file
-from stumpwork.training.report import DETAILS, RoundReport
+from stumpwork.training.report import DETAILS
 from stumpwork.training.rescoring import rescored
 
 _BYTES_PER_COLUMN = 4_000  # of the objects that describe it, once loaded

@@ -10,7 +10,6 @@ from sqlalchemy import insert
 from stumpwork.checksum import save_arrays_to
 from stumpwork.features.target import check_class_count
 from stumpwork.inspection.contributions import is_a_sum
-from stumpwork.methods.old_learners import MAX_ESTIMATORS
 from stumpwork.server.models import service
 from stumpwork.server.models.schemas import Model
 from stumpwork.server.resources import Resources
@@ -18,6 +17,7 @@ from stumpwork.server.storage.idempotency import IdempotencyKey
 from stumpwork.server.storage.model_store import model_chunks, report_columns, write_model
 from stumpwork.server.storage.records import find
 from stumpwork.server.storage.tables import ModelRow, RoundRow, new_id
+from stumpwork.specs import MAX_ESTIMATORS
 from stumpwork.training import model_export, model_file
 from stumpwork.training.report import Report
 

@@ -1,11 +1,10 @@
 """Estimate a prediction's time on one core, and the size of its response."""
 
-import math
 from weakref import WeakKeyDictionary
 
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.model import Model
-from stumpwork.predictors.old import Ensemble, KernelModel, LinearModel, Predictor, Stack
+from stumpwork.predictors.base import Predictor
 from stumpwork.server.predictions.schemas import Options
 
 SECONDS_PER_BYTE = 6e-8  # of a request, to read it
@@ -14,7 +13,7 @@ SECONDS_PER_COLUMN_READ, SECONDS_PER_COLUMN_WRITTEN = 3e-4, 2e-5  # however few 
 SECONDS_PER_MEMBER = 2e-5
 SECONDS_PER_NODE = 5e-8  # to explain any rows at all
 SECONDS_PER_STEP = 1e-9  # such as adding a product
-_STEPS_PER_SPLIT, _STEPS_PER_CELL = 2, 20
+_STEPS_PER_CELL = 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16
 # Keyed by a model's encoder, which lives as long as the model. Recounting would slow one-row calls.
@@ -23,9 +22,11 @@ _steps_cache: WeakKeyDictionary[TableEncoder, tuple[float, float]] = WeakKeyDict
 
 def predicting_seconds(model: Model, n_rows: int) -> float:
     if (cached := _steps_cache.get(model.encoder)) is None:
-        steps = _steps(model.estimator.predictor)
+        predictor = model.estimator.predictor
+        steps, calls = predictor.steps_per_row, _n_members(predictor) * SECONDS_PER_MEMBER
         around = _STEPS_PER_CELL * (len(model.encoder.layout) + len(model.target.classes))
-        cached = _steps_cache[model.encoder] = steps * _ROWS_TO_START, steps + around
+        to_start = steps * _ROWS_TO_START + calls / SECONDS_PER_STEP
+        cached = _steps_cache[model.encoder] = to_start, steps + around
     to_start, per_row = cached
     return (to_start + per_row * n_rows) * SECONDS_PER_STEP
 
@@ -41,22 +42,6 @@ def values_per_row(model: Model, options: Options) -> int:
     return n_values
 
 
-def count_nodes(predictor: Predictor) -> int:
-    if isinstance(predictor, Stack):
-        return sum(count_nodes(member.predictor) for member in predictor.members)
-    return len(predictor.trees.column) if isinstance(predictor, Ensemble) else 0
-
-
-def _steps(predictor: Predictor) -> float:
-    if isinstance(predictor, Ensemble):
-        trees = predictor.trees
-        depth = math.log2(len(trees.column) / trees.n_trees)
-        n_outputs: int = trees.values.shape[1]
-        return trees.n_trees * (_STEPS_PER_SPLIT * depth + n_outputs / 2)
-    if isinstance(predictor, LinearModel):
-        return len(predictor.terms.centre) * len(predictor.intercept) / 2
-    if isinstance(predictor, KernelModel):
-        to_point = len(predictor.terms.centre) * len(predictor.landmarks)
-        return (to_point + predictor.landmarks.size + predictor.coefficients.size) / 3
-    assert isinstance(predictor, Stack)
-    return sum(_steps(member.predictor) for member in predictor.members)
+def _n_members(predictor: Predictor) -> int:
+    """Count the models beneath it, each of which is a call from Python."""
+    return sum(1 + _n_members(child.predictor) for child in predictor.children)

@@ -13,13 +13,14 @@ from stumpwork.errors import Notice
 from stumpwork.execution.progress import Span
 from stumpwork.features.hashing import hash_rows
 from stumpwork.features.selection import Examples
-from stumpwork.methods.old_jobs import Spec
-from stumpwork.metrics.scoring import Scored
+from stumpwork.methods.registry import Spec
+from stumpwork.metrics.scoring import ScoredRows
+from stumpwork.model_selection.scheme import training_examples
 from stumpwork.server.models.schemas import Model
 from stumpwork.server.predictions.dataset_view import DatasetView
 from stumpwork.server.predictions.results import predict
 from stumpwork.server.predictions.schemas import Options
-from stumpwork.training.plan import deciding_columns, testing_examples, training_examples
+from stumpwork.training.plan import deciding_columns, testing_examples
 
 
 def labelled_rows(
@@ -47,7 +48,7 @@ def evaluate_model(
         training_rows = TrainingRows(_training_hashes(record.spec, training, checking), is_same)
     return evaluate(
         view.model,
-        Scored(np.concatenate(outputs)[examples.rows], examples.target, examples.weight),
+        ScoredRows(np.concatenate(outputs)[examples.rows], examples.target, examples.weight),
         hash_rows([np.concatenate(hashes)[examples.rows], examples.target]),
         training_rows,
         {"model_id": record.id, "name": record.name, "method": record.method},
@@ -57,7 +58,7 @@ def evaluate_model(
 
 def _training_hashes(spec: Spec, view: DatasetView, span: Span) -> Array:
     names = deciding_columns(spec)
-    examples, hashes = training_examples(spec, view.columns(names), [])[1], []
+    examples, hashes = training_examples(spec, spec.validation, view.columns(names), [])[1], []
     for batch in view.batches([], []):
         hashes.append(hash_rows(batch.values))
         span.advance(sum(map(len, hashes)) / view.n_rows)

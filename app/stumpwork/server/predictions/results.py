@@ -7,13 +7,13 @@ import numpy as np
 
 from stumpwork.budget import charge
 from stumpwork.engine.arrays import Array, Floats
-from stumpwork.engine.predictor import find_leaves
 from stumpwork.errors import InvalidInputError, Notice, TooLargeError, counted
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Decision
 from stumpwork.inspection.contributions import explainer
 from stumpwork.model import Model
-from stumpwork.predictors.old import Ensemble, Estimator, Stack
+from stumpwork.predictors.base import Estimator
+from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.reading.cells import Label
 from stumpwork.server.predictions import costs
 from stumpwork.server.predictions.schemas import Options
@@ -83,10 +83,10 @@ def predict(model: Model, values: Floats, options: Options) -> Result:
 def response_seconds(model: Model, n_rows: int, options: Options) -> float:
     n_values, predictor = n_rows * costs.values_per_row(model, options), model.estimator.predictor
     seconds = costs.predicting_seconds(model, n_rows)
-    if options.members and isinstance(predictor, Ensemble | Stack):
-        per_row = len(predictor.weights) * (len(model.target.classes) + 1)
+    if options.members and isinstance(predictor, Ensemble):
+        per_row = predictor.size * (len(model.target.classes) + 1)
         n_values += min(n_rows * per_row, _MAX_MEMBER_VALUES)
-        seconds += len(predictor.weights) * costs.SECONDS_PER_MEMBER
+        seconds += predictor.size * costs.SECONDS_PER_MEMBER
     if options.explain:
         seconds += n_rows * _explaining_steps(model, options) * costs.SECONDS_PER_STEP
     return seconds + n_values * costs.SECONDS_PER_VALUE
@@ -108,7 +108,7 @@ def max_explained_rows(model: Model, options: Options) -> int:
 
 def _explaining_steps(model: Model, options: Options) -> int:
     predictor = _apply_options(model, options)[0].predictor
-    charge(costs.count_nodes(predictor) * costs.SECONDS_PER_NODE)  # finding out visits them all
+    charge(predictor.n_nodes * costs.SECONDS_PER_NODE)  # finding out visits them all
     return explainer(model, predictor).steps_per_row
 
 
@@ -116,7 +116,7 @@ def _explanation(model: Model, estimator: Estimator, inputs: Inputs) -> dict[str
     found, classes = explainer(model, estimator.predictor), model.target.classes
     contributions, raw_scores = found.explain(inputs)
     return {
-        "scale": found.scale,
+        "scale": estimator.predictor.scale(len(classes)),
         "features": [feature.name for feature in model.encoder.features],
         "classes": [classes[model.target.positive]] if len(classes) == 2 else classes or None,
         "base": found.base.tolist(),
@@ -133,13 +133,11 @@ def _apply_options(model: Model, options: Options) -> tuple[Estimator, Decision]
     estimator, decision = model.estimator, model.decision
     if options.round is not None:
         ensemble = estimator.predictor
-        if not isinstance(ensemble, Ensemble) or ensemble.combine == "mean":
+        if not isinstance(ensemble, Ensemble) or not ensemble.is_boosted:
             raise _invalid("$round is for boosting. Remove it.")
-        if options.round > len(ensemble.weights):
-            raise _invalid(
-                f"$round is too high: the model has {counted(len(ensemble.weights), 'round')}."
-            )
-        if options.round < len(ensemble.weights):
+        if options.round > ensemble.size:
+            raise _invalid(f"$round is too high: the model has {counted(ensemble.size, 'round')}.")
+        if options.round < ensemble.size:
             # The calibrator and any kept threshold were fitted to the last round's vote.
             estimator, decision = (
                 replace(estimator, predictor=ensemble.head(options.round), calibrator=None),
@@ -155,13 +153,12 @@ def _apply_options(model: Model, options: Options) -> tuple[Estimator, Decision]
 def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list[dict[str, Any]]:
     """Return each member's predictions, as dicts shaped like `MemberVotes`."""
     predictor = estimator.predictor
-    if not isinstance(predictor, Ensemble | Stack):
+    if not isinstance(predictor, Ensemble):
         raise _invalid("This model has no members. Remove $members.")
-    if isinstance(predictor, Ensemble) and predictor.combine in ("sum", "exp", "logit"):
+    if (weights := predictor.member_weights) is None:
         raise _invalid(
             "Gradient boosting's trees give steps, not answers. Use $round, not $members."
         )
-    weights = predictor.weights
     max_rows = _MAX_MEMBER_VALUES // (len(weights) * (len(classes) + 1))
     if inputs.n_rows > max_rows:
         raise TooLargeError(
@@ -170,11 +167,8 @@ def _members(estimator: Estimator, inputs: Inputs, classes: list[Label]) -> list
             if max_rows
             else f"One row's $members would be over {_MAX_MEMBER_VALUES:,} values. Remove it.",
         )
-    if isinstance(predictor, Stack):
-        outputs = [member.predict(inputs) for member in predictor.members]
-    else:
-        outputs = list(predictor.trees.values[find_leaves(predictor.trees, inputs.binned)])
-        weights = weights / len(weights) if predictor.combine == "mean" else weights
+    leaves, values = predictor.look_up(inputs)
+    outputs = values[leaves]
     decision = Decision()
     return [
         {

@@ -5,13 +5,12 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from stumpwork.errors import Notice
-from stumpwork.inspection.contributions import Scale
 from stumpwork.inspection.partial_dependence import Point
-from stumpwork.methods.old_jobs import JobKeys
+from stumpwork.predictors.explainer import Scale
 from stumpwork.reading.cells import Label
 from stumpwork.reading.table import ColumnType
 from stumpwork.server.paging import Page
-from stumpwork.specs import Name
+from stumpwork.specs import JobKeys, Name
 
 # InstanceOf keeps pydantic from copying a dict that is already parsed.
 JsonObject = InstanceOf[dict[str, Any]]

@@ -18,6 +18,7 @@ from stumpwork.errors import UnavailableError
 from stumpwork.execution.checkpoints import Checkpoints, code_digest
 from stumpwork.execution.progress import Span, StoppedError
 from stumpwork.inspection.contributions import is_a_sum
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.model import Model
 from stumpwork.server.logs import fields
 from stumpwork.server.resources import Resources
@@ -28,7 +29,7 @@ from stumpwork.server.storage.queue import Claim
 from stumpwork.server.storage.tables import JobRow, ModelRow, RoundRow, new_id
 from stumpwork.server.worker.processes import stop_requested
 from stumpwork.training import model_file
-from stumpwork.training.report import Report, RoundReport
+from stumpwork.training.report import Report
 
 _INTERVAL_SECONDS = 0.2
 _RETRY_SECONDS = 0.5

@@ -17,7 +17,7 @@ from stumpwork.errors import StumpworkError
 from stumpwork.execution.checkpoints import Checkpoints, code_digest
 from stumpwork.execution.compute import Compute
 from stumpwork.execution.progress import Span, StoppedError
-from stumpwork.methods.old_jobs import Spec
+from stumpwork.methods.registry import Spec
 from stumpwork.model import Model
 from stumpwork.reading.table import Table
 from stumpwork.server.logs import configure_logging, fields

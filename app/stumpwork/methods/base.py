@@ -1,0 +1,249 @@
+"""`Method`: a way to learn, with its settings. It is the spec, its checks and its fit."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from stumpwork.engine.arrays import Floats, Rows, all_rows
+from stumpwork.errors import InvalidInputError, Notice
+from stumpwork.execution.checkpoints import resumable
+from stumpwork.execution.progress import Span
+from stumpwork.features.dataset import Dataset
+from stumpwork.features.target import Target
+from stumpwork.methods.rounds import RoundReport
+from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.folds import Folds
+from stumpwork.model_selection.pacing import Cost, Pacer
+from stumpwork.model_selection.scheme import MOST_ROWS_FOR_FOLDS, Scheme, Shape
+from stumpwork.model_selection.splits import Split
+from stumpwork.model_selection.validation import Validated, score_parts
+from stumpwork.predictors.base import Predictor
+from stumpwork.specs import Name, Seed, Strict
+
+_MOST_MODELS, _MOST_TREES = 2_000, 200_000
+_MOST_PILOT_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a spec is checked against, before any model is fitted."""
+
+    target: Target
+    values: Floats  # the target's
+    n_rows: int
+    n_features: int
+    warnings: list[Notice]  # to add to
+    is_validated: bool = True
+
+
+class Observer(Protocol):
+    def entered(self, stage: str) -> None: ...
+
+    def played(self, boosting_round: RoundReport) -> None: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the final fit knows besides its context."""
+
+    scheme: Scheme
+    observer: Observer
+    test: Dataset | None  # a named test set
+    earlier: Predictor | None  # a boosted model whose rounds are carried on
+    is_refitted: bool  # whether scoring will fit the model again, to score unseen ids
+
+
+@resumable
+@dataclass
+class Fit:
+    predictor: Predictor
+    learner: Method  # with everything that was left open filled in
+    stop_reason: str = "completed"
+    train_scores: Floats | None = None  # where fitting gave them for free
+    details: dict[str, Any] = field(default_factory=dict)  # fields of the model's report
+    validated: Validated[Any] | None = None
+
+
+class Method(Strict):
+    """A subclass has its keys as fields, among them `method`, and writes `fit`.
+
+    The other methods have defaults that suit any learner.
+    """
+
+    # Members may be of any method, so no schema is built until all have been registered.
+    model_config = ConfigDict(defer_build=True)
+
+    reads_values: ClassVar[bool] = True  # or only bins, which take an eighth of the memory
+    is_single_tree: ClassVar[bool] = False  # bagging and AdaBoost grow those themselves
+    effort_keys: ClassVar[set[str]] = set()  # the keys that only change `effort`
+
+    if TYPE_CHECKING:
+        method: str
+    name: Name | None = Field(None, description="A name to know it by.")
+    seed: Seed = Field(0, description="The same data, spec and seed give the same model.")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keys: Any) -> None:
+        resumable(cls)
+
+    def changed(self, **keys: Any) -> Self:
+        return self.model_copy(update=keys)
+
+    # What it is made of, and what it supports.
+
+    @property
+    def members(self) -> Sequence[Method]:
+        """The specs that it holds."""
+        return ()
+
+    @property
+    def depth(self) -> int:
+        return max((member.depth + 1 for member in self.members), default=0)
+
+    def planned_size(self, is_validated: bool) -> int:
+        """The rounds or members asked for, or the most that validation may choose."""
+        return 1
+
+    def n_fitted(self, is_validated: bool) -> tuple[int, int]:
+        """The most models that it holds, itself among them, and the most trees in those."""
+        return 1, self.planned_size(is_validated)
+
+    def needs_values(self, n_cells: int) -> bool:
+        if self.members:
+            return any(member.needs_values(n_cells) for member in self.members)
+        return self.reads_values
+
+    @property
+    def implies_regression(self) -> bool:
+        return any(member.implies_regression for member in self.members)
+
+    @property
+    def predicted_quantile(self) -> float | None:
+        """The level, if it was asked to predict one."""
+        return None
+
+    # Checks.
+
+    @model_validator(mode="after")
+    def _is_of_bounded_size(self) -> Self:
+        self.check_size()
+        return self
+
+    def check_size(self) -> None:
+        """Raises ValueError."""
+        n_models, n_trees = self.n_fitted(is_validated=True)
+        if self.depth > 2:
+            raise ValueError("estimators and stacks nest at most two deep")
+        if n_models - 1 > _MOST_MODELS:
+            raise ValueError(
+                f"it would hold {n_models - 1:,} models other than single trees, and the limit is "
+                f"{_MOST_MODELS:,}: lower n_estimators"
+            )
+        if n_trees > _MOST_TREES:
+            raise ValueError(
+                f"a model has at most {_MOST_TREES:,} trees in all: lower n_estimators"
+            )
+
+    def check(self, problem: Problem) -> None:
+        """Raise InvalidInputError if its keys do not suit the data."""
+        for member in self.members:
+            member.check(replace(problem, is_validated=True))
+
+    def warnings(self, fit: Fit) -> Iterator[Notice]:
+        """What to know about the final fit of this spec."""
+        return iter(())
+
+    # Fitting.
+
+    @abstractmethod
+    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
+        """Fit to some rows of context.data, under its `fit_weight`."""
+
+    def default_shape(self, problem: Problem, divided_by: str | None) -> Shape:
+        """How to validate it where the spec does not say. divided_by is "group", "time" or None."""
+        return "folds" if problem.n_rows <= MOST_ROWS_FOR_FOLDS else "holdout"
+
+    def cross_validate(
+        self, context: TrainingContext, splits: list[Split], span: Span
+    ) -> Validated[Self]:
+        fitted, folds = self.fit_splits(context, splits, span), Folds(context, splits)
+        return score_parts(context, self, folds, lambda _, split: fitted[split], lambda _: None)
+
+    def fit_splits(
+        self, context: TrainingContext, splits: list[Split], span: Span
+    ) -> list[Predictor]:
+        shared = context.shared_by(len(splits))
+        return context.compute.concurrently(
+            lambda split, share: self.fit(shared, split.train, share).predictor,
+            splits,
+            span.split([len(split.train) for split in splits]),
+        )
+
+    def train(self, context: TrainingContext, job: Job, span: Span) -> Fit:
+        """Validate first, since that settles what the spec left open, then fit to every row."""
+        splits = self.validation_splits(context, job)
+        validating, fitting = span.split([len(splits) * self.fits_per_split, 1])
+        learner, validated = self, None
+        if splits:
+            job.observer.entered("validating")
+            validated = self.cross_validate(context, splits, validating)
+            learner = validated.learner
+        job.observer.entered("fitting")
+        fit = learner.final_fit(context, job, validated, fitting)
+        fit.validated = fit.validated or validated
+        return fit
+
+    def validation_splits(self, context: TrainingContext, job: Job) -> list[Split]:
+        splits = job.scheme.splits()
+        return context.splitter.warmed_up(splits) if context.calibrate else splits
+
+    @property
+    def fits_per_split(self) -> int:
+        """About how many times as long as a fit its validation on one split takes."""
+        return 1
+
+    def final_fit(
+        self, context: TrainingContext, job: Job, validated: Validated[Self] | None, span: Span
+    ) -> Fit:
+        return self.fit(context, all_rows(len(context.data.target)), span)
+
+    def refit(self, context: TrainingContext, final: Fit, rows: Rows, span: Span) -> Predictor:
+        """Fit the final model's settings to other rows, and choose nothing anew."""
+        return self.fit(context, rows, span).predictor
+
+    # For `auto`'s search.
+
+    def variations(self, n_rows: int) -> list[Self]:
+        """Specs worth trying if this one did well, likeliest first."""
+        return []
+
+    @property
+    def effort(self) -> float:
+        """Of two specs that differ only in `effort_keys`, the one with more should be better."""
+        return self.planned_size(is_validated=True)
+
+    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
+        """Itself or a smaller version that fits the time, with its cost. None if none does."""
+        # The first fit in a process may have libraries to import, which is not a cost by the row.
+        start_up = pacer.context.run(time_a_fit, self, pacer.rows[:20], 1, pacer.span)
+        cost = pacer.measure(
+            time_a_fit, self, pacer.rows[:: len(pacer.rows) // _MOST_PILOT_ROWS + 1]
+        )
+        cost = cost._replace(validating=cost.validating + start_up)
+        return (self, cost) if cost.total <= pacer.allowance else None
+
+
+def time_a_fit(
+    context: TrainingContext, learner: Method, rows: Rows, threads: int, span: Span
+) -> float:
+    started = time.monotonic()
+    learner.fit(context, rows, span)
+    return time.monotonic() - started
+
+
+def invalid_spec(message: str) -> InvalidInputError:
+    return InvalidInputError("invalid_spec", message)

@@ -1,0 +1,1 @@
+"""Stacking, and the weighted averages that `auto` uses too."""
