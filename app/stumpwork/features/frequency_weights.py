@@ -14,7 +14,7 @@ from scipy.special import chdtr
 from stumpwork.engine.arrays import Floats, Ints, Rows
 from stumpwork.features.hashing import hash_rows
 from stumpwork.features.selection import Examples
-from stumpwork.reading.table import Column, Table, Unread
+from stumpwork.reading.table import Column, LazyColumns, Table
 
 _MIN_SHARED_WEIGHT = 0.25
 _MAX_VALUES_PER_ROW = 0.9
@@ -104,5 +104,7 @@ def expanded(table: Table, weight: str, rows: Rows) -> Table:
     if unread is None:
         return Table(table.columns, frame)
     return Table(
-        table.columns, frame, Unread(unread.dtypes, lambda each: unread.read(each).gather(origins))
+        table.columns,
+        frame,
+        LazyColumns(unread.dtypes, lambda each: unread.read(each).gather(origins)),
     )

@@ -54,12 +54,12 @@ class Column(Profile):
     unsettled: bool = False
 
 
-def typing_of(columns: list[Column]) -> list[Column]:
+def without_warnings(columns: list[Column]) -> list[Column]:
     """Drop the columns' warnings, which quote cells and so must not outlive a dataset."""
     return [column.model_copy(update={"warnings": []}) for column in columns]
 
 
-class Unread(NamedTuple):
+class LazyColumns(NamedTuple):
     """Columns that stay in their file, and are read each time that they are used."""
 
     dtypes: Mapping[str, pl.DataType]
@@ -76,7 +76,7 @@ class Table:
 
     columns: list[Column]
     frame: pl.DataFrame
-    unread: Unread | None = None
+    unread: LazyColumns | None = None
 
     @cached_property
     def _positions(self) -> dict[str, int]:

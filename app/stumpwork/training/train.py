@@ -16,7 +16,7 @@ from stumpwork.model import Model
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.intervals import fit_intervals
 from stumpwork.predictors.base import Estimator
-from stumpwork.reading.table import Table, typing_of
+from stumpwork.reading.table import Table, without_warnings
 from stumpwork.training import data_checks
 from stumpwork.training.assessment import from_parts, from_test_set
 from stumpwork.training.duplicates import duplicate_warnings
@@ -74,7 +74,7 @@ def train(
         intervals = None if bounds is None else fit_intervals(unseen.scored, bounds)
     if test:
         unseen = from_test_set(context, spec, estimator, test)
-    columns = typing_of(table.columns)
+    columns = without_warnings(table.columns)
     model = Model(encoder, data.binned.bins, columns, plan.target, estimator, decision, intervals)
     findings = score_model(context, plan, table, fit, model, unseen, scoring, notices)
     if unseen and not plan.is_expanded:

@@ -14,7 +14,7 @@ from stumpwork.errors import BusyError, ConflictError, InvalidInputError, counte
 from stumpwork.features.target import check_class_count
 from stumpwork.methods.boosting.method import Boosting
 from stumpwork.methods.registry import Spec
-from stumpwork.reading.table import Table, typing_of
+from stumpwork.reading.table import Table, without_warnings
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.jobs.schemas import Job, JobFilter, Kind, Progress
 from stumpwork.server.logs import fields
@@ -86,7 +86,7 @@ def continue_model(
             "The model was uploaded, so its dataset is not here. Upload that, and submit a spec.",
         )
     columns = columns_of(datasets.record_for_request(resources, model.dataset_id))
-    if typing_of(columns) != models.load(resources, model_id).columns:
+    if without_warnings(columns) != models.load(resources, model_id).columns:
         raise ConflictError(
             "cannot_continue",
             "The dataset's columns have been retyped since this model was trained. Submit its spec "

@@ -17,7 +17,7 @@ from stumpwork.model_selection.scheme import training_examples
 from stumpwork.predictors.trees import TreeEnsemble
 from stumpwork.reading.options import CellOptions
 from stumpwork.reading.reader import retype
-from stumpwork.reading.table import Table, records_of, typing_of
+from stumpwork.reading.table import Table, records_of, without_warnings
 from stumpwork.server.models import service
 from stumpwork.server.models.schemas import (
     HardRow,
@@ -233,6 +233,6 @@ def _training_table(resources: Resources, model: Model) -> Table:
     """The dataset with the types that it had when the model was trained."""
     dataset = service.training_dataset(resources, model)
     columns = service.load(resources, model.id).columns
-    if typing_of(columns_of(dataset)) == columns:
+    if without_warnings(columns_of(dataset)) == columns:
         return resources.datasets.load(dataset)
     return retype(resources.datasets.load(dataset, with_sources=True), CellOptions(), columns)

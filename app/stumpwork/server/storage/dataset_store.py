@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from stumpwork.errors import ConflictError, UnavailableError, quoted
 from stumpwork.reading.grid import chunk_slices
-from stumpwork.reading.table import Column, Table, Unread, source_name
+from stumpwork.reading.table import Column, LazyColumns, Table, source_name
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.files import Files
 from stumpwork.server.storage.parquet import write_uncompressed
@@ -139,7 +139,7 @@ class DatasetStore:
             return only.frame.to_series()
 
         dtypes = retrying(lambda: self.load(dataset, rows=slice(0, 1))).frame.schema
-        return Table(columns, pl.DataFrame(height=dataset.n_rows), Unread(dtypes, read))
+        return Table(columns, pl.DataFrame(height=dataset.n_rows), LazyColumns(dtypes, read))
 
     def _is_due(self) -> ColumnElement[bool]:
         return LooseFileRow.remove_after < self._database.clock()
