@@ -59,7 +59,7 @@ class MemberEnsemble(Ensemble):
         """What a member adds, given its probabilities or values."""
         stop_if_abandoned()
         if self.combine == DISCRETE:
-            return as_outputs(outputs.argmax(axis=1) * 1.0, outputs.shape[1])
+            return as_outputs(outputs.argmax(axis=1).astype(float), outputs.shape[1])
         return confidences(outputs + PROBABILITY_OFFSET) if self.combine == REAL else outputs
 
     @cached_property
