@@ -10,10 +10,10 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import encode_rows
 from stumpwork.features.inputs import Inputs
-from stumpwork.inspection.boosting import Replay
+from stumpwork.inspection.replay import Replay
 from stumpwork.methods.registry import Spec
 from stumpwork.reading import reader
 from stumpwork.training import model_file
@@ -31,7 +31,7 @@ def table_of(columns):
 @contextmanager
 def working(checkpoints=None):
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as executor:
-        yield Compute(executor, 1, Path(folder), checkpoints), Span.create(Path(folder))
+        yield Compute(executor, 1, Path(folder), checkpoints), Progress.create(Path(folder))
 
 
 class Trained:
@@ -40,22 +40,22 @@ class Trained:
         self.rounds = []
         keys = {"dataset_id": "train", "target": "y", "method": method} | keys
         sources = Sources(self.table, test and table_of(test), earlier)
-        with working(checkpoints) as (compute, span):
+        with working(checkpoints) as (compute, progress):
             model, self.report = train(
-                TypeAdapter(Spec).validate_python(keys), sources, compute, span, self
+                TypeAdapter(Spec).validate_python(keys), sources, compute, progress, self
             )
         self.model = model_file.load(model_file.dump(model))
         self.predictor = self.model.estimator.predictor
         self.validation = self.report.metrics.validation
         self.warnings = {notice.code: notice.message for notice in self.report.warnings}
 
-    def planned(self, report):
+    def on_plan(self, report):
         pass
 
-    def entered(self, stage):
+    def on_stage(self, stage):
         pass
 
-    def played(self, boosting_round):
+    def on_round(self, boosting_round):
         self.rounds.append(boosting_round)
 
     def by_round(self, field):

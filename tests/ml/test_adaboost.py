@@ -52,7 +52,7 @@ def test_regression_follows_adaboost_r2():
     features, target = tables.matrix(table), table["y"]
     ours = boost(table, 12, 3)
     weight, outputs, alphas = np.full(250, 1 / 250), [], []
-    for played in ours.rounds:
+    for each in ours.rounds:
         outputs.append(
             DecisionTreeRegressor(max_depth=3).fit(features, target, weight).predict(features)
         )
@@ -60,9 +60,9 @@ def test_regression_follows_adaboost_r2():
         beta = (weight @ loss) / (1 - weight @ loss)
         alphas.append(-math.log(beta) / 2)
         median = np.quantile(outputs, 0.5, axis=0, weights=alphas, method="inverted_cdf")
-        assert (played.error, played.alpha) == approx((weight @ loss, alphas[-1]))
-        assert played.train_error == approx(np.mean((median - target) ** 2))
-        assert played.z is played.bound is None
+        assert (each.error, each.alpha) == approx((weight @ loss, alphas[-1]))
+        assert each.train_error == approx(np.mean((median - target) ** 2))
+        assert each.z is each.bound is None
         weight = weight * beta ** (1 - loss) / (weight @ beta ** (1 - loss))
     assert len(alphas) == 12
     assert ours.predict() == approx(median)

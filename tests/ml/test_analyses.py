@@ -19,8 +19,8 @@ from tests.system.examples import ROOT, script_of
 
 def ask(table=None, mistakes=None):
     keys = {"mistakes": mistakes} if table is None else {"dataset_id": "", "target": "y"}
-    with working() as (_, span):
-        return weak_learner(WeakLearnerSpec(**keys), table and table_of(table), span)
+    with working() as (_, progress):
+        return weak_learner(WeakLearnerSpec(**keys), table and table_of(table), progress)
 
 
 def edge_in_one_program(mistakes):
@@ -153,8 +153,8 @@ def test_past_its_size_the_game_gives_bounds_that_hold(monkeypatch):
 
 def decompose(table, *estimators, **keys):
     spec = BiasVarianceSpec(dataset_id="", target="y", estimators=list(estimators), **keys)
-    with working() as (compute, span):
-        return bias_variance(spec, table_of(table), compute, span).estimators
+    with working() as (compute, progress):
+        return bias_variance(spec, table_of(table), compute, progress).estimators
 
 
 @pytest.mark.parametrize(
@@ -179,8 +179,10 @@ def test_the_example_in_the_docs_shows_what_they_say():
     [body] = re.findall(r"bias-variance '(.*?)'", script_of("analyses.md", "bash"), re.DOTALL)
     spec = BiasVarianceSpec.model_validate_json(body)
     table = sample_table(SAMPLES[spec.dataset_id.removeprefix("sample-")])
-    with working() as (compute, span):
-        tree, bagged, stump, boosted = parts = bias_variance(spec, table, compute, span).estimators
+    with working() as (compute, progress):
+        tree, bagged, stump, boosted = parts = bias_variance(
+            spec, table, compute, progress
+        ).estimators
     assert bagged.variance / tree.variance < 0.3
     assert bagged.bias2_plus_noise / tree.bias2_plus_noise > 0.7
     assert boosted.bias2_plus_noise / stump.bias2_plus_noise < 0.3

@@ -76,8 +76,8 @@ def test_a_limit_that_has_already_passed_still_gives_a_model():
 def test_a_model_that_overruns_is_listed_without_a_score_and_left_out(short_search, monkeypatch):
     validate = Kernel.cross_validate
 
-    def overrun(learner, context, splits, span):
-        return validate(learner, context, splits, replace(span, deadline=0))
+    def overrun(learner, context, splits, progress):
+        return validate(learner, context, splits, replace(progress, deadline=0))
 
     monkeypatch.setattr(Kernel, "cross_validate", overrun)
     report = auto(tables.classes(60), time_limit=AMPLE).report
@@ -89,8 +89,8 @@ def test_a_model_that_overruns_is_listed_without_a_score_and_left_out(short_sear
 
 
 def test_a_deadline_passes_to_every_share_of_a_span():
-    with working() as (_, span), pytest.raises(OutOfTimeError):
-        replace(span, deadline=time.monotonic() - 1).split([1, 1])[0].advance(0)
+    with working() as (_, progress), pytest.raises(OutOfTimeError):
+        replace(progress, deadline=time.monotonic() - 1).split([1, 1])[0].advance(0)
 
 
 def test_few_rounds_get_a_higher_learning_rate(short_search, monkeypatch):

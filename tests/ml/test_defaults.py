@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 
-from stumpwork.training import findings
+from stumpwork.training import scoring
 from tests import tables
 from tests.ml.fitting import NONE, Trained
 
@@ -236,9 +236,9 @@ def test_class_weights_stop_gradient_boosting_as_they_fit_it():
 @pytest.mark.parametrize("method", ["adaboost", "gradient_boosting", "tree", "stacking", "auto"])
 @pytest.mark.parametrize("asked", [{}, {"test_size": 0.5}])
 def test_in_time_order_later_rows_have_no_say_in_a_rows_score(method, asked, monkeypatch):
-    scored, assess = [], findings.assess
+    scored, assess = [], scoring.assess
     monkeypatch.setattr(
-        findings, "assess", lambda *given: scored.append(given[3].scored) or assess(*given)
+        scoring, "assess", lambda *given: scored.append(given[3].scored) or assess(*given)
     )
     table = tables.classes(200, noise=1.5) | {"t": np.arange(200)}
     flipped = table | {"y": np.where(table["t"] < 160, table["y"], 1 - table["y"])}

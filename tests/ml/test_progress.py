@@ -3,14 +3,14 @@ import pickle
 import psutil
 import pytest
 
-from stumpwork.execution.progress import Span, StoppedError
+from stumpwork.execution.progress import Progress, StoppedError
 
 
 def test_any_number_of_spans_hold_one_file_open(tmp_path):
-    before, whole = psutil.Process().num_fds(), Span.create(tmp_path)
+    before, whole = psutil.Process().num_fds(), Progress.create(tmp_path)
     spans = [pickle.loads(pickle.dumps(each)) for each in whole.split([1] * 2_000)]
-    for span in spans:
-        span.advance()
+    for progress in spans:
+        progress.advance()
     assert whole.fraction() == 1
     assert psutil.Process().num_fds() <= before + 1
     whole.stop()
@@ -19,7 +19,7 @@ def test_any_number_of_spans_hold_one_file_open(tmp_path):
 
 
 def test_a_new_file_in_the_same_folder_starts_afresh(tmp_path):
-    earlier = Span.create(tmp_path)
+    earlier = Progress.create(tmp_path)
     earlier.advance()
     earlier.path.unlink()
-    assert Span.create(tmp_path).fraction() == 0
+    assert Progress.create(tmp_path).fraction() == 0

@@ -8,7 +8,7 @@ from stumpwork.errors import InvalidInputError
 from stumpwork.features.target import Decision
 from stumpwork.metrics import breakdown
 from stumpwork.metrics.scoring import ScoredRows, measure, standard_errors
-from stumpwork.model_selection.calibration import fit_calibrator, thinned
+from stumpwork.model_selection.calibration import fit_calibrator, subsample
 from tests import tables
 from tests.ml.fitting import NONE, Trained, boost
 
@@ -109,7 +109,7 @@ def test_a_class_far_behind_does_not_drown_out_a_narrow_lead():
 def test_thinning_keeps_rare_classes_and_heavy_rows_and_each_class_weight():
     target, weight = (np.arange(500_000) % 1_000 == 0) * 1.0, np.ones(500_000)
     weight[7] = 1_000
-    kept, kept_weight = thinned(target, weight, 2)
+    kept, kept_weight = subsample(target, weight, 2)
     assert 7 in kept and target[kept].sum() == 500 and len(kept) < 25_000
     assert np.bincount(target[kept] == 1, kept_weight) == approx([500_499, 500], rel=0.02)
 

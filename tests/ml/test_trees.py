@@ -93,13 +93,13 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
     n_rows, n_classes = [3_000, 20_000][seed % 5 == 0], [0, 2, 3, 12][seed % 4]
     values, binned = random_table(random, n_rows, [0, 0, 7, 600 if seed % 3 == 0 else 40, 0])
     target = random.integers(n_classes or 1000, size=n_rows).astype(float)
-    depth, most_leaves = (
+    depth, max_leaves = (
         int(random.choice(limits)) for limits in ([3, 9, UNLIMITED], [20, UNLIMITED])
     )
     growth = TreeParams(
         GINI if n_classes else SQUARED_ERROR,
         depth,
-        most_leaves,
+        max_leaves,
         int(random.choice([1, 7])),
         int(random.choice([2, 5])),
         True,
@@ -121,7 +121,7 @@ def test_the_predictor_sends_rows_where_the_grower_did_and_limits_hold(seed):
         np.bincount(leaves, sample.hessians)
     )
     assert np.bincount(leaves).min() >= growth.min_samples_leaf
-    assert 1 < count_leaves(grown) <= min(most_leaves, 2 ** min(depth, 30))
+    assert 1 < count_leaves(grown) <= min(max_leaves, 2 ** min(depth, 30))
 
 
 @pytest.mark.parametrize(

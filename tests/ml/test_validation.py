@@ -43,7 +43,7 @@ def test_splits_are_stratified_and_keep_groups_and_time_in_order(seed):
     units = random.integers(40, size=n_rows)
 
     plain = Splitter(labels, np.arange(n_rows), False, seed)
-    folds = plain.folds(rows, 5)
+    folds = plain.k_fold(rows, 5)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(rows)
     for split, share in [*((fold, 0.2) for fold in folds), (plain.holdout(rows, 0.3), 0.3)]:
         assert sorted([*split.train, *split.test]) == list(rows)
@@ -54,8 +54,8 @@ def test_splits_are_stratified_and_keep_groups_and_time_in_order(seed):
 
     for forward in (False, True):
         splitter = Splitter(labels, units, forward, seed)
-        for split in [*splitter.folds(rows, 5), splitter.holdout(rows, 0.3)]:
-            groups = [set(units[part]) for part in (split.train, *split.parts)]
+        for split in [*splitter.k_fold(rows, 5), splitter.holdout(rows, 0.3)]:
+            groups = [set(units[each]) for each in (split.train, *split.folds)]
             assert sum(map(len, groups)) == len(set.union(*groups))
             assert not forward or units[split.train].max() < units[split.test].min()
 
@@ -163,12 +163,12 @@ def test_a_parts_own_labels_have_no_say_in_its_depth_rounds_or_calibration():
     split = plan.scheme.splitter.holdout(all_rows(300), 0.5)
 
     def outputs():
-        with working() as (compute, span):
+        with working() as (compute, progress):
             context = TrainingContext(data, compute, plan.scheme.splitter, 5, True)
-            return [part.outputs for part in spec.cross_validate(context, [split], span).parts]
+            return [each.outputs for each in spec.cross_validate(context, [split], progress).folds]
 
     before = outputs()
-    data.target[split.parts[0]] = 1 - data.target[split.parts[0]]
+    data.target[split.folds[0]] = 1 - data.target[split.folds[0]]
     after = outputs()
     assert np.array_equal(before[0], after[0])
     assert not np.allclose(before[1], after[1])

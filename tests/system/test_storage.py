@@ -19,7 +19,7 @@ from stumpwork.server.storage.migrate import migrate
 from stumpwork.server.storage.tables import Base, JobRow, LooseFileRow
 from stumpwork.training import model_file
 from stumpwork.training.train import Sources, train
-from stumpwork.training.warm_up import Unwatched
+from stumpwork.training.warm_up import NullObserver
 from tests.ml.fitting import working
 
 
@@ -118,8 +118,8 @@ def test_a_table_left_in_its_file_trains_to_the_same_model(tmp_path, monkeypatch
 
     def trained():
         table = resources.datasets.open(record, lambda read: read())
-        with working() as (compute, span):
-            model, report = train(spec, Sources(table), compute, span, Unwatched())
+        with working() as (compute, progress):
+            model, report = train(spec, Sources(table), compute, progress, NullObserver())
         return table.frame.width, model_file.dump(model), report
 
     whole = trained()

@@ -7,18 +7,18 @@ from stumpwork.analyses.specs import BiasVarianceResult, BiasVarianceSpec, Decom
 from stumpwork.engine.arrays import Floats
 from stumpwork.engine.seeds import Stream, generator, seed_for
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset, fit_encoder
 from stumpwork.features.target import as_outputs
 from stumpwork.methods.registry import Learner
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.splits import N_PARTS
+from stumpwork.model_selection.splits import N_FOLDS
 from stumpwork.predictors.base import Estimator
 from stumpwork.reading.table import Table
 
 
 def bias_variance(
-    spec: BiasVarianceSpec, table: Table, compute: Compute, span: Span
+    spec: BiasVarianceSpec, table: Table, compute: Compute, progress: Progress
 ) -> BiasVarianceResult:
     plan = plan_bias_variance(spec, table)
     n_classes, test = len(plan.target.classes), plan.split.test
@@ -26,7 +26,7 @@ def bias_variance(
     n_cells = len(plan.examples.rows) * len(encoder.layout)
     with_values = any(learner.needs_values(n_cells) for learner in spec.estimators)
     data = Dataset.of(encoder, table, plan.examples, np.ones(n_classes), with_values)
-    context = TrainingContext(data, compute, plan.splitter, N_PARTS, bool(n_classes), spec.repeats)
+    context = TrainingContext(data, compute, plan.splitter, N_FOLDS, bool(n_classes), spec.repeats)
     observed = as_outputs(data.target[test], n_classes)
 
     def mean_square(differences: Floats) -> float:
@@ -34,8 +34,8 @@ def bias_variance(
         squares = (differences[:, 1:] if n_classes == 2 else differences) ** 2
         return float(np.average(squares.sum(axis=1), weights=data.weight[test]))
 
-    def decompose(learner: Learner, progress: Span) -> Decomposition:
-        shares = progress.split([1] * spec.repeats)
+    def decompose(learner: Learner, share: Progress) -> Decomposition:
+        shares = share.split([1] * spec.repeats)
 
         def predict(repeat: int) -> Floats:
             # Every estimator gets the same samples, so that differences are theirs alone.
@@ -68,7 +68,7 @@ def bias_variance(
 
     return BiasVarianceResult(
         estimators=list(
-            map(decompose, spec.estimators, span.split([1] * len(spec.estimators)), strict=True)
+            map(decompose, spec.estimators, progress.split([1] * len(spec.estimators)), strict=True)
         ),
         n_train_rows=plan.sample_rows,
         n_test_rows=len(test),

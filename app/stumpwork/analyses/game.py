@@ -12,22 +12,22 @@ import numpy as np
 from scipy.optimize import linprog
 
 from stumpwork.engine.arrays import Floats, Ints, Mask
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 
 TOLERANCE = 1e-7
 # The solver's effort, in cells of all its programs together, and in cells of one.
-_EFFORT, _LARGEST_PROGRAM = 12_000_000, 700_000
-_MOST_STEPS = 400
+_EFFORT, _MAX_PROGRAM = 12_000_000, 700_000
+_MAX_STEPS = 400
 _ROWS_PER_STEP = 100
 _WARM_UP_ROUNDS, _WARM_UP_CELLS = 2_000, 300_000_000
-_MOST_KEPT_CELLS = 500_000_000
+_MAX_KEPT_CELLS = 500_000_000
 
 
 class Hypotheses(Protocol):
     n_rows: int
     n_cells: int  # the cost of one call below
 
-    def best_against(self, distribution: Floats, most: int) -> Mask:
+    def best_against(self, distribution: Floats, limit: int) -> Mask:
         """The mistakes of up to `most` good hypotheses, a row each, the very best first."""
 
 
@@ -51,19 +51,19 @@ class Bounds:
         self.at_most = min(self.at_most, float(errors_by_row.max()))
 
 
-def solve(hypotheses: Hypotheses, span: Span) -> Bounds:
-    warming, solving = span.split([1, 4])
+def solve(hypotheses: Hypotheses, progress: Progress) -> Bounds:
+    warming, solving = progress.split([1, 4])
     bounds = Bounds(np.full(hypotheses.n_rows, 1 / hypotheses.n_rows))
     mistakes, hardness = _boost(hypotheses, bounds, warming)
     rows = np.argsort(-hardness, kind="stable")[: 3 * _ROWS_PER_STEP]
     effort = 0
-    for step in range(_MOST_STEPS):
+    for step in range(_MAX_STEPS):
         size = len(mistakes) * len(rows)
         effort += size
-        too_large = size > _LARGEST_PROGRAM or mistakes.size > _MOST_KEPT_CELLS
+        too_large = size > _MAX_PROGRAM or mistakes.size > _MAX_KEPT_CELLS
         if bounds.meet or effort > _EFFORT or too_large:
             break
-        solving.advance(max(effort / _EFFORT, step / _MOST_STEPS))
+        solving.advance(max(effort / _EFFORT, step / _MAX_STEPS))
         program = _solve_program(mistakes[:, rows])
         if program is None:
             break
@@ -83,7 +83,7 @@ def solve(hypotheses: Hypotheses, span: Span) -> Bounds:
     return bounds
 
 
-def _boost(hypotheses: Hypotheses, bounds: Bounds, span: Span) -> tuple[Mask, Floats]:
+def _boost(hypotheses: Hypotheses, bounds: Bounds, progress: Progress) -> tuple[Mask, Floats]:
     """A cheap first pass, and on a large table the source of the bounds: AdaBoost with small steps.
 
     Returns the hypotheses that it leaned on most, and how hard it found each row.
@@ -95,7 +95,7 @@ def _boost(hypotheses: Hypotheses, bounds: Bounds, span: Span) -> tuple[Mask, Fl
     votes: dict[bytes, float] = {}
     total = 0.0
     for number in range(n_rounds):
-        span.advance(number / n_rounds)
+        progress.advance(number / n_rounds)
         distribution = np.exp(wrong - wrong.max())
         distribution /= distribution.sum()
         mistaken = hypotheses.best_against(distribution, 1)[0]

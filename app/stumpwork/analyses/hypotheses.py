@@ -5,13 +5,13 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Floats, Ints, Mask
 
 
-class Listed:
+class ListedHypotheses:
     def __init__(self, mistakes: list[list[int]]) -> None:
         self._mistakes = np.array(mistakes, np.float64)
         self.n_rows, self.n_cells = self._mistakes.shape[1], self._mistakes.size // 10 + 1
 
-    def best_against(self, distribution: Floats, most: int) -> Mask:
-        return self._mistakes[np.argsort(self._mistakes @ distribution, kind="stable")[:most]] > 0
+    def best_against(self, distribution: Floats, limit: int) -> Mask:
+        return self._mistakes[np.argsort(self._mistakes @ distribution, kind="stable")[:limit]] > 0
 
 
 class Stumps:
@@ -27,7 +27,7 @@ class Stumps:
         ]
         self.n_rows, self.n_cells = len(labels), values.size * self._n_classes
 
-    def best_against(self, distribution: Floats, most: int) -> Mask:
+    def best_against(self, distribution: Floats, limit: int) -> Mask:
         """Each column's best stump."""
         found = []
         for ranks, is_set in zip(self._ranks, self._categorical, strict=True):
@@ -36,7 +36,7 @@ class Stumps:
             by_class = mass.reshape(self._n_classes, size).astype(np.float64)
             found.append((*(_best_set(by_class) if is_set else _best_threshold(by_class)), ranks))
         found.sort(key=lambda stump: -stump[0])
-        return np.array([answers[ranks] != self._labels for _, answers, ranks in found[:most]])
+        return np.array([answers[ranks] != self._labels for _, answers, ranks in found[:limit]])
 
 
 def _ranks(column: Floats, categorical: bool) -> Ints:

@@ -5,22 +5,24 @@ import math
 import numpy as np
 
 from stumpwork.analyses.game import TOLERANCE, Bounds, solve
-from stumpwork.analyses.hypotheses import Listed, Stumps
+from stumpwork.analyses.hypotheses import ListedHypotheses, Stumps
 from stumpwork.analyses.plans import AnalysisPlan, plan_weak_learner
 from stumpwork.analyses.specs import WeakLearnerResult, WeakLearnerSpec
 from stumpwork.engine.arrays import Floats
 from stumpwork.engine.binning import MAX_VALUE_BINS, MISSING_BIN, bin_table
 from stumpwork.errors import Notice, listing
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import encode_rows, fit_encoder
 from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.reading.table import Table
 from stumpwork.specs import MAX_ESTIMATORS
 
 
-def weak_learner(spec: WeakLearnerSpec, table: Table | None, span: Span) -> WeakLearnerResult:
+def weak_learner(
+    spec: WeakLearnerSpec, table: Table | None, progress: Progress
+) -> WeakLearnerResult:
     if table is None:
-        bounds = solve(Listed(spec.mistakes or []), span)
+        bounds = solve(ListedHypotheses(spec.mistakes or []), progress)
         return _result(bounds, bounds.distribution, [])
     plan = plan_weak_learner(spec, table)
     rows = plan.examples.rows
@@ -34,7 +36,7 @@ def weak_learner(spec: WeakLearnerSpec, table: Table | None, span: Span) -> Weak
         for column, is_set in enumerate(categorical)
         if not is_set and len(np.unique(codes[column])) < len(np.unique(values[column]))
     ]
-    on_values, on_bins = span.split([1, bool(coarse)])
+    on_values, on_bins = progress.split([1, bool(coarse)])
     bounds = solve(Stumps(values, categorical, labels), on_values)
     distribution = np.zeros(len(table.frame))
     distribution[rows] = bounds.distribution

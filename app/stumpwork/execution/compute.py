@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stumpwork.execution.checkpoints import Checkpoints
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 
 _ALIGNMENT = 64
 
@@ -71,12 +71,12 @@ class Compute:
     ) -> Iterator[Result]:
         """Yield task(item, *each) in order, with a bounded number of results in hand.
 
-        Each tuple ends with the task's Span. The rest of it must settle the result, which is kept
+        Each tuple ends with the task's Progress. The rest must determine the result, which is kept
         as a checkpoint under it.
         """
         window: deque[Future[Result]] = deque()
-        for *given, span in arguments:
-            window.append(self._start(task, key, given, span))
+        for *given, progress in arguments:
+            window.append(self._start(task, key, given, progress))
             while window and (len(window) > 4 * self.pool_size or window[0].done()):
                 yield self._result(window.popleft())
         while window:
@@ -94,24 +94,24 @@ class Compute:
         wait(self._unfinished.copy())
 
     def _start[Result](
-        self, task: Callable[..., Result], key: object, given: list[Any], span: Span
+        self, task: Callable[..., Result], key: object, given: list[Any], progress: Progress
     ) -> Future[Result]:
-        span.advance(0)
+        progress.advance(0)
         name = [task.__module__, task.__name__, *given]
         if (known := self.checkpoints.recall(name)) is not None:
             future: Future[Result] = Future()
             future.set_result(known)
-            span.advance()
+            progress.advance()
             return future
-        future = self._submit(task, key, given, span)
+        future = self._submit(task, key, given, progress)
         self._unfinished.add(future)
         future.add_done_callback(partial(self._finished, name))
         return future
 
     def _submit[Result](
-        self, task: Callable[..., Result], key: Any, given: list[Any], span: Span
+        self, task: Callable[..., Result], key: Any, given: list[Any], progress: Progress
     ) -> Future[Result]:
-        return self._executor.submit(_on_shared, task, key, [*given, span])
+        return self._executor.submit(_on_shared, task, key, [*given, progress])
 
     def _result[Result](self, future: Future[Result]) -> Result:
         return future.result()

@@ -27,7 +27,7 @@ class OutOfTimeError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class Progress:
     """A share of a job's progress, which any of its processes can fill or divide further.
 
     Progress is a mapped file of cells, each marked once, so it never moves back and needs no
@@ -40,18 +40,18 @@ class Span:
     deadline: float = math.inf  # by time.monotonic, which a machine's processes share
 
     @classmethod
-    def create(cls, folder: Path) -> Span:
+    def create(cls, folder: Path) -> Progress:
         path = folder / "progress"
         path.write_bytes(bytes(_CELLS + 1))
         _mappings.pop(path, None)  # of an earlier file by this name
         return cls(path)
 
     @classmethod
-    def in_memory(cls, deadline: float = math.inf) -> Span:
+    def in_memory(cls, deadline: float = math.inf) -> Progress:
         """For the threads of one process. The spans split from it must not outlive it."""
-        span = cls(Path(uuid.uuid4().hex), deadline=deadline)
-        vars(span)["_cells"] = _mappings[span.path] = mmap.mmap(-1, _CELLS + 1)
-        return span
+        progress = cls(Path(uuid.uuid4().hex), deadline=deadline)
+        vars(progress)["_cells"] = _mappings[progress.path] = mmap.mmap(-1, _CELLS + 1)
+        return progress
 
     @cached_property
     def _cells(self) -> mmap.mmap:
@@ -61,12 +61,14 @@ class Span:
         return cells
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Span, (self.path, self.start, self.end, self.deadline)
+        return Progress, (self.path, self.start, self.end, self.deadline)
 
-    def split(self, costs: Sequence[float]) -> list[Span]:
+    def split(self, costs: Sequence[float]) -> list[Progress]:
         shares = np.cumsum([0, *costs]) / (sum(costs) or 1)
         edges = (self.start + shares * (self.end - self.start)).round().astype(int).tolist()
-        return [Span(self.path, edges[i], edges[i + 1], self.deadline) for i in range(len(costs))]
+        return [
+            Progress(self.path, edges[i], edges[i + 1], self.deadline) for i in range(len(costs))
+        ]
 
     @property
     def is_stopped(self) -> bool:

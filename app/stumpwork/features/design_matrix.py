@@ -11,7 +11,7 @@ from stumpwork.engine.binning import LARGEST, Bins
 from stumpwork.engine.linear_algebra import add_terms
 from stumpwork.execution.checkpoints import resumable
 
-_MOST_DEVIATIONS = 1e6
+_MAX_DEVIATIONS = 1e6
 _SQUASHED_DEVIATIONS = 3.0
 _CELLS_PER_BLOCK = 2**16
 
@@ -51,7 +51,7 @@ class DesignMatrix:
         with np.errstate(over="ignore"):
             deviations = (cells - self.centre[:, None]) / self.spread[:, None]
         values = np.where(
-            is_present & ~is_category, deviations.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), 1.0
+            is_present & ~is_category, deviations.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS), 1.0
         )
         if squashed:
             values /= np.sqrt(1 + (values / _SQUASHED_DEVIATIONS) ** 2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats, Ints
 from stumpwork.engine.sample import Targets
-from stumpwork.inspection.boosting import Replay
+from stumpwork.inspection.replay import Replay
 from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.model import Model
 from stumpwork.reading.table import Table
@@ -26,8 +26,8 @@ class SampledReplay(Replay):
         self._targets = Targets(self._targets.values[at], self._targets.n_classes)
         self._inputs = self._inputs.take(at.astype(np.uint32))
         self.table = Table(table.columns, table.frame[self.rows])
-        held = self._inputs.binned.codes.nbytes + self._ensemble.n_bytes
-        self.n_bytes = int(self.table.frame.estimated_size()) + held
+        n_bytes = self._inputs.binned.codes.nbytes + self._ensemble.n_bytes
+        self.n_bytes = int(self.table.frame.estimated_size()) + n_bytes
 
     def weights(self, number: int) -> Floats:
         """For classes. A row's weight follows from the vote so far for its own class.

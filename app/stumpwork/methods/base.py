@@ -11,21 +11,21 @@ from pydantic import ConfigDict, Field, model_validator
 from stumpwork.engine.arrays import Floats, Rows, all_rows
 from stumpwork.errors import InvalidInputError, Notice
 from stumpwork.execution.checkpoints import resumable
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
 from stumpwork.features.target import Target
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
-from stumpwork.model_selection.pacing import Cost, Pacer
-from stumpwork.model_selection.scheme import MOST_ROWS_FOR_FOLDS, Scheme, Shape
+from stumpwork.model_selection.cross_validation import CrossValidation
+from stumpwork.model_selection.scheme import MAX_ROWS_FOR_FOLDS, Scheme, Strategy
 from stumpwork.model_selection.splits import Split
-from stumpwork.model_selection.validation import Validated, score_parts
+from stumpwork.model_selection.time_budget import Cost, TimeBudget
+from stumpwork.model_selection.validation import Validated, score_folds
 from stumpwork.predictors.base import Predictor
 from stumpwork.specs import Name, Seed, Strict
 
-_MOST_MODELS, _MOST_TREES = 2_000, 200_000
-_MOST_PILOT_ROWS = 2_000
+_MAX_MODELS, _MAX_TREES = 2_000, 200_000
+_MAX_PILOT_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Problem:
 
 
 class Observer(Protocol):
-    def entered(self, stage: str) -> None: ...
+    def on_stage(self, stage: str) -> None: ...
 
-    def played(self, boosting_round: RoundReport) -> None: ...
+    def on_round(self, boosting_round: RoundReport) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -138,15 +138,13 @@ class Method(Strict):
         n_models, n_trees = self.n_fitted(is_validated=True)
         if self.depth > 2:
             raise ValueError("estimators and stacks nest at most two deep")
-        if n_models - 1 > _MOST_MODELS:
+        if n_models - 1 > _MAX_MODELS:
             raise ValueError(
                 f"it would hold {n_models - 1:,} models other than single trees, and the limit is "
-                f"{_MOST_MODELS:,}: lower n_estimators"
+                f"{_MAX_MODELS:,}: lower n_estimators"
             )
-        if n_trees > _MOST_TREES:
-            raise ValueError(
-                f"a model has at most {_MOST_TREES:,} trees in all: lower n_estimators"
-            )
+        if n_trees > _MAX_TREES:
+            raise ValueError(f"a model has at most {_MAX_TREES:,} trees in all: lower n_estimators")
 
     def check(self, problem: Problem) -> None:
         """Raise InvalidInputError if its keys do not suit the data."""
@@ -160,39 +158,39 @@ class Method(Strict):
     # Fitting.
 
     @abstractmethod
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
         """Fit to some rows of context.data, under its `fit_weight`."""
 
-    def default_shape(self, problem: Problem, divided_by: str | None) -> Shape:
+    def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
         """How to validate it where the spec does not say. divided_by is "group", "time" or None."""
-        return "folds" if problem.n_rows <= MOST_ROWS_FOR_FOLDS else "holdout"
+        return "folds" if problem.n_rows <= MAX_ROWS_FOR_FOLDS else "holdout"
 
     def cross_validate(
-        self, context: TrainingContext, splits: list[Split], span: Span
+        self, context: TrainingContext, splits: list[Split], progress: Progress
     ) -> Validated[Self]:
-        fitted, folds = self.fit_splits(context, splits, span), Folds(context, splits)
-        return score_parts(context, self, folds, lambda _, split: fitted[split], lambda _: None)
+        fitted, cv = self.fit_splits(context, splits, progress), CrossValidation(context, splits)
+        return score_folds(context, self, cv, lambda _, split: fitted[split], lambda _: None)
 
     def fit_splits(
-        self, context: TrainingContext, splits: list[Split], span: Span
+        self, context: TrainingContext, splits: list[Split], progress: Progress
     ) -> list[Predictor]:
         shared = context.shared_by(len(splits))
         return context.compute.concurrently(
             lambda split, share: self.fit(shared, split.train, share).predictor,
             splits,
-            span.split([len(split.train) for split in splits]),
+            progress.split([len(split.train) for split in splits]),
         )
 
-    def train(self, context: TrainingContext, job: Job, span: Span) -> Fit:
+    def train(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         """Validate first, since that settles what the spec left open, then fit to every row."""
         splits = self.validation_splits(context, job)
-        validating, fitting = span.split([len(splits) * self.fits_per_split, 1])
+        validating, fitting = progress.split([len(splits) * self.fits_per_split, 1])
         learner, validated = self, None
         if splits:
-            job.observer.entered("validating")
+            job.observer.on_stage("validating")
             validated = self.cross_validate(context, splits, validating)
             learner = validated.learner
-        job.observer.entered("fitting")
+        job.observer.on_stage("fitting")
         fit = learner.final_fit(context, job, validated, fitting)
         fit.validated = fit.validated or validated
         return fit
@@ -207,13 +205,19 @@ class Method(Strict):
         return 1
 
     def final_fit(
-        self, context: TrainingContext, job: Job, validated: Validated[Self] | None, span: Span
+        self,
+        context: TrainingContext,
+        job: Job,
+        validated: Validated[Self] | None,
+        progress: Progress,
     ) -> Fit:
-        return self.fit(context, all_rows(len(context.data.target)), span)
+        return self.fit(context, all_rows(len(context.data.target)), progress)
 
-    def refit(self, context: TrainingContext, final: Fit, rows: Rows, span: Span) -> Predictor:
+    def refit(
+        self, context: TrainingContext, final: Fit, rows: Rows, progress: Progress
+    ) -> Predictor:
         """Fit the final model's settings to other rows, and choose nothing anew."""
-        return self.fit(context, rows, span).predictor
+        return self.fit(context, rows, progress).predictor
 
     # For `auto`'s search.
 
@@ -226,22 +230,22 @@ class Method(Strict):
         """Of two specs that differ only in `effort_keys`, the one with more should be better."""
         return self.planned_size(is_validated=True)
 
-    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
+    def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
         """Itself or a smaller version that fits the time, with its cost. None if none does."""
         # The first fit in a process may have libraries to import, which is not a cost by the row.
-        start_up = pacer.context.run(time_a_fit, self, pacer.rows[:20], 1, pacer.span)
-        cost = pacer.measure(
-            time_a_fit, self, pacer.rows[:: len(pacer.rows) // _MOST_PILOT_ROWS + 1]
+        start_up = budget.context.run(time_a_fit, self, budget.rows[:20], 1, budget.progress)
+        cost = budget.measure(
+            time_a_fit, self, budget.rows[:: len(budget.rows) // _MAX_PILOT_ROWS + 1]
         )
         cost = cost._replace(validating=cost.validating + start_up)
-        return (self, cost) if cost.total <= pacer.allowance else None
+        return (self, cost) if cost.total <= budget.allowance else None
 
 
 def time_a_fit(
-    context: TrainingContext, learner: Method, rows: Rows, threads: int, span: Span
+    context: TrainingContext, learner: Method, rows: Rows, threads: int, progress: Progress
 ) -> float:
     started = time.monotonic()
-    learner.fit(context, rows, span)
+    learner.fit(context, rows, progress)
     return time.monotonic() - started
 
 

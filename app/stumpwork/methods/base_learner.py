@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.seeds import Stream, seed_for
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.base import Method, Problem
 from stumpwork.methods.registry import Learner
 from stumpwork.methods.tree_settings import TREE_KEYS, TreeSettings
@@ -75,8 +75,13 @@ class HasBaseLearner(TreeSettings):
 
 
 def fit_member(
-    weighted: TrainingContext, learner: Method, seed: int, number: int, rows: Rows, span: Span
+    weighted: TrainingContext,
+    learner: Method,
+    seed: int,
+    number: int,
+    rows: Rows,
+    progress: Progress,
 ) -> Estimator:
     """Fit a base learner with the seed for this member or round. It leaves progress as it is."""
     seeded = learner.changed(seed=seed_for(seed, Stream.MEMBER, number))
-    return Estimator(seeded.fit(weighted, rows, replace(span, end=span.start)).predictor)
+    return Estimator(seeded.fit(weighted, rows, replace(progress, end=progress.start)).predictor)

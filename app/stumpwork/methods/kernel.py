@@ -17,25 +17,25 @@ from stumpwork.engine.laplace_kernel import laplace_kernel
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.engine.threads import map_row_ranges
 from stumpwork.engine.trees import require
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.design_matrix import DesignMatrix
 from stumpwork.methods.base import Fit, Method, time_a_fit
 from stumpwork.methods.registry import TrainingSpec, register
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.pacing import Cost, Pacer
+from stumpwork.model_selection.time_budget import Cost, TimeBudget
 from stumpwork.predictors.base import Estimator
 from stumpwork.predictors.design import DesignPredictor, stored_design
 from stumpwork.predictors.stored import StoredArrays
 
 MAX_LANDMARKS = 5_000
-_MOST_SEARCHED_LANDMARKS, _FEWEST_USEFUL_LANDMARKS = 4_000, 250
-_MOST_AXES = 96
+_MAX_SEARCHED_LANDMARKS, _MIN_USEFUL_LANDMARKS = 4_000, 250
+_MAX_AXES = 96
 _SAMPLED_ROWS = 1_000  # that choose the axes
-_SMALLEST_SHARE = 1e-4
+_MIN_SHARE = 1e-4
 _SCORED_ROWS_PER_BLOCK = 128
 _ROWS_PER_LANDMARK = 5
 _ROWS_PER_BLOCK = 1_024
-_MOST_REFINING_OUTPUTS = 8
+_MAX_REFINING_OUTPUTS = 8
 _JITTER = 1e-9
 
 
@@ -59,11 +59,11 @@ class Kernel(Method):
         description="Times that it learns which directions matter, and stretches those.",
     )
 
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
-        return context.run(_fit, self, rows, span)
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
+        return context.run(_fit, self, rows, progress)
 
     def variations(self, n_rows: int) -> list[Self]:
-        more = self.changed(n_landmarks=min(2 * self.n_landmarks, _MOST_SEARCHED_LANDMARKS))
+        more = self.changed(n_landmarks=min(2 * self.n_landmarks, _MAX_SEARCHED_LANDMARKS))
         return [more] * (self.n_landmarks < n_rows) + [
             self.changed(alpha=max(self.alpha / 10, 1e-3)),
             self.changed(alpha=min(self.alpha * 10, 10.0)),
@@ -74,22 +74,22 @@ class Kernel(Method):
     def effort(self) -> float:
         return self.n_landmarks
 
-    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
+    def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
         """Time pilot fits with twice the landmarks each time, until it is clear how many fit.
 
         Past a fixed part, the cost grows at most with their square.
         """
-        wanted, size = min(self.n_landmarks, len(pacer.rows)), _FEWEST_USEFUL_LANDMARKS
+        wanted, size = min(self.n_landmarks, len(budget.rows)), _MIN_USEFUL_LANDMARKS
         before = Cost(0, 0)
         while True:
-            cost = pacer.measure(time_a_fit, self.changed(n_landmarks=size), pacer.rows)
-            if cost.total > pacer.allowance and not before.total:
+            cost = budget.measure(time_a_fit, self.changed(n_landmarks=size), budget.rows)
+            if cost.total > budget.allowance and not before.total:
                 return None
             growing = min(4 / 3 * max(cost.total - before.total, cost.total / 10), cost.total)
-            most = int(size * max(1 + (pacer.allowance - cost.total) / growing, 0.25) ** 0.5)
-            if most >= wanted or most < 4 * size:
-                chosen = self if most >= wanted else self.changed(n_landmarks=most)
-                extra = growing * ((min(most, wanted) / size) ** 2 - 1)
+            limit = int(size * max(1 + (budget.allowance - cost.total) / growing, 0.25) ** 0.5)
+            if limit >= wanted or limit < 4 * size:
+                chosen = self if limit >= wanted else self.changed(n_landmarks=limit)
+                extra = growing * ((min(limit, wanted) / size) ** 2 - 1)
                 return chosen, cost.times(1 + max(extra, 0) / cost.total)
             before, size = cost, 2 * size
 
@@ -119,13 +119,13 @@ class KernelModel(DesignPredictor):
         def score(first: int, end: int) -> None:
             for start in range(first, end, _SCORED_ROWS_PER_BLOCK):
                 block = slice(start, min(start + _SCORED_ROWS_PER_BLOCK, end))
-                near = laplace_kernel(products(block), self.landmarks)
-                scores[block] = near @ self.coefficients + self.intercept
+                similarity = laplace_kernel(products(block), self.landmarks)
+                scores[block] = similarity @ self.coefficients + self.intercept
 
         map_row_ranges(score, n_rows, _SCORED_ROWS_PER_BLOCK)
         if scores.shape[1] == 1:
             return scores
-        shares: Floats = np.maximum(scores, _SMALLEST_SHARE)
+        shares: Floats = np.maximum(scores, _MIN_SHARE)
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
@@ -148,42 +148,42 @@ class KernelModel(DesignPredictor):
         )
 
 
-def _fit(context: TrainingContext, learner: Kernel, rows: Rows, span: Span) -> Fit:
-    span.advance(0)
+def _fit(context: TrainingContext, learner: Kernel, rows: Rows, progress: Progress) -> Fit:
+    progress.advance(0)
     data = context.data
     assert data.values is not None
     random = generator(learner.seed, Stream.LANDMARKS)
     rows = random.permutation(rows)  # so that the first few are a sample
     cells, weight = data.values.take(rows, axis=1), data.fit_weight[rows]
-    terms, wanted = DesignMatrix.fitted(cells, data.binned.bins), data.target[rows, None]
+    terms, targets = DesignMatrix.fitted(cells, data.binned.bins), data.target[rows, None]
     if data.n_classes:
-        wanted = (wanted == np.arange(data.n_classes)) * 1.0
-    intercept = np.average(wanted, axis=0, weights=weight)
-    spread = np.abs(wanted - intercept).max() or 1.0
-    wanted, sample = (wanted - intercept) / spread, slice(_SAMPLED_ROWS)
+        targets = (targets == np.arange(data.n_classes)) * 1.0
+    intercept = np.average(targets, axis=0, weights=weight)
+    spread = np.abs(targets - intercept).max() or 1.0
+    targets, sample = (targets - intercept) / spread, slice(_SAMPLED_ROWS)
 
     design = terms.sparse(cells[:, sample], squashed=True)
-    sketch = design.T @ random.normal(size=(design.shape[0], min(design.shape[1], _MOST_AXES)))
+    sketch = design.T @ random.normal(size=(design.shape[0], min(design.shape[1], _MAX_AXES)))
     projection = np.linalg.qr(design.T @ (design @ sketch))[0]
     projection = projection @ _spanning_axes(design @ projection)
-    projection /= _usual_distance(design @ projection)
+    projection /= _rms_distance(design @ projection)
     start = projection
     for _ in range(learner.n_refinements):
-        span.advance(0)
-        slopes = _slope_products(
-            design @ projection, wanted[sample], weight[sample], learner.alpha, random
+        progress.advance(0)
+        gradients = _gradient_outer_product(
+            design @ projection, targets[sample], weight[sample], learner.alpha, random
         )
         # From the first axes each time, or the stretching would feed on itself.
         turn = np.linalg.lstsq(start, projection)[0]
-        sizes, axes = np.linalg.eigh(turn @ slopes @ turn.T)
-        if sizes.max() > 0:
-            projection = start @ axes * np.maximum(sizes / sizes.max(), 1e-12) ** 0.25
-            projection /= _usual_distance(design @ projection)
+        eigenvalues, axes = np.linalg.eigh(turn @ gradients @ turn.T)
+        if eigenvalues.max() > 0:
+            projection = start @ axes * np.maximum(eigenvalues / eigenvalues.max(), 1e-12) ** 0.25
+            projection /= _rms_distance(design @ projection)
 
     points = terms.times(cells, projection, squashed=True)
     landmarks = _landmarks(points[: learner.n_landmarks])
-    coefficients = _solve_in_blocks(points, landmarks, wanted, weight, learner.alpha, span)
-    span.advance()
+    coefficients = _solve_in_blocks(points, landmarks, targets, weight, learner.alpha, progress)
+    progress.advance()
     return Fit(KernelModel(terms, projection, landmarks, coefficients * spread, intercept), learner)
 
 
@@ -199,50 +199,59 @@ def _landmarks(points: Floats) -> Floats:
 
 def _spanning_axes(points: Floats) -> Floats:
     """At least one, and none along which the points do not vary."""
-    sizes, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))
-    kept: Floats = axes[:, sizes >= min(sizes.max() * 1e-10, sizes.max())][:, ::-1]
+    eigenvalues, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))
+    kept: Floats = axes[:, eigenvalues >= min(eigenvalues.max() * 1e-10, eigenvalues.max())][
+        :, ::-1
+    ]
     return kept
 
 
-def _usual_distance(points: Floats) -> float:
+def _rms_distance(points: Floats) -> float:
     """The root mean square, between two of them."""
     distance = float(np.sqrt(2 * points.var(axis=0).sum()))
     return distance if distance > 1e-9 else 1.0
 
 
-def _slope_products(
-    points: Floats, wanted: Floats, weight: Floats, alpha: float, random: np.random.Generator
+def _gradient_outer_product(
+    points: Floats, targets: Floats, weight: Floats, alpha: float, random: np.random.Generator
 ) -> Floats:
     """The sum of the outer products of a fit's gradients at its own points."""
-    near = laplace_kernel(points, points.T)
-    pulls = near / np.where(near < 1 - 1e-6, -np.log(near), np.inf)
-    if wanted.shape[1] > _MOST_REFINING_OUTPUTS:  # random mixtures have the same mean product
-        wanted = wanted @ random.normal(size=(wanted.shape[1], _MOST_REFINING_OUTPUTS))
+    similarity = laplace_kernel(points, points.T)
+    pulls = similarity / np.where(similarity < 1 - 1e-6, -np.log(similarity), np.inf)
+    if targets.shape[1] > _MAX_REFINING_OUTPUTS:  # random mixtures have the same mean product
+        targets = targets @ random.normal(size=(targets.shape[1], _MAX_REFINING_OUTPUTS))
     products = np.zeros((points.shape[1], points.shape[1]))
-    for coefficients in _solve(near, alpha / weight, wanted).T:
-        slopes = pulls @ (coefficients[:, None] * points) - (pulls @ coefficients)[:, None] * points
-        products += slopes.T @ (slopes * weight[:, None])
+    for coefficients in _solve(similarity, alpha / weight, targets).T:
+        gradients = (
+            pulls @ (coefficients[:, None] * points) - (pulls @ coefficients)[:, None] * points
+        )
+        products += gradients.T @ (gradients * weight[:, None])
     return products
 
 
 def _solve_in_blocks(
-    points: Floats, landmarks: Floats, wanted: Floats, weight: Floats, alpha: float, span: Span
+    points: Floats,
+    landmarks: Floats,
+    targets: Floats,
+    weight: Floats,
+    alpha: float,
+    progress: Progress,
 ) -> Floats:
     normal = laplace_kernel(landmarks.T, landmarks) * alpha
-    moments = np.zeros((len(normal), wanted.shape[1]))
+    moments = np.zeros((len(normal), targets.shape[1]))
     for start in range(0, len(points), _ROWS_PER_BLOCK):
-        span.advance(start / len(points))
+        progress.advance(start / len(points))
         block = slice(start, start + _ROWS_PER_BLOCK)
-        near, root = laplace_kernel(points[block], landmarks), np.sqrt(weight[block, None])
-        near *= root
-        normal += near.T @ near
-        moments += near.T @ (wanted[block] * root)
+        similarity, root = laplace_kernel(points[block], landmarks), np.sqrt(weight[block, None])
+        similarity *= root
+        normal += similarity.T @ similarity
+        moments += similarity.T @ (targets[block] * root)
     # Landmarks that coincide would make it singular.
     return _solve(normal, _JITTER * normal.diagonal(), moments)
 
 
-def _solve(matrix: Floats, ridge: Floats, wanted: Floats) -> Floats:
+def _solve(matrix: Floats, ridge: Floats, targets: Floats) -> Floats:
     """Overwrites the matrix, which is symmetric."""
     matrix[np.diag_indices(len(matrix))] += np.maximum(ridge, _JITTER)
     factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-    return np.ascontiguousarray(cho_solve(factor, wanted, check_finite=False))
+    return np.ascontiguousarray(cho_solve(factor, targets, check_finite=False))

@@ -14,7 +14,7 @@ lazy from sklearn.linear_model import LogisticRegression, Ridge
 from stumpwork.engine.arrays import Floats, Ints, Rows
 from stumpwork.engine.linear_algebra import softmax
 from stumpwork.errors import Notice
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.design_matrix import DesignMatrix
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Target
@@ -33,7 +33,7 @@ from stumpwork.predictors.explainer import (
 from stumpwork.predictors.stored import StoredArrays
 
 _ABSENT_CLASS_LOGIT = -30.0
-_MOST_DENSE_TERMS_PER_COLUMN = 4
+_MAX_DENSE_TERMS_PER_COLUMN = 4
 _MAX_ITERATIONS = 2_000
 
 
@@ -45,8 +45,8 @@ class Linear(Method):
         1.0, ge=1e-8, le=1e12, description="The L2 penalty. Logistic regression's `C` is 1 / alpha."
     )
 
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
-        return context.run(_fit, self, rows, span)
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
+        return context.run(_fit, self, rows, progress)
 
     def warnings(self, fit: Fit) -> Iterator[Notice]:
         if fit.stop_reason == "iteration_limit":
@@ -116,14 +116,14 @@ class LinearModel(DesignPredictor):
         return cls(design, coefficients, stored.floats("intercept", stored.n_outputs))
 
 
-def _fit(context: TrainingContext, learner: Linear, rows: Rows, span: Span) -> Fit:
-    span.advance(0)
+def _fit(context: TrainingContext, learner: Linear, rows: Rows, progress: Progress) -> Fit:
+    progress.advance(0)
     data = context.data
     assert data.values is not None
     cells = data.values.take(rows, axis=1)
     terms = DesignMatrix.fitted(cells, data.binned.bins)
     design = terms.sparse(cells)
-    if design.shape[1] <= _MOST_DENSE_TERMS_PER_COLUMN * len(cells):
+    if design.shape[1] <= _MAX_DENSE_TERMS_PER_COLUMN * len(cells):
         design = design.toarray()
     target, weight = data.target[rows], data.fit_weight[rows]
     coefficients = np.zeros((design.shape[1], data.n_classes or 1))
@@ -148,6 +148,6 @@ def _fit(context: TrainingContext, learner: Linear, rows: Rows, span: Span) -> F
             modelled = present[-len(logistic.coef_) :]
             coefficients[:, modelled] = logistic.coef_.T
             intercept[modelled] = logistic.intercept_
-    span.advance()
+    progress.advance()
     stop_reason = "completed" if converged else "iteration_limit"
     return Fit(LinearModel(terms, coefficients, intercept), learner, stop_reason)

@@ -45,7 +45,7 @@ class TreeSettings(Method):
         if isinstance(self.max_features, int) and self.max_features > n_features:
             raise invalid_spec(f"max_features is {self.max_features}; there are only {n_features}.")
 
-    def growth(self, data: Dataset) -> TreeParams:
+    def tree_params(self, data: Dataset) -> TreeParams:
         """These settings as the engine takes them."""
         n_columns, rule = len(data.binned.bins.high), self.max_features
         if isinstance(rule, str):

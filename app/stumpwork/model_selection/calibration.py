@@ -14,22 +14,24 @@ MIN_ROWS = 10
 _BIAS_PENALTY = 0.3
 _SLOPE_PENALTY = 1e-6
 # Where biases are fixed: by the number of terms, a slope that leaves a sure answer over 90%.
-_LEAST_SLOPES = {1: 2.5, 2: 0.5}
-_MOST_CELLS, _FEWEST_THINNED = 80_000, 6_000
+_MIN_SLOPES = {1: 2.5, 2: 0.5}
+_MAX_CELLS, _MIN_SUBSAMPLE = 80_000, 6_000
 _CELLS_PER_BLOCK = 2**18
 _MAX_STEPS = 50
 _TOLERANCE = 1e-7
 
 
-def thinned(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Floats]:
+def subsample(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Floats]:
     """Enough rows to settle a few numbers, and their weights. Rare classes and heavy rows stay."""
-    most = max(_MOST_CELLS // n_classes, _FEWEST_THINNED)
-    if len(target) <= most:
+    limit = max(_MAX_CELLS // n_classes, _MIN_SUBSAMPLE)
+    if len(target) <= limit:
         return np.arange(len(target)), weight
     classes = target.astype(np.int64)
-    chance = np.minimum(weight / np.bincount(classes, weight)[classes] * (most / n_classes), 1)
-    kept = np.flatnonzero(generator(0, Stream.CHECKS).random(len(target)) < chance)
-    return kept, weight[kept] / chance[kept]
+    probability = np.minimum(
+        weight / np.bincount(classes, weight)[classes] * (limit / n_classes), 1
+    )
+    kept = np.flatnonzero(generator(0, Stream.CHECKS).random(len(target)) < probability)
+    return kept, weight[kept] / probability[kept]
 
 
 def fit_calibrator(
@@ -64,7 +66,7 @@ def fit_calibrator(
         if gained < _TOLERANCE:
             break
     if fixed_biases is not None:
-        point[0] = max(point[0], _LEAST_SLOPES[n_terms])
+        point[0] = max(point[0], _MIN_SLOPES[n_terms])
     return Calibrator(point[:n_terms], point[n_terms:]), loss
 
 
@@ -77,7 +79,7 @@ class _LogLoss:
 
     def __init__(self, evidence: Floats, target: Floats, weight: Floats) -> None:
         self._n_terms, n_classes, n_rows = evidence.shape
-        self._doubt = 1 / (n_rows + 2)
+        self._smoothing = 1 / (n_rows + 2)
         penalties = [_SLOPE_PENALTY, _BIAS_PENALTY]
         self._penalty = np.repeat(penalties, [self._n_terms, n_classes]) / n_rows
         # Rows go in blocks, so that many classes need little memory besides their evidence.
@@ -86,27 +88,29 @@ class _LogLoss:
         for at in (slice(start, start + size) for start in range(0, n_rows, size)):
             truth = target[at].astype(np.int64)
             is_truth = np.arange(n_classes)[:, None] == truth
-            rival = np.where(is_truth, -np.inf, evidence[0, :, at]).argmax(axis=0)
-            cells = np.array([truth, rival]) * len(truth) + np.arange(len(truth))
+            runner_up = np.where(is_truth, -np.inf, evidence[0, :, at]).argmax(axis=0)
+            cells = np.array([truth, runner_up]) * len(truth) + np.arange(len(truth))
             self._blocks.append((evidence[:, :, at], cells[0], cells[1], share[at]))
         self._latest: tuple[Floats, list[Floats]] = np.empty(0), []
 
     def value(self, point: Floats) -> float:
         loss = self._penalty @ point**2 / 2
-        for probabilities, (_, truth, rival, share) in self._at(point):
-            of_truth, of_rival = np.log(np.maximum(probabilities.take([truth, rival]), 1e-300))
-            loss -= (of_truth + self._doubt * (of_rival - of_truth)) @ share
+        for probabilities, (_, truth, runner_up, share) in self._at(point):
+            of_truth, of_runner_up = np.log(
+                np.maximum(probabilities.take([truth, runner_up]), 1e-300)
+            )
+            loss -= (of_truth + self._smoothing * (of_runner_up - of_truth)) @ share
         return float(loss)
 
     def derivatives(self, point: Floats, n_free: int) -> tuple[Floats, Floats]:
         """With respect to the first n_free numbers: the slopes, or all."""
         n_terms, penalty = self._n_terms, self._penalty[:n_free]
         gradient, hessian = penalty * point[:n_free], np.diag(penalty)
-        for probabilities, (evidence, truth, rival, share) in self._at(point):
+        for probabilities, (evidence, truth, runner_up, share) in self._at(point):
             mass = probabilities * share
             residual = mass.ravel().copy()
-            residual[truth] -= (1 - self._doubt) * share
-            residual[rival] -= self._doubt * share
+            residual[truth] -= (1 - self._smoothing) * share
+            residual[runner_up] -= self._smoothing * share
             gradient[:n_terms] += evidence.reshape(n_terms, -1) @ residual
             centred = evidence - (evidence * probabilities).sum(axis=1, keepdims=True)
             weighted = centred * mass

@@ -11,42 +11,40 @@ from stumpwork.features.target import as_columns, as_outputs
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.predictors.base import Estimator, Predictor
 
-_MOST_ROWS, _MOST_BLOCKS, _FEWEST_BLOCK_ROWS = 20_000, 200, 8
-_LEAST_SHARE = 0.1  # of the target's variance
+_MAX_ROWS, _MAX_BLOCKS, _MIN_BLOCK_ROWS = 20_000, 200, 8
+_MIN_SHARE = 0.1  # of the target's variance
 _BEYOND_CHANCE = 2.0  # as a ratio of variances
 _FAR_WORSE = 4.0
 
 
 def drifts(data: Dataset, rows: Rows) -> bool:
     """For rows in order of time."""
-    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    rows = rows[:: len(rows) // _MAX_ROWS + 1]
     target = as_columns(data.target[rows], data.n_classes)
     levels, by_chance = _block_means(target - target.mean(axis=0))
-    return bool(
-        levels.mean() > _BEYOND_CHANCE * by_chance + _LEAST_SHARE * target.var(axis=0).sum()
-    )
+    return bool(levels.mean() > _BEYOND_CHANCE * by_chance + _MIN_SHARE * target.var(axis=0).sum())
 
 
-def keep_up(context: TrainingContext, rows: Rows, predictors: list[Predictor]) -> Mask:
+def follow_drift(context: TrainingContext, rows: Rows, predictors: list[Predictor]) -> Mask:
     """Of models fitted to these rows, those that miss no level that another has found.
 
     The latest level counts by itself, since new rows will start from it.
     """
     data, rows = context.data, rows[np.argsort(context.splitter.units[rows], kind="stable")]
-    rows = rows[:: -(len(rows) // _MOST_ROWS + 1)][::-1]
+    rows = rows[:: -(len(rows) // _MAX_ROWS + 1)][::-1]
     truth, inputs = as_outputs(data.target[rows], data.n_classes), data.inputs(rows)
-    misses, allowed = [], []
+    biases, allowed = [], []
     for predictor in predictors:
         levels, by_chance = _block_means(truth - Estimator(predictor).predict(inputs))
-        misses.append(max(levels.mean(), levels[-1]))
-        allowed.append(_FAR_WORSE * by_chance + _LEAST_SHARE * truth.var(axis=0).sum())
-    kept: Mask = np.array(misses) <= _FAR_WORSE * min(misses) + np.array(allowed)
+        biases.append(max(levels.mean(), levels[-1]))
+        allowed.append(_FAR_WORSE * by_chance + _MIN_SHARE * truth.var(axis=0).sum())
+    kept: Mask = np.array(biases) <= _FAR_WORSE * min(biases) + np.array(allowed)
     return kept
 
 
 def _block_means(values: Floats) -> tuple[Floats, float]:
     """The squared means of consecutive blocks of rows, and what noise alone would give."""
-    blocks = np.array_split(values, np.clip(len(values) // _FEWEST_BLOCK_ROWS, 1, _MOST_BLOCKS))
+    blocks = np.array_split(values, np.clip(len(values) // _MIN_BLOCK_ROWS, 1, _MAX_BLOCKS))
     size = len(values) / len(blocks)
     noise = np.mean([block.var(axis=0).sum() for block in blocks]) / max(size - 1, 1)
     return np.array([(block.mean(axis=0) ** 2).sum() for block in blocks]), float(noise)

@@ -13,8 +13,8 @@ from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.errors import InvalidInputError
 from stumpwork.metrics.scoring import ScoredRows
 
-_ROWS_PER_KNOT, _MOST_KNOTS = 60, 20
-_ROWS_PER_BAND, _MOST_BANDS = 300, 10
+_ROWS_PER_KNOT, _MAX_KNOTS = 60, 20
+_ROWS_PER_BAND, _MAX_BANDS = 300, 10
 LEVELS = np.linspace(0, 1, 2001)
 
 
@@ -51,15 +51,15 @@ class Intervals:
 
 def fit_intervals(scored: ScoredRows, bounds: Floats) -> Intervals:
     predictions, weight = scored.outputs[:, 0], scored.weight
-    misses = scored.target - predictions
-    knot = np.searchsorted(_edges(predictions, _ROWS_PER_KNOT, _MOST_KNOTS), predictions)
+    residuals = scored.target - predictions
+    knot = np.searchsorted(_edges(predictions, _ROWS_PER_KNOT, _MAX_KNOTS), predictions)
     totals = np.bincount(knot, weight)
     knots = np.bincount(knot, weight * predictions) / totals
-    sizes = np.bincount(knot, weight * np.abs(misses)) / totals
+    sizes = np.bincount(knot, weight * np.abs(residuals)) / totals
     sizes = np.maximum(sizes, sizes.max() * 1e-6 or 1.0)
-    relative = misses / np.interp(predictions, knots, sizes)
+    relative = residuals / np.interp(predictions, knots, sizes)
 
-    band_edges = _edges(predictions, _ROWS_PER_BAND, _MOST_BANDS)
+    band_edges = _edges(predictions, _ROWS_PER_BAND, _MAX_BANDS)
     band = np.searchsorted(band_edges, predictions)
     quantiles = [
         _quantiles(relative[band == at], weight[band == at]) for at in range(len(band_edges) + 1)
@@ -67,10 +67,10 @@ def fit_intervals(scored: ScoredRows, bounds: Floats) -> Intervals:
     return Intervals(knots, sizes, band_edges, np.bincount(band), np.array(quantiles), bounds)
 
 
-def _edges(predictions: Floats, rows_each: int, most: int) -> Floats:
+def _edges(predictions: Floats, rows_each: int, limit: int) -> Floats:
     """Upper edges of groups of like size. Tied predictions stay together, and no group is tiny."""
     ordered = np.sort(predictions)
-    size = max(rows_each, len(ordered) // most)
+    size = max(rows_each, len(ordered) // limit)
     edges, end = [], 0
     while end + 2 * size <= len(ordered):
         end = int(np.searchsorted(ordered, ordered[end + size - 1], "right"))

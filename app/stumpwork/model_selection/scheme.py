@@ -18,11 +18,11 @@ from stumpwork.reading.table import Table
 from stumpwork.specs import DataKeys, Validation
 
 MIN_ROWS_TO_SPLIT = 20
-MOST_ROWS_FOR_FOLDS = 20_000
+MAX_ROWS_FOR_FOLDS = 20_000
 DEFAULT_SECONDS = 60  # what `auto` spends unless told
 _ROWS_FOR_A_GOOD_HOLDOUT, _CELLS_PER_SECOND, _FEW_FEATURES = 10_000, 30_000, 30
 
-type Shape = Literal["none", "out_of_bag", "folds", "holdout"]
+type Strategy = Literal["none", "out_of_bag", "folds", "holdout"]
 
 
 @dataclass(frozen=True)
@@ -31,41 +31,41 @@ class Scheme:
 
     kind: str  # what the user is told
     column: str | None
-    shape: Shape
+    strategy: Strategy
     splitter: Splitter
     n_splits: int
     test_size: float
 
     def splits(self) -> list[Split]:
         rows = all_rows(len(self.splitter.units))
-        if self.shape == "folds":
-            return self.splitter.folds(rows, self.n_splits)
-        return [self.splitter.holdout(rows, self.test_size)] if self.shape == "holdout" else []
+        if self.strategy == "folds":
+            return self.splitter.k_fold(rows, self.n_splits)
+        return [self.splitter.holdout(rows, self.test_size)] if self.strategy == "holdout" else []
 
 
-def settle_scheme(
-    asked: Validation,
+def choose_scheme(
+    validation: Validation,
     seed: int,
     table: Table,
     target: Target,
     examples: Examples,
-    default_shape: Callable[[str | None], Shape],
-    follows: Timeline | None,
+    default_strategy: Callable[[str | None], Strategy],
+    timeline: Timeline | None,
     warnings: list[Notice],
 ) -> Scheme:
     """default_shape is the method's choice, given "group" or "time" if those divide the rows."""
     n_rows = len(examples.rows)
-    kind: str = asked.kind
-    column = asked.column if kind in ("group", "time") else None
-    automatic = asked.is_automatic
+    kind: str = validation.kind
+    column = validation.column if kind in ("group", "time") else None
+    automatic = validation.is_automatic
     too_small = automatic and n_rows < MIN_ROWS_TO_SPLIT
 
     splitter = random_splitter(target, examples, seed)
     units = splitter.units
     if column is not None:
-        units = _units(asked, column, table, examples.rows)
-    elif automatic and not too_small and follows:
-        column, dates = follows
+        units = _units(validation, column, table, examples.rows)
+    elif automatic and not too_small and timeline:
+        column, dates = timeline
         kind, units = (
             "time",
             _ranks(dates.fill_null(strategy="forward").fill_null(strategy="backward")),
@@ -78,15 +78,15 @@ def settle_scheme(
         warnings.append(Notice(code="validated_in_time", message=message))
     splitter = replace(splitter, units=units, forward=kind == "time")
 
-    shape: Shape
+    strategy: Strategy
     if kind == "none" or too_small:
-        shape = "none"
-    elif kind == "holdout" or asked.test_size:
-        shape = "holdout"
-    elif kind == "kfold" or asked.n_splits:
-        shape = "folds"
+        strategy = "none"
+    elif kind == "holdout" or validation.test_size:
+        strategy = "holdout"
+    elif kind == "kfold" or validation.n_splits:
+        strategy = "folds"
     else:
-        shape = default_shape(kind if column else None)
+        strategy = default_strategy(kind if column else None)
     if too_small:
         message = (
             f"With {counted(n_rows, 'row')} the table is too small to split, so nothing was tuned "
@@ -94,24 +94,26 @@ def settle_scheme(
         )
         warnings.append(Notice(code="too_small_to_validate", message=message))
     if not column:
-        kind = "kfold" if shape == "folds" else shape
-    scheme = Scheme(kind, column, shape, splitter, asked.n_splits or 5, asked.test_size or 0.2)
-    if not automatic and len(scheme.splits()) < (asked.n_splits or 0):
+        kind = "kfold" if strategy == "folds" else strategy
+    scheme = Scheme(
+        kind, column, strategy, splitter, validation.n_splits or 5, validation.test_size or 0.2
+    )
+    if not automatic and len(scheme.splits()) < (validation.n_splits or 0):
         raise InvalidInputError(
             "cannot_split",
-            f"There are too few rows, groups or distinct times for {asked.n_splits} folds. "
+            f"There are too few rows, groups or distinct times for {validation.n_splits} folds. "
             "Lower n_splits.",
         )
     return scheme
 
 
-def shape_for_time(seconds: float, n_rows: int, n_features: int, n_classes: int) -> Shape:
+def strategy_for_time(seconds: float, n_rows: int, n_features: int, n_classes: int) -> Strategy:
     """For gradient boosting and `auto`: folds if the table is small for the time."""
     # Gradient boosting grows a tree for each of over two classes.
     cells = n_rows * max(n_features, _FEW_FEATURES) * (n_classes if n_classes > 2 else 1)
     # The smaller a holdout would be, the more that folds are worth.
     worth = max(_ROWS_FOR_A_GOOD_HOLDOUT / n_rows, 1) ** 2
-    is_small = n_rows <= MOST_ROWS_FOR_FOLDS and cells <= _CELLS_PER_SECOND * seconds * worth
+    is_small = n_rows <= MAX_ROWS_FOR_FOLDS and cells <= _CELLS_PER_SECOND * seconds * worth
     return "folds" if is_small else "holdout"
 
 

@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Array, Ints, Rows
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.errors import InvalidInputError
 
-N_PARTS = 5
+N_FOLDS = 5
 _WARM_UP_SHARE = 0.2
 
 
@@ -17,12 +17,12 @@ class Split(NamedTuple):
     """The scored rows come in parts, so that each can be calibrated and tuned by the others."""
 
     train: Rows
-    parts: list[Rows]
+    folds: list[Rows]
     is_warm_up: bool = False  # its rows tune and calibrate later parts, and are not scored
 
     @property
     def test(self) -> Rows:
-        return np.concatenate(self.parts)
+        return np.concatenate(self.folds)
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,17 @@ class Splitter:
     forward: bool  # whether tests must come later than training
     seed: int
 
-    def folds(self, rows: Rows, n_splits: int) -> list[Split]:
+    def k_fold(self, rows: Rows, n_splits: int) -> list[Split]:
         if self.forward:
             # The first half only trains: a model of the first few rows says little of the last.
             later = self.holdout(rows, 0.5).test
-            tests = self.parts(later, n_splits)
+            tests = self.partition(later, n_splits)
             return [Split(rows[self.units[rows] < self.units[t].min()], [t]) for t in tests]
-        tests = self.parts(rows, n_splits)
+        tests = self.partition(rows, n_splits)
         return [_checked(np.setdiff1d(rows, test, assume_unique=True), [test]) for test in tests]
 
     def holdout(self, rows: Rows, test_size: float) -> Split:
-        place, stratum = self._line_up(rows)
+        place, stratum = self._order_units(rows)
         if self.forward:
             is_test = _share_before(place) >= 1 - test_size - 1e-9
             is_test[-1] = True
@@ -53,7 +53,7 @@ class Splitter:
             is_test = np.diff(np.floor(np.arange(len(stratum) + 1) * test_size + 0.5)) > 0
             # A class with a single unit is of more use in training.
             is_test &= np.bincount(stratum)[stratum] > 1
-        return _checked(rows[~is_test[place]], self.parts(rows[is_test[place]]))
+        return _checked(rows[~is_test[place]], self.partition(rows[is_test[place]]))
 
     def warmed_up(self, splits: list[Split]) -> list[Split]:
         """In time order a part learns only from earlier ones, so the first needs one before it."""
@@ -64,17 +64,17 @@ class Splitter:
             return splits
         return [Split(earlier.train, [earlier.test], is_warm_up=True), *splits]
 
-    def parts(self, rows: Rows, n_parts: int = N_PARTS) -> list[Rows]:
+    def partition(self, rows: Rows, n_folds: int = N_FOLDS) -> list[Rows]:
         """Up to n_parts parts of like size and class mix, or consecutive in time."""
         if not len(rows):
             return []
-        place, _ = self._line_up(rows)
-        part = (
-            (_share_before(place) * n_parts).astype(int)[place] if self.forward else place % n_parts
+        place, _ = self._order_units(rows)
+        fold = (
+            (_share_before(place) * n_folds).astype(int)[place] if self.forward else place % n_folds
         )
-        return [rows[part == number] for number in np.flatnonzero(np.bincount(part))]
+        return [rows[fold == number] for number in np.flatnonzero(np.bincount(fold))]
 
-    def _line_up(self, rows: Rows) -> tuple[Ints, Ints]:
+    def _order_units(self, rows: Rows) -> tuple[Ints, Ints]:
         """Put units in order of time, or of class, size and chance.
 
         Returns the place of each row's unit, and the class at each place.
@@ -96,11 +96,11 @@ def _share_before(place: Ints) -> Array:
     return shares
 
 
-def _checked(train: Rows, parts: list[Rows]) -> Split:
-    if not len(train) or not parts:
+def _checked(train: Rows, folds: list[Rows]) -> Split:
+    if not len(train) or not folds:
         raise InvalidInputError(
             "cannot_split",
             "There are too few rows, groups or distinct times to split this way. Use more data, "
             'a share nearer one half, or "validation": {"kind": "none"}.',
         )
-    return Split(train, parts)
+    return Split(train, folds)

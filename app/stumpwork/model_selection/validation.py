@@ -11,14 +11,14 @@ from stumpwork.engine.arrays import Floats, Mask, Rows
 from stumpwork.features.dataset import Dataset
 from stumpwork.model_selection import calibration
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
+from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.predictors.base import Calibrator, Estimator, Predictor, evidence
 
-_MOST_SCORES_AT_ONCE = 1_000_000  # past this, parts are calibrated in turn, to save memory
+_MAX_SCORES_AT_ONCE = 1_000_000  # past this, parts are calibrated in turn, to save memory
 
 
 @dataclass(frozen=True)
-class Part:
+class ScoredFold:
     """Some rows, an estimator that owes nothing to them, and its outputs for them."""
 
     rows: Rows
@@ -32,8 +32,8 @@ class Part:
 @dataclass
 class Validated[Learner]:
     learner: Learner  # with what validation settled
-    folds: Folds
-    parts: list[Part]
+    cv: CrossValidation
+    folds: list[ScoredFold]
     calibrator: Calibrator | None  # from every held-out row, for the final model
     first_split: Predictor  # the settled learner as fitted to the first split
     curve: Floats | None = None  # boosting: the mean error and loss by round, shape (n_rounds, 2)
@@ -41,10 +41,10 @@ class Validated[Learner]:
     details: dict[str, Any] = field(default_factory=dict)  # fields of the model's report
 
 
-def score_parts[Learner, Choice: Hashable](
+def score_folds[Learner, Choice: Hashable](
     context: TrainingContext,
     learner: Learner,
-    folds: Folds,
+    cv: CrossValidation,
     predictor_for: Callable[[Choice, int], Predictor],
     choose: Callable[[int | None], Choice],
     known_scores: Floats | None = None,
@@ -53,46 +53,51 @@ def score_parts[Learner, Choice: Hashable](
 
     choose(part) gives those settings, and predictor_for(settings, split) the model that has them.
     """
-    data, numbers = context.data, range(len(folds.parts))
+    data, numbers = context.data, range(len(cv.folds))
 
     @cache
-    def scored(choice: Choice, part: int) -> tuple[Predictor, Floats]:
-        held = folds.parts[part]
-        predictor = predictor_for(choice, held.split)
+    def scored(choice: Choice, fold: int) -> tuple[Predictor, Floats]:
+        held_out = cv.folds[fold]
+        predictor = predictor_for(choice, held_out.split)
         if known_scores is not None:
-            return predictor, known_scores[held.rows]
-        return predictor, predictor.scores(data.inputs(held.rows))
+            return predictor, known_scores[held_out.rows]
+        return predictor, predictor.scores(data.inputs(held_out.rows))
 
-    def calibrator(choice: Choice, part: int | None) -> Calibrator | None:
+    def calibrator(choice: Choice, fold: int | None) -> Calibrator | None:
         if not context.calibrate:
             return None
-        by_part = {other: scored(choice, other) for other in folds.tuning_parts(part)}
-        return calibrate(data, folds, by_part, data.class_costs)
+        by_fold = {other: scored(choice, other) for other in cv.tuning_folds(fold)}
+        return calibrate(data, cv, by_fold, data.class_costs)
 
-    def honest_part(part: int) -> Part:
-        choice, held = choose(part), folds.parts[part]
-        predictor, scores = scored(choice, part)
-        estimator = Estimator(predictor, calibrator(choice, part) if served_calibrator else None)
-        outputs, train = estimator.outputs(scores), folds.splits[held.split].train
-        if served_calibrator and not estimator.calibrator:
+    def score_fold(fold: int) -> ScoredFold:
+        choice, held_out = choose(fold), cv.folds[fold]
+        predictor, scores = scored(choice, fold)
+        estimator = Estimator(predictor, calibrator(choice, fold) if final_calibrator else None)
+        outputs, train = estimator.outputs(scores), cv.splits[held_out.split].train
+        if final_calibrator and not estimator.calibrator:
             outputs = _normalised(outputs / data.class_costs)
-        if held.new_classes.any():
+        if held_out.new_classes.any():
             # By the rule of succession, a class that a fit never saw is unlikely, not impossible.
-            outputs = _normalised(np.maximum(outputs, held.new_classes / (len(train) + 1)))
-        return Part(held.rows, estimator, outputs, train, held.known, held.is_warm_up)
+            outputs = _normalised(np.maximum(outputs, held_out.new_classes / (len(train) + 1)))
+        return ScoredFold(
+            held_out.rows, estimator, outputs, train, held_out.known, held_out.is_warm_up
+        )
 
-    served = choose(None)
-    context.compute.concurrently(lambda part: scored(served, part), numbers)
-    served_calibrator = calibrator(served, None)
-    if len(data.target) * data.n_classes > _MOST_SCORES_AT_ONCE:
-        honest = [*map(honest_part, numbers)]
+    final = choose(None)
+    context.compute.concurrently(lambda fold: scored(final, fold), numbers)
+    final_calibrator = calibrator(final, None)
+    if len(data.target) * data.n_classes > _MAX_SCORES_AT_ONCE:
+        scored_folds = [*map(score_fold, numbers)]
     else:
-        honest = context.compute.concurrently(honest_part, numbers)
-    return Validated(learner, folds, honest, served_calibrator, predictor_for(served, 0))
+        scored_folds = context.compute.concurrently(score_fold, numbers)
+    return Validated(learner, cv, scored_folds, final_calibrator, predictor_for(final, 0))
 
 
 def calibrate(
-    data: Dataset, folds: Folds, scored: Mapping[int, tuple[Predictor, Floats]], costs: Floats
+    data: Dataset,
+    cv: CrossValidation,
+    scored: Mapping[int, tuple[Predictor, Floats]],
+    costs: Floats,
 ) -> Calibrator | None:
     """Fit a calibrator to some parts' scores, from models that were fitted with these class costs.
 
@@ -100,20 +105,20 @@ def calibrate(
     unlike the final fit, that would not carry over, so they only undo the costs, and the calibrator
     leaves the predicted class as it was.
     """
-    held = [folds.parts[part] for part in scored]
-    if sum(each.known.sum() for each in held) < calibration.MIN_ROWS:
+    held_out = [cv.folds[fold] for fold in scored]
+    if sum(each.known.sum() for each in held_out) < calibration.MIN_ROWS:
         return None
-    rows = np.concatenate([each.rows for each in held])
-    usable = np.flatnonzero(np.concatenate([each.known for each in held]))
+    rows = np.concatenate([each.rows for each in held_out])
+    usable = np.flatnonzero(np.concatenate([each.known for each in held_out]))
     target, weight = data.target[rows[usable]], data.weight[rows[usable]]
-    kept, weight = calibration.thinned(target, weight, data.n_classes)
-    starts = np.cumsum([0, *(len(each.rows) for each in held)])
-    by_part = np.split(usable[kept], np.searchsorted(usable[kept], starts[1:-1]))
-    pieces = zip(scored.values(), by_part, starts, strict=False)
+    kept, weight = calibration.subsample(target, weight, data.n_classes)
+    starts = np.cumsum([0, *(len(each.rows) for each in held_out)])
+    by_fold = np.split(usable[kept], np.searchsorted(usable[kept], starts[1:-1]))
+    pieces = zip(scored.values(), by_fold, starts, strict=False)
     terms = np.concatenate(
         [evidence(scores[at - start], of.total_vote) for (of, scores), at, start in pieces], axis=2
     )
-    biases = -np.log(costs) if folds.are_unlike([*scored]) else None
+    biases = -np.log(costs) if cv.are_unlike([*scored]) else None
     return calibration.fit_calibrator(terms, target[kept], weight, fixed_biases=biases)[0]
 
 

@@ -13,7 +13,7 @@ type Link = Literal["identity", "log", "logit"]
 OBJECTIVES: dict[str, type[Objective]] = {}
 
 # On a log scale, a longer step comes from a hessian near zero and not from evidence.
-_LONGEST_LOG_STEP = 30.0
+_MAX_LOG_STEP = 30.0
 
 
 class _Parameters(NamedTuple):
@@ -66,7 +66,7 @@ class Objective(_Parameters):
         """Each leaf's step, from its Newton step or from the `rows` that `leaves` puts in it."""
         if self.link == "identity":
             return newton
-        return newton.clip(-_LONGEST_LOG_STEP, _LONGEST_LOG_STEP)
+        return newton.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP)
 
     def predict(self, raw: Floats, predicted: Floats, at: slice, spare: Floats) -> None:
         """Write the inverse of the link. With no link, the two arrays are one."""

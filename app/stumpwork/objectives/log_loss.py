@@ -7,7 +7,7 @@ from stumpwork.engine.arrays import Floats
 from stumpwork.engine.running_scores import find_mistakes
 from stumpwork.objectives.base import Objective
 
-_SMALLEST_SHARE = 1e-15
+_MIN_SHARE = 1e-15
 
 
 class Softmax(Objective, name="log_loss"):
@@ -22,12 +22,12 @@ class Softmax(Objective, name="log_loss"):
 
     def start_scores(self, target: Floats, weight: Floats) -> Floats:
         shares = np.bincount(target.astype(np.int64), weight, max(self.n_outputs, 2)) / weight.sum()
-        logs: Floats = np.log(np.maximum(shares, _SMALLEST_SHARE))
+        logs: Floats = np.log(np.maximum(shares, _MIN_SHARE))
         return logs
 
     def derivative_bounds(self, loss: float, error: float, target: float) -> tuple[float, float]:
         """A gradient's size is at most 1 - p, which is at most -log p."""
-        return min(loss, 1) + _SMALLEST_SHARE, 2 * (min(loss, 1) + _SMALLEST_SHARE)
+        return min(loss, 1) + _MIN_SHARE, 2 * (min(loss, 1) + _MIN_SHARE)
 
     def predict(self, raw: Floats, predicted: Floats, at: slice, spare: Floats) -> None:
         softmax_rows(raw, predicted, at, spare)
@@ -36,7 +36,7 @@ class Softmax(Objective, name="log_loss"):
         for i in range(len(target)):
             losses[i] = predicted[max(int(target[i]), 0), at.start + i] * (target[i] >= 0)
         for i in range(len(target)):
-            losses[i] = -log(max(losses[i], _SMALLEST_SHARE))
+            losses[i] = -log(max(losses[i], _MIN_SHARE))
 
     def errors(self, raw: Floats, predicted: Floats, at: slice, target: Floats, to: Floats) -> None:
         find_mistakes(raw.T[at], target, to)
@@ -67,7 +67,7 @@ class Logistic(Softmax):
         for i in range(len(target)):
             losses[i] = shares[i] if target[i] == 1 else (1 - shares[i]) * (target[i] == 0)
         for i in range(len(target)):
-            losses[i] = -log(max(losses[i], _SMALLEST_SHARE))
+            losses[i] = -log(max(losses[i], _MIN_SHARE))
 
     def derivatives(
         self, output: int, predicted: Floats, target: Floats, gradients: Floats, hessians: Floats

@@ -95,8 +95,8 @@ class MemberEnsemble(Ensemble):
 
     @property
     def largest_margin(self) -> float:
-        span = math.log(1 + 1 / PROBABILITY_OFFSET) / 2 if self.combine == REAL else 1.0
-        return span * float(self.weights.sum())
+        largest_vote = math.log(1 + 1 / PROBABILITY_OFFSET) / 2 if self.combine == REAL else 1.0
+        return largest_vote * float(self.weights.sum())
 
     @property
     def children(self) -> Sequence[Estimator]:

@@ -49,7 +49,7 @@ def _n_distinct(column: Column, table: Table, plan: Plan) -> int:
 
 
 def _rare_classes(plan: Plan) -> Iterator[Notice]:
-    if plan.target.classes and plan.scheme.shape != "none":
+    if plan.target.classes and plan.scheme.strategy != "none":
         counts = np.bincount(plan.train.target.astype(np.int64))
         if rare := [plan.target.classes[k] for k in np.flatnonzero(counts < _RARE_CLASS_ROWS)]:
             message = (

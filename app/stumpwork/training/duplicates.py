@@ -9,7 +9,7 @@ from stumpwork.engine.arrays import Array, Floats, is_among
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.errors import Notice, counted, quoted
 from stumpwork.features.hashing import hash_cells, hash_rows
-from stumpwork.model_selection.validation import Part
+from stumpwork.model_selection.validation import ScoredFold
 from stumpwork.reading.table import Table
 from stumpwork.training.plan import Plan
 
@@ -20,7 +20,7 @@ _MAX_ROWS_PER_DISTINCT, _MAX_COARSE_VALUES = 10, 20
 
 
 def duplicate_warnings(
-    plan: Plan, table: Table, parts: list[Part], test_table: Table | None
+    plan: Plan, table: Table, folds: list[ScoredFold], test_table: Table | None
 ) -> Iterator[Notice]:
     """A copy equals a training row in the target and every feature."""
     names = [plan.target.name, *(column.name for column in plan.features)]
@@ -34,13 +34,13 @@ def duplicate_warnings(
     if plan.test is not None:
         rows, scored = plan.test.rows, hash_rows(map(source_column, names))[plan.test.rows]
         repeated = is_among(scored, train)
-    elif plan.scheme.shape == "out_of_bag":
+    elif plan.scheme.strategy == "out_of_bag":
         _, inverse, counts = np.unique(train, return_inverse=True, return_counts=True)
         rows, scored, repeated = plan.train.rows, train, counts[inverse] > 1
     else:
-        held = np.concatenate([part.rows for part in parts])
+        held = np.concatenate([fold.rows for fold in folds])
         rows, scored = plan.train.rows[held], train[held]
-        repeated = np.concatenate([is_among(train[part.rows], train[part.train]) for part in parts])
+        repeated = np.concatenate([is_among(train[fold.rows], train[fold.train]) for fold in folds])
     if repeated.mean() < _MIN_SHARE:
         return
     # Where a few coarse features settle the target, rows repeat and there are no near misses.

@@ -75,10 +75,10 @@ def _is_scored(report: Report) -> bool:
 
 def _check_metadata(metadata: Metadata, model: Model) -> None:
     report, target = metadata.report, model.target
-    told = report.target, report.task, report.classes or [], report.features, report.method
+    reported = report.target, report.task, report.classes or [], report.features, report.method
     features = [feature.name for feature in model.encoder.features]
-    held = target.name, target.task, target.classes, features, report.spec.method
-    require(told == held and 0 < report.n_rows < 2**31, "facts in its report")
+    actual = target.name, target.task, target.classes, features, report.spec.method
+    require(reported == actual and 0 < report.n_rows < 2**31, "facts in its report")
     positive = target.classes[target.positive] if len(target.classes) == 2 else None
     require(report.positive_class == positive and _is_scored(report), "classes")
     require(metadata.threshold is None or len(target.classes) == 2, "threshold")

@@ -16,8 +16,8 @@ from stumpwork.methods.base import Problem, invalid_spec
 from stumpwork.methods.registry import Spec
 from stumpwork.model_selection.scheme import (
     Scheme,
+    choose_scheme,
     flagged_for_test,
-    settle_scheme,
     training_examples,
 )
 from stumpwork.reading.table import Column, Table
@@ -55,15 +55,15 @@ def make_plan(
         target.positive = target.class_index(spec.positive_class, "The positive_class")
     elif len(target.classes) == 2:
         target.positive = default_positive(target.classes, train.target, train.weight)
-    follows = None
+    timeline = None
     if spec.validation.is_automatic and not is_check:
-        follows = find_timeline(table, train.rows, never={spec.target, spec.weight})
+        timeline = find_timeline(table, train.rows, never={spec.target, spec.weight})
     problem = Problem(target, train.target, len(train.rows), len(features), warnings)
-    shape = partial(spec.default_shape, problem)
-    scheme = settle_scheme(
-        spec.validation, spec.seed, table, target, train, shape, follows, warnings
+    strategy = partial(spec.default_strategy, problem)
+    scheme = choose_scheme(
+        spec.validation, spec.seed, table, target, train, strategy, timeline, warnings
     )
-    spec.check(replace(problem, is_validated=scheme.shape != "none"))
+    spec.check(replace(problem, is_validated=scheme.strategy != "none"))
 
     test = None
     if test_table is not None:
@@ -73,7 +73,7 @@ def make_plan(
         test = testing_examples(spec, target, table, is_test, warnings)
     costs = class_costs(spec, target, train.target, train.weight)
     id_column = None
-    if not is_check and test is None and scheme.shape != "none" and kind != "group":
+    if not is_check and test is None and scheme.strategy != "none" and kind != "group":
         never = {spec.target, spec.weight, scheme.column}
         id_column = repeated_id(table, train, bool(target.classes), never)
     return Plan(target, features, train, test, costs, scheme, warnings, id_column)

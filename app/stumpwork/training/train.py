@@ -1,10 +1,10 @@
-"""Train a spec from start to finish: validate, fit the served model, and report on it."""
+"""Train a spec from start to finish: validate, fit the final model, and report on it."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset, fit_encoder
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision
@@ -18,17 +18,17 @@ from stumpwork.model_selection.intervals import fit_intervals
 from stumpwork.predictors.base import Estimator
 from stumpwork.reading.table import Table, without_warnings
 from stumpwork.training import data_checks
-from stumpwork.training.assessment import from_parts, from_test_set
 from stumpwork.training.duplicates import duplicate_warnings
-from stumpwork.training.findings import cost_of_scoring, score_model
+from stumpwork.training.held_out import from_folds, from_test_set
 from stumpwork.training.plan import Plan, plan_training
 from stumpwork.training.report import Report
+from stumpwork.training.scoring import cost_of_scoring, score_model
 
 _SCORING_SHARE = 0.05
 
 
 class Observer(base.Observer, Protocol):
-    def planned(self, report: Report) -> None: ...
+    def on_plan(self, report: Report) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,20 @@ class Sources:
 
 
 def train(
-    spec: Spec, sources: Sources, compute: Compute, span: Span, observer: Observer
+    spec: Spec, sources: Sources, compute: Compute, progress: Progress, observer: Observer
 ) -> tuple[Model, Report]:
     plan, table = plan_training(spec, sources.table, sources.test_table)
     if len(classes := plan.target.classes) == 2:
         spec = spec.model_copy(update={"positive_class": classes[plan.target.positive]})
     report = _outline(spec, plan)
-    observer.planned(report)
+    observer.on_plan(report)
     encoder, data, test = _prepare(spec, plan, table, sources)
     calibrate, scheme = spec.calibration == "auto" and bool(data.n_classes), plan.scheme
     context = TrainingContext(data, compute, scheme.splitter, scheme.n_splits, calibrate)
     earlier = sources.earlier.estimator.predictor if sources.earlier else None
     job = Job(scheme, observer, test, earlier, bool(plan.id_column) and not scheme.splitter.forward)
 
-    fitting, scoring = span.split([1, _SCORING_SHARE * cost_of_scoring(plan)])
+    fitting, scoring = progress.split([1, _SCORING_SHARE * cost_of_scoring(plan)])
     fit = spec.train(context, job, fitting)
     estimator = _estimator(fit, plan)
     weighs_classes = spec.class_weight is not None and estimator.is_calibrated
@@ -62,23 +62,23 @@ def train(
         positive=plan.target.positive,
     )
 
-    observer.entered("scoring")
+    observer.on_stage("scoring")
     notices = [
         *plan.warnings,
         *spec.warnings(fit),
         *data_checks.data_warnings(plan, table, encoder, data),
     ]
-    unseen, intervals, bounds = None, None, estimator.bounds
+    held_out, intervals, bounds = None, None, estimator.bounds
     if fit.validated:
-        unseen = from_parts(context, plan, fit.validated.parts, bounds, [] if test else notices)
-        intervals = None if bounds is None else fit_intervals(unseen.scored, bounds)
+        held_out = from_folds(context, plan, fit.validated.folds, bounds, [] if test else notices)
+        intervals = None if bounds is None else fit_intervals(held_out.scored, bounds)
     if test:
-        unseen = from_test_set(context, spec, estimator, test)
+        held_out = from_test_set(context, spec, estimator, test)
     columns = without_warnings(table.columns)
     model = Model(encoder, data.binned.bins, columns, plan.target, estimator, decision, intervals)
-    findings = score_model(context, plan, table, fit, model, unseen, scoring, notices)
-    if unseen and not plan.is_expanded:
-        notices += duplicate_warnings(plan, table, unseen.parts, sources.test_table)
+    findings = score_model(context, plan, table, fit, model, held_out, scoring, notices)
+    if held_out and not plan.is_expanded:
+        notices += duplicate_warnings(plan, table, held_out.folds, sources.test_table)
     outcome = {
         "spec": fit.learner,
         "warnings": notices,

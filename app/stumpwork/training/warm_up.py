@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.inputs import Inputs
 from stumpwork.inspection.contributions import explainer
 from stumpwork.methods.registry import Spec
@@ -38,12 +38,12 @@ _SPECS: list[dict[str, Any]] = [
 ]
 
 
-class Unwatched:
-    def planned(self, report: Report) -> None: ...
+class NullObserver:
+    def on_plan(self, report: Report) -> None: ...
 
-    def entered(self, stage: str) -> None: ...
+    def on_stage(self, stage: str) -> None: ...
 
-    def played(self, boosting_round: RoundReport) -> None: ...
+    def on_round(self, boosting_round: RoundReport) -> None: ...
 
 
 def import_engine() -> None:
@@ -72,7 +72,7 @@ def exercise_kernels() -> None:
         for spec in TypeAdapter(list[Spec]).validate_python(
             [{"dataset_id": "", **s} for s in _SPECS]
         ):
-            compute, span = Compute(executor, 1, Path(folder)), Span.create(Path(folder))
-            model, _ = train(spec, sources, compute, span, Unwatched())
+            compute, progress = Compute(executor, 1, Path(folder)), Progress.create(Path(folder))
+            model, _ = train(spec, sources, compute, progress, NullObserver())
     one_row = Inputs.from_values(np.zeros((len(model.encoder.layout), 1)), model.bins)
     explainer(model, model.estimator.predictor).explain(one_row)

@@ -10,7 +10,7 @@ from pydantic import Field
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.sample import Targets
 from stumpwork.errors import InvalidInputError, Notice
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.adaboost.rounds import AdaBooster
 from stumpwork.methods.adaboost.weak_learners import AnyLearner, TreeLearner, WeakLearner
 from stumpwork.methods.base import Fit, Job, Problem, invalid_spec
@@ -22,7 +22,7 @@ from stumpwork.model_selection.context import TrainingContext
 from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.specs import Count
 
-_MOST_TUNED_ROUNDS = 400
+_MAX_TUNED_ROUNDS = 400
 _BASE_LEARNER_ROUNDS = 50  # each is a whole model, and strong learners need few
 _DEPTHS = 1, 3, 6, 10, 16
 
@@ -36,7 +36,7 @@ class AdaBoost(HasBaseLearner, Boosting):
         description="AdaBoost: SAMME for many classes, AdaBoost.R2 for regression."
     )
     n_estimators: int | None = rounds_field(
-        _MOST_TUNED_ROUNDS,
+        _MAX_TUNED_ROUNDS,
         f" For an `estimator` other than a tree, both are {_BASE_LEARNER_ROUNDS}.",
     )
     max_depth: Count | None = Field(
@@ -63,7 +63,7 @@ class AdaBoost(HasBaseLearner, Boosting):
     def default_rounds(self, is_tuned: bool) -> int:
         if self.base_learner:
             return _BASE_LEARNER_ROUNDS
-        return _MOST_TUNED_ROUNDS if is_tuned else UNTUNED_ROUNDS
+        return _MAX_TUNED_ROUNDS if is_tuned else UNTUNED_ROUNDS
 
     def with_defaults(self, n_classes: int) -> Self:
         # Enough leaves to name every class a few times over. R2 needs strong trees to get far.
@@ -82,7 +82,7 @@ class AdaBoost(HasBaseLearner, Boosting):
         context: TrainingContext,
         rows: Rows,
         threads: int,
-        span: Span,
+        progress: Progress,
         earlier: Ensemble | None = None,
         diagnose: bool = False,
     ) -> AdaBooster:
@@ -91,13 +91,13 @@ class AdaBoost(HasBaseLearner, Boosting):
         targets = Targets(data.target, data.n_classes)
         weak: WeakLearner
         if base is None:
-            weak = TreeLearner(data, targets, self.growth(context.data), real, seed, threads)
+            weak = TreeLearner(data, targets, self.tree_params(context.data), real, seed, threads)
         else:
-            weak = AnyLearner(context, rows, base, real, seed, threads, span)
+            weak = AnyLearner(context, rows, base, real, seed, threads, progress)
         return AdaBooster(data, targets, weak, self.learning_rate, real, threads, earlier, diagnose)
 
-    def train(self, context: TrainingContext, job: Job, span: Span) -> Fit:
-        fit = super().train(context, job, span)
+    def train(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
+        fit = super().train(context, job, progress)
         if fit.predictor.total_vote == 0:
             member, remedy = self._member_and_remedy
             raise InvalidInputError(

@@ -18,9 +18,9 @@ from stumpwork.predictors.ensemble import Ensemble
 _CHANCE_TOLERANCE = 1e-12
 # Alphas at a learning rate of 1. Under the first, boosting has stalled; under the second, a
 # hypothesis is as good as chance.
-_STALLED_ALPHA, _LEAST_ALPHA = 5e-3, 1e-6
-_LARGEST_LOG = math.log(1e300)
-_MOST_MEDIAN_ROWS = 5_000  # a running median costs some forty times as much as a vote
+_STALLED_ALPHA, _MIN_ALPHA = 5e-3, 1e-6
+_MAX_LOG = math.log(1e300)
+_MAX_MEDIAN_ROWS = 5_000  # a running median costs some forty times as much as a vote
 
 
 class AdaBooster(Booster):
@@ -41,17 +41,17 @@ class AdaBooster(Booster):
         self._is_discrete = bool(data.n_classes) and not real
         self._rows = all_rows(len(data.target))
         self._distribution = Distribution(targets, data.fit_weight, threads)
-        self.most_scored_rows = None if data.n_classes else _MOST_MEDIAN_ROWS
-        self._spacing, self._log_bound = self.spacing(len(self._rows)), 0.0
-        self._own = None
+        self.max_scored_rows = None if data.n_classes else _MAX_MEDIAN_ROWS
+        self._stride, self._log_bound = self.stride(len(self._rows)), 0.0
+        self._train_scores = None
         if diagnose:
-            self._own = self.score_updater(data.subset(self._rows[:: self._spacing].copy()))
+            self._train_scores = self.score_updater(data.subset(self._rows[:: self._stride].copy()))
 
     def score_updater(self, data: Dataset) -> AdaBoostScores:
         return AdaBoostScores(data, self._threads)
 
     def train_scores(self) -> Floats | None:
-        return self._own.scores if self._own and self._spacing == 1 else None
+        return self._train_scores.scores if self._train_scores and self._stride == 1 else None
 
     def fit_round(self, known: Ensemble | None) -> Ensemble | None:
         """A first round no better than chance is kept with an alpha of zero; a later one is not."""
@@ -81,7 +81,7 @@ class AdaBooster(Booster):
         for hypothesis in hypotheses:
             mistakes = self._distribution.mistakes(hypothesis.leaves, hypothesis.values)
             alpha = self._alpha(mistakes.error)
-            if not self._is_discrete or alpha >= _LEAST_ALPHA * self._rate:
+            if not self._is_discrete or alpha >= _MIN_ALPHA * self._rate:
                 return hypothesis, mistakes, alpha
         return hypothesis, mistakes, 0.0
 
@@ -96,20 +96,20 @@ class AdaBooster(Booster):
         return self._rate * math.log(max(odds * n_wrong_answers, 1 + 1e-12)) / 2
 
     def _diagnose(self, hypothesis: Hypothesis, error: float, alpha: float) -> dict[str, Any]:
-        if self._own is None:
+        if self._train_scores is None:
             return {}
-        followed = np.ascontiguousarray(hypothesis.leaves[:: self._spacing])
-        self._own.add_outputs(followed, hypothesis.values, alpha)
+        sampled = np.ascontiguousarray(hypothesis.leaves[:: self._stride])
+        self._train_scores.add_outputs(sampled, hypothesis.values, alpha)
         diagnostics = {
             "error": error,
-            "train_error": self._own.error,
+            "train_error": self._train_scores.error,
             "effective_sample_size": self._distribution.effective_size,
         }
         if self._targets.n_classes:
             log_z = self._log_z(hypothesis, error, alpha)
             self._log_bound += log_z
-            diagnostics["z"] = math.exp(min(log_z, _LARGEST_LOG))
-            diagnostics["bound"] = math.exp(min(self._log_bound, _LARGEST_LOG))
+            diagnostics["z"] = math.exp(min(log_z, _MAX_LOG))
+            diagnostics["bound"] = math.exp(min(self._log_bound, _MAX_LOG))
         return diagnostics
 
     def _log_z(self, hypothesis: Hypothesis, error: float, alpha: float) -> float:

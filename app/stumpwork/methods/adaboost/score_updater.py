@@ -13,7 +13,7 @@ from stumpwork.predictors.base import Calibrator, evidence
 from stumpwork.predictors.ensemble import Ensemble
 
 # In tuning, which calibrates hundreds of times. A bias for each class costs their number cubed.
-_MOST_CLASSES_WITH_BIASES = 100
+_MAX_CLASSES_WITH_BIASES = 100
 
 
 class AdaBoostScores(ScoreUpdater):
@@ -56,7 +56,7 @@ class AdaBoostScores(ScoreUpdater):
         if not n_classes:
             return self._squared_error(rows) / float(weight.sum())
         terms = evidence(self._votes[rows], self._total_vote)
-        biases = np.zeros(n_classes) if n_classes > _MOST_CLASSES_WITH_BIASES else None
+        biases = np.zeros(n_classes) if n_classes > _MAX_CLASSES_WITH_BIASES else None
         start = self._calibrators.get(rows)
         self._calibrators[rows], loss = fit_calibrator(terms, target, weight, start, biases)
         return loss

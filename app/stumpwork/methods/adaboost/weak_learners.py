@@ -15,7 +15,7 @@ from stumpwork.engine.growing import TreeParams
 from stumpwork.engine.sample import Targets
 from stumpwork.engine.seeds import tree_seed
 from stumpwork.engine.trees import Trees, with_values
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
 from stumpwork.features.inputs import Inputs
 from stumpwork.methods.base import Method
@@ -26,8 +26,8 @@ from stumpwork.predictors.members import DISCRETE, MEDIAN, REAL, MemberEnsemble,
 from stumpwork.predictors.trees import TreeEnsemble
 
 # Above this, a tree's leaves share a row of values for each class.
-_MOST_UNSHARED_VALUES = 128
-_MOST_VALUES_PER_ROW = 16  # past this, it is quicker to renumber the rows than to use every leaf
+_MAX_UNSHARED_VALUES = 128
+_MAX_VALUES_PER_ROW = 16  # past this, it is quicker to renumber the rows than to use every leaf
 
 
 class Hypothesis(NamedTuple):
@@ -57,19 +57,19 @@ class TreeLearner(WeakLearner):
         self,
         data: Dataset,
         targets: Targets,
-        growth: TreeParams,
+        tree_params: TreeParams,
         real: bool,
         seed: int,
         threads: int,
     ) -> None:
-        self._targets, self._growth, self._real, self._seed = targets, growth, real, seed
+        self._targets, self._tree_params, self._real, self._seed = targets, tree_params, real, seed
         self._rows = all_rows(len(data.target))
-        self._grower = Grower(data.binned, data.n_classes, growth, threads)
+        self._grower = Grower(data.binned, data.n_classes, tree_params, threads)
 
     def hypotheses(self, index: int, distribution: Distribution) -> Iterator[Hypothesis]:
         """Before giving up, try the tree of least error."""
         combine = "vote" if self._targets.n_classes else "median"
-        for criterion in dict.fromkeys([self._growth.criterion, ERROR]):
+        for criterion in dict.fromkeys([self._tree_params.criterion, ERROR]):
             tree, leaves, values = self._grow(index, distribution, criterion)
             yield Hypothesis(TreeEnsemble(tree, np.ones(1), combine), leaves, values)
 
@@ -78,8 +78,8 @@ class TreeLearner(WeakLearner):
 
         Stumps go on by least error. Deeper trees recover, and are worse if grown that way.
         """
-        if self._growth.max_depth == 1 or self._growth.max_leaf_nodes == 2:
-            self._growth = self._growth._replace(criterion=ERROR)
+        if self._tree_params.max_depth == 1 or self._tree_params.max_leaf_nodes == 2:
+            self._tree_params = self._tree_params._replace(criterion=ERROR)
 
     def _grow(
         self, index: int, distribution: Distribution, criterion: int
@@ -93,9 +93,9 @@ class TreeLearner(WeakLearner):
             values = confidences(sums / sums.sum() + 1 / (len(rows) * targets.n_classes))
         else:
             values = leaf_values.votes(sums)
-            if values.size > _MOST_UNSHARED_VALUES:
+            if values.size > _MAX_UNSHARED_VALUES:
                 tree, value_of_leaf = leaf_values.with_class_proportions(tree, values)
-                if values.size > _MOST_VALUES_PER_ROW * len(leaves):
+                if values.size > _MAX_VALUES_PER_ROW * len(leaves):
                     return tree, value_of_leaf[leaves], tree.values
                 return tree, leaves, values
         return with_values(tree, values), leaves, values
@@ -110,10 +110,10 @@ class AnyLearner(WeakLearner):
         real: bool,
         seed: int,
         threads: int,
-        span: Span,
+        progress: Progress,
     ) -> None:
         self._context, self._rows, self._learner = context, rows, learner
-        self._seed, self._threads, self._span = seed, threads, span
+        self._seed, self._threads, self._progress = seed, threads, progress
         self._inputs = context.data.inputs(rows)
         self._combine = MEDIAN if not context.data.n_classes else REAL if real else DISCRETE
 
@@ -122,5 +122,5 @@ class AnyLearner(WeakLearner):
         rows, weight = self._rows, np.zeros_like(self._context.data.fit_weight)
         weight[rows] = distribution.normalised() * self._context.data.fit_weight[rows].sum()
         weighted = self._context.weighted(weight, self._threads)
-        member = fit_member(weighted, self._learner, self._seed, index, rows, self._span)
+        member = fit_member(weighted, self._learner, self._seed, index, rows, self._progress)
         yield Hypothesis.of(MemberEnsemble([member], np.ones(1), self._combine), self._inputs)

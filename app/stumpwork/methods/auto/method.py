@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from stumpwork.engine.arrays import Floats, Rows, all_rows
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.auto.search import Search, Trial
-from stumpwork.methods.auto.selection import score, select, shortfall
+from stumpwork.methods.auto.selection import metric_loss, score, select
 from stumpwork.methods.bagging.method import RandomForest
 from stumpwork.methods.base import Fit, Job, Method, Problem, invalid_spec
 from stumpwork.methods.registry import Learner, TrainingSpec, register
@@ -19,23 +19,23 @@ from stumpwork.methods.stacking.method import (
     MAX_STACK_MEMBERS,
     Stacked,
     stack_details,
-    stacked_parts,
+    stacked_folds,
 )
 from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.drift import keep_up
+from stumpwork.model_selection.drift import follow_drift
 from stumpwork.model_selection.scheme import (
     DEFAULT_SECONDS,
     MIN_ROWS_TO_SPLIT,
-    Shape,
-    shape_for_time,
+    Strategy,
+    strategy_for_time,
 )
 from stumpwork.model_selection.validation import Validated
 from stumpwork.predictors.base import Estimator
 from stumpwork.predictors.members import MemberEnsemble
 
 _SHARE_BESIDE_UNSEEN_IDS = 0.65  # of the time: scoring on those fits the stack twice more
-_MOST_CELLS_TO_TRY_UNBINNED = 5_000_000
+_MAX_CELLS_TO_TRY_UNBINNED = 5_000_000
 _CLASS_METRICS = "log_loss", "error", "auc"
 
 
@@ -88,7 +88,7 @@ class AutoSpec(TrainingSpec, Stacked):
     def needs_values(self, n_cells: int) -> bool:
         if self.estimators:
             return super().needs_values(n_cells)
-        return n_cells <= _MOST_CELLS_TO_TRY_UNBINNED
+        return n_cells <= _MAX_CELLS_TO_TRY_UNBINNED
 
     def check(self, problem: Problem) -> None:
         task, n_rows = problem.target.task, problem.n_rows
@@ -100,25 +100,25 @@ class AutoSpec(TrainingSpec, Stacked):
             raise invalid_spec(f"Comparing needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
         super().check(problem)
 
-    def default_shape(self, problem: Problem, divided_by: str | None) -> Shape:
+    def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
         if self.folds is not None:
             return "folds" if self.folds else "holdout"
         if divided_by == "time":  # a holdout would be a single season: too little to choose by
-            return super().default_shape(problem, divided_by)
+            return super().default_strategy(problem, divided_by)
         seconds, n_classes = self.time_limit or DEFAULT_SECONDS, len(problem.target.classes)
-        return shape_for_time(seconds, problem.n_rows, problem.n_features, n_classes)
+        return strategy_for_time(seconds, problem.n_rows, problem.n_features, n_classes)
 
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
         """With too few rows to compare by, a forest is the safest guess."""
-        forest = RandomForest(method="random_forest", seed=self.seed).fit(context, rows, span)
+        forest = RandomForest(method="random_forest", seed=self.seed).fit(context, rows, progress)
         return Fit(MemberEnsemble([Estimator(forest.predictor)], np.ones(1)), self)
 
-    def train(self, context: TrainingContext, job: Job, span: Span) -> Fit:
+    def train(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         if not (splits := context.splitter.warmed_up(job.scheme.splits())):
-            return self.fit(context, all_rows(len(context.data.target)), span)
+            return self.fit(context, all_rows(len(context.data.target)), progress)
         metric = self.metric or ("log_loss" if context.data.n_classes else "rmse")
-        searching, refitting = span.split([5, 1])
-        job.observer.entered("validating")
+        searching, refitting = progress.split([5, 1])
+        job.observer.on_stage("validating")
         search = Search(context, splits, metric, self.seed, searching)
         if self.estimators:
             search.try_all([*self.estimators])
@@ -127,24 +127,24 @@ class AutoSpec(TrainingSpec, Stacked):
             search.try_until(context.compute.started + share * (self.time_limit or DEFAULT_SECONDS))
         searching.advance()
 
-        job.observer.entered("fitting")
-        tried = [trial.held for trial in search.scored if trial.held]
+        job.observer.on_stage("fitting")
+        tried = [trial.validated for trial in search.scored if trial.validated]
         mixture = Mixture.of(context, tried)
         weights, members = _refit(context, mixture, tried, metric, refitting)
         chosen = [tried[at] for at in np.flatnonzero(weights)]
         stack, kept = MemberEnsemble(members, weights[weights > 0]), Mixture.of(context, chosen)
         # Each part chooses afresh from every trial, or the score would be flattered by the choice.
-        parts = stacked_parts(mixture, partial(select, metric=metric), calibrated=True)
+        folds = stacked_folds(mixture, partial(select, metric=metric), calibrated=True)
         details = stack_details(kept, stack.weights, [each.learner for each in chosen])
         details["leaderboard"] = _leaderboard(search.trials, mixture, weights, metric)
         resolved = self.changed(
             estimators=[trial.learner for trial in search.scored],
             metric=metric,
-            folds=job.scheme.shape == "folds",
+            folds=job.scheme.strategy == "folds",
             time_limit=None,
         )
-        validated = Validated(resolved, mixture.folds, parts, kept.calibrator(stack), stack)
-        return Fit(stack, resolved, search.stop_reason, details=details, validated=validated)
+        result = Validated(resolved, mixture.cv, folds, kept.calibrator(stack), stack)
+        return Fit(stack, resolved, search.stop_reason, details=details, validated=result)
 
 
 def _refit(
@@ -152,7 +152,7 @@ def _refit(
     mixture: Mixture,
     tried: list[Validated[Method]],
     metric: str,
-    span: Span,
+    progress: Progress,
 ) -> tuple[Floats, list[Estimator]]:
     """Every trial's weight, and those that have any, fitted to all the rows."""
     rows, weights = all_rows(len(context.data.target)), select(mixture, metric)
@@ -161,29 +161,29 @@ def _refit(
         wanted[np.argmax([each.first_split.n_nodes for each in tried])] = True
     shared = context.shared_by(int(wanted.sum()))
 
-    def refit(held: Validated[Method], share: Span) -> Estimator:
-        return Estimator(held.learner.fit(shared, rows, share).predictor, held.calibrator)
+    def refit(validated: Validated[Method], share: Progress) -> Estimator:
+        return Estimator(validated.learner.fit(shared, rows, share).predictor, validated.calibrator)
 
-    places = np.flatnonzero(wanted)
+    indices = np.flatnonzero(wanted)
     members = context.compute.concurrently(
-        refit, compress(tried, wanted), span.split([1] * len(places))
+        refit, compress(tried, wanted), progress.split([1] * len(indices))
     )
     if mixture.drifts:
-        wanted[places] = keep_up(context, rows, [each.predictor for each in members])
+        wanted[indices] = follow_drift(context, rows, [each.predictor for each in members])
         if weights[~wanted].any():
             weights = np.zeros(len(tried))
             weights[wanted] = select(mixture.only(wanted), metric)
-    return weights, [*compress(members, weights[places] > 0)]
+    return weights, [*compress(members, weights[indices] > 0)]
 
 
 def _leaderboard(
     trials: list[Trial], mixture: Mixture, weights: Floats, metric: str
 ) -> list[dict[str, Any]]:
     """Best first, and those that ran out of time last."""
-    finished = [(trial.held.learner, trial.seconds) for trial in trials if trial.held]
+    finished = [(trial.validated.learner, trial.seconds) for trial in trials if trial.validated]
     ranked = sorted(
         zip(finished, mixture.alone, weights, strict=True),
-        key=lambda each: shortfall(mixture, each[1], metric),
+        key=lambda each: metric_loss(mixture, each[1], metric),
     )
     return [
         {"spec": spec, "score": score(mixture, alone, metric), "weight": weight, "seconds": seconds}
@@ -191,5 +191,5 @@ def _leaderboard(
     ] + [
         {"spec": each.learner, "score": None, "weight": 0, "seconds": each.seconds}
         for each in trials
-        if not each.held
+        if not each.validated
     ]

@@ -15,7 +15,7 @@ from stumpwork.methods.gradient_boosting.method import (
 from stumpwork.methods.kernel import Kernel
 from stumpwork.methods.linear import Linear
 
-_MOST_FOREST_ROWS = 100_000  # past this a forest is slow to store, and seldom helps
+_MAX_FOREST_ROWS = 100_000  # past this a forest is slow to store, and seldom helps
 _MEMBERS_VARIED = 3
 
 
@@ -27,7 +27,7 @@ def first_choices(data: Dataset, metric: str, is_forecast: bool) -> list[Method]
     boosting = GradientBoosting(method="gradient_boosting", learning_rate=0.1, loss=loss)
     likelier, other = (boosting.changed(**kind) for kind in kinds)
     plain, refined = (Kernel(method="kernel", n_refinements=count) for count in (0, 2))
-    forest = [RandomForest(method="random_forest")] * (n_rows <= _MOST_FOREST_ROWS)
+    forest = [RandomForest(method="random_forest")] * (n_rows <= _MAX_FOREST_ROWS)
     skewed = [likelier.changed(loss="poisson")] * _is_skewed_amount(data)
     line = Linear(method="linear")
     choices: list[Method] = [likelier, *forest, *skewed, other, plain, refined, line]

@@ -8,19 +8,19 @@ from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.metrics import scoring
 
 # In rows' worth. Weights from few rows follow their noise, so they are pulled towards equal ones.
-_EVENNESS = 10.0
-_WORTH_A_PLACE = 0.001  # the share by which a member must improve the stack
+_L2_PENALTY = 10.0
+_MIN_IMPROVEMENT = 0.001  # the share by which a member must improve the stack
 
 
 def select(mixture: Mixture, metric: str) -> Floats:
     """Drop the lightest member again and again, and keep the smallest stack that is about best."""
-    stacks = [mixture.solve(mixture.equal, _EVENNESS, metric == "mae")]
+    stacks = [mixture.solve(mixture.equal, _L2_PENALTY, metric == "mae")]
     while len(used := np.flatnonzero(stacks[-1])) > 1:
         fewer = stacks[-1].copy()
         fewer[used[fewer[used].argmin()]] = 0
-        stacks.append(mixture.solve(fewer, _EVENNESS, metric == "mae"))
-    shortfalls = np.array([shortfall(mixture, weights, metric) for weights in stacks])
-    is_about_best = shortfalls <= shortfalls.min() * (1 + _WORTH_A_PLACE)
+        stacks.append(mixture.solve(fewer, _L2_PENALTY, metric == "mae"))
+    losses = np.array([metric_loss(mixture, weights, metric) for weights in stacks])
+    is_about_best = losses <= losses.min() * (1 + _MIN_IMPROVEMENT)
     return stacks[int(np.flatnonzero(is_about_best)[-1])]
 
 
@@ -30,7 +30,7 @@ def score(mixture: Mixture, weights: Floats, metric: str) -> float | None:
     return scoring.measure(mixture.scored(weights), Decision())[metric]
 
 
-def shortfall(mixture: Mixture, weights: Floats, metric: str) -> float:
+def metric_loss(mixture: Mixture, weights: Floats, metric: str) -> float:
     """From a perfect score. Where the metric is undefined, the loss stands in."""
     value = score(mixture, weights, metric)
     if value is None:

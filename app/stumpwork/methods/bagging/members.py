@@ -15,7 +15,7 @@ from stumpwork.engine.sample import Targets, quantize_weights
 from stumpwork.engine.seeds import tree_seed
 from stumpwork.engine.trees import MAX_UNSHARED_CLASSES, Trees, with_values
 from stumpwork.execution.checkpoints import resumable
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
 from stumpwork.methods.bagging.out_of_bag import OutOfBagScores
 from stumpwork.methods.base import Fit, Method
@@ -26,7 +26,7 @@ from stumpwork.predictors.ensemble import Ensemble, joined
 from stumpwork.predictors.members import MemberEnsemble
 from stumpwork.predictors.trees import TreeEnsemble
 
-_FEWEST_ROWS_PER_TASK, _MOST_ROWS_PER_TASK = 30_000, 400_000
+_MIN_ROWS_PER_TASK, _MAX_ROWS_PER_TASK = 30_000, 400_000
 
 
 @resumable
@@ -53,17 +53,21 @@ class Bagged(TreeSettings):
         return self.seed
 
     def fit(
-        self, context: TrainingContext, rows: Rows, span: Span, scores: OutOfBagScores | None = None
+        self,
+        context: TrainingContext,
+        rows: Rows,
+        progress: Progress,
+        scores: OutOfBagScores | None = None,
     ) -> Fit:
         """Members are added to `scores` in order, so sums do not depend on who finishes first."""
         n_members = self.planned_size(is_validated=False)
         # Any base learner but a tree takes long enough to outweigh setting up a task.
-        size = _MOST_ROWS_PER_TASK if self.base_learner else len(rows)
+        size = _MAX_ROWS_PER_TASK if self.base_learner else len(rows)
         batches = list(_batches(n_members, size, context.compute.pool_size))
         key = rows if len(rows) < len(context.data.target) else None
         tasks = (
             (self, key, batch, scores is not None, share)
-            for batch, share in zip(batches, span.split([*map(len, batches)]), strict=True)
+            for batch, share in zip(batches, progress.split([*map(len, batches)]), strict=True)
         )
         fitted, process_ids = [], set()
         for members in context.map(_fit_members, tasks):
@@ -77,12 +81,12 @@ class Bagged(TreeSettings):
 
 def _batches(n_members: int, n_rows: int, pool_size: int) -> Iterator[range]:
     """Members go out several to a task, to outweigh its setting up, and fewer towards the end."""
-    most, fewest = _MOST_ROWS_PER_TASK // n_rows, _FEWEST_ROWS_PER_TASK // n_rows
+    max_size, min_size = _MAX_ROWS_PER_TASK // n_rows, _MIN_ROWS_PER_TASK // n_rows
     start = 0
     while start < n_members:
         size = max(
-            min((n_members - start) // (2 * pool_size), most),
-            min(fewest, -(-n_members // pool_size)),
+            min((n_members - start) // (2 * pool_size), max_size),
+            min(min_size, -(-n_members // pool_size)),
             1,
         )
         yield range(n_members)[start : start + size]
@@ -95,14 +99,14 @@ def _fit_members(
     rows: Rows | None,
     numbers: range,
     is_scored: bool,
-    span: Span,
+    progress: Progress,
 ) -> list[_Member]:
-    span.advance(0)
+    progress.advance(0)
     data, seed, base = context.data, learner.members_seed, learner.base_learner
     n_rows, members = len(data.target), []
     rows = all_rows(n_rows) if rows is None else rows
     if base is None:
-        grower = Grower(data.binned, data.n_classes, learner.growth(data))
+        grower = Grower(data.binned, data.n_classes, learner.tree_params(data))
         targets = Targets(data.target, data.n_classes)
     for done, number in enumerate(numbers, 1):
         counts = learner.sample_counts(number, len(rows))
@@ -121,14 +125,14 @@ def _fit_members(
                 found[unseen] = find_leaves(tree, data.binned, unseen)[0]
                 outputs = [found, tree.values]
         else:
-            member = fit_member(context.weighted(weight), base, seed, number, bag, span)
+            member = fit_member(context.weighted(weight), base, seed, number, bag, progress)
             ensemble = MemberEnsemble([member], np.ones(1) / learner.planned_size(False))
             if is_scored:
                 [found], values = ensemble.look_up(data.inputs())
                 outputs = [found, values]
         out_bits = [np.packbits(~in_bag, bitorder="little")] if is_scored else []
         members.append(_Member(ensemble, os.getpid(), outputs + out_bits))
-        span.advance(done / len(numbers))
+        progress.advance(done / len(numbers))
     is_shared = base is None and data.n_classes > MAX_UNSHARED_CLASSES
     return _sharing_values(members, data) if is_shared else members
 

@@ -10,7 +10,7 @@ from stumpwork.engine.arrays import Ints, Rows, all_rows
 from stumpwork.engine.growing import TreeParams
 from stumpwork.engine.seeds import Stream, generator
 from stumpwork.errors import counted
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
 from stumpwork.features.target import Decision
 from stumpwork.methods.bagging.members import Bagged
@@ -21,15 +21,15 @@ from stumpwork.methods.registry import TrainingSpec, register
 from stumpwork.metrics import scoring
 from stumpwork.metrics.scoring import ScoredRows
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
-from stumpwork.model_selection.pacing import Cost, Pacer
-from stumpwork.model_selection.scheme import Shape
+from stumpwork.model_selection.cross_validation import CrossValidation
+from stumpwork.model_selection.scheme import Strategy
 from stumpwork.model_selection.splits import Split
-from stumpwork.model_selection.validation import Validated, score_parts
+from stumpwork.model_selection.time_budget import Cost, TimeBudget
+from stumpwork.model_selection.validation import Validated, score_folds
 from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.specs import MAX_ESTIMATORS, Count, Share
 
-_FEWEST_USEFUL_TREES = 30
+_MIN_USEFUL_TREES = 30
 _PILOT_ROWS = 5_000
 
 
@@ -70,8 +70,8 @@ class BaggingSettings(Bagged):
                 "Lower n_estimators, or use another sampling."
             )
 
-    def growth(self, data: Dataset) -> TreeParams:
-        return super().growth(data)._replace(shuffle_root=True)
+    def tree_params(self, data: Dataset) -> TreeParams:
+        return super().tree_params(data)._replace(shuffle_root=True)
 
     def sample_counts(self, member: int, n_rows: int) -> Ints:
         random = generator(self.seed, Stream.SAMPLE, member)
@@ -90,18 +90,22 @@ class BaggingSettings(Bagged):
         size = self.max_samples or (1.0 if self.sampling == "bootstrap" else 0.5)
         return min(size, n_rows) if isinstance(size, int) else max(1, round(size * n_rows))
 
-    def default_shape(self, problem: Problem, divided_by: str | None) -> Shape:
+    def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
         n_rows = problem.n_rows
         if not divided_by and (self.sampling == "bootstrap" or self._sample_size(n_rows) < n_rows):
             return "out_of_bag"
-        return super().default_shape(problem, divided_by)
+        return super().default_strategy(problem, divided_by)
 
     def final_fit(
-        self, context: TrainingContext, job: Job, validated: Validated[Self] | None, span: Span
+        self,
+        context: TrainingContext,
+        job: Job,
+        validated: Validated[Self] | None,
+        progress: Progress,
     ) -> Fit:
         data, rows = context.data, all_rows(len(context.data.target))
         running = OutOfBagScores(data, self.n_estimators)
-        fit = self.fit(context, rows, span, running)
+        fit = self.fit(context, rows, progress, running)
         fit.train_scores, covered = running.train_scores(), running.covered_rows()
         # Where rows belong to groups or to a time line, a row out of bag is not truly unseen.
         if not len(covered) or job.scheme.column:
@@ -113,12 +117,12 @@ class BaggingSettings(Bagged):
             "metrics": scoring.measure(scored, Decision()),
             "curve": running.curve,
         }
-        if job.scheme.shape == "out_of_bag":
+        if job.scheme.strategy == "out_of_bag":
             assert isinstance(fit.predictor, Ensemble)
             unseen = running.predictor(fit.predictor)
-            folds = Folds(context, [Split(rows, context.splitter.parts(covered))])
-            fit.validated = score_parts(
-                context, self, folds, lambda *_: unseen, lambda _: None, scores
+            cv = CrossValidation(context, [Split(rows, context.splitter.partition(covered))])
+            fit.validated = score_folds(
+                context, self, cv, lambda *_: unseen, lambda _: None, scores
             )
         return fit
 
@@ -149,27 +153,31 @@ class RandomForest(BaggingSettings):
         "for classes and 0.5 for regression.",
     )
 
-    def growth(self, data: Dataset) -> TreeParams:
+    def tree_params(self, data: Dataset) -> TreeParams:
         if self.max_features is None:
-            return self.changed(max_features="sqrt" if data.n_classes else 0.5).growth(data)
-        return super().growth(data)
+            return self.changed(max_features="sqrt" if data.n_classes else 0.5).tree_params(data)
+        return super().tree_params(data)
 
     def fit(
-        self, context: TrainingContext, rows: Rows, span: Span, scores: OutOfBagScores | None = None
+        self,
+        context: TrainingContext,
+        rows: Rows,
+        progress: Progress,
+        scores: OutOfBagScores | None = None,
     ) -> Fit:
         if self.max_features is None and context.splitter.forward and not context.data.n_classes:
             # A tree that may not split on the time mixes old levels into the latest one.
-            return self.changed(max_features=1.0).fit(context, rows, span, scores)
-        return super().fit(context, rows, span, scores)
+            return self.changed(max_features=1.0).fit(context, rows, progress, scores)
+        return super().fit(context, rows, progress, scores)
 
     def variations(self, n_rows: int) -> list[Self]:
         return [self.changed(splitter="random", max_features=0.5), self.changed(n_estimators=300)]
 
-    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
-        few = self.changed(n_estimators=max(1, _PILOT_ROWS // len(pacer.rows)))
-        cost = pacer.measure(time_a_fit, few, pacer.rows, is_parallel=True)
-        n_trees = min(self.n_estimators, int(few.n_estimators * pacer.allowance / cost.total))
-        if n_trees < _FEWEST_USEFUL_TREES:
+    def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
+        few = self.changed(n_estimators=max(1, _PILOT_ROWS // len(budget.rows)))
+        cost = budget.measure(time_a_fit, few, budget.rows, is_parallel=True)
+        n_trees = min(self.n_estimators, int(few.n_estimators * budget.allowance / cost.total))
+        if n_trees < _MIN_USEFUL_TREES:
             return None
         return self.changed(n_estimators=n_trees), cost.times(n_trees / few.n_estimators)
 

@@ -28,7 +28,7 @@ class ScoreUpdater(ABC):
 class Booster(ABC):
     """The state of one run. Given an earlier run's ensemble, it starts with those rounds."""
 
-    most_scored_rows: int | None = None  # where scoring is dear, only so many rows are followed
+    max_scored_rows: int | None = None  # where scoring is dear, only so many rows are followed
 
     def __init__(self, earlier: Ensemble | None) -> None:
         self.earlier, self.n_rounds, self.stop_reason = earlier, 0, "completed"
@@ -56,9 +56,9 @@ class Booster(ABC):
         for _ in boost(self, earlier.size):
             pass
 
-    def spacing(self, n_rows: int) -> int:
+    def stride(self, n_rows: int) -> int:
         """The step between the rows to follow."""
-        return -(-n_rows // (self.most_scored_rows or n_rows)) if n_rows else 1
+        return -(-n_rows // (self.max_scored_rows or n_rows)) if n_rows else 1
 
     def ensemble(self, first: int = 0) -> Ensemble:
         return joined(self.rounds[first:])

@@ -4,7 +4,7 @@ import math
 from typing import Self
 
 from stumpwork.engine.arrays import Rows, all_rows
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.base import Fit, Job, Problem, invalid_spec
 from stumpwork.methods.boosting.booster import boost
 from stumpwork.methods.boosting.resuming import RoundCheckpoints
@@ -12,10 +12,10 @@ from stumpwork.methods.boosting.settings import BoostingSettings
 from stumpwork.methods.boosting.tuning import BoostingTrials
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
+from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.model_selection.scheme import MIN_ROWS_TO_SPLIT
 from stumpwork.model_selection.splits import Split
-from stumpwork.model_selection.validation import Validated, score_parts
+from stumpwork.model_selection.validation import Validated, score_folds
 from stumpwork.predictors.ensemble import Ensemble
 
 
@@ -28,9 +28,9 @@ class Boosting(BoostingSettings):
                 "other than 'none'. A base learner is not validated."
             )
 
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
         learner = self.settled(context.data.n_classes)
-        return context.run(_fit, learner, rows, context.threads_each(1), span)
+        return context.run(_fit, learner, rows, context.threads_each(1), progress)
 
     def validation_splits(self, context: TrainingContext, job: Job) -> list[Split]:
         return context.splitter.warmed_up(job.scheme.splits())
@@ -40,13 +40,13 @@ class Boosting(BoostingSettings):
         return 3 if self.tree_size_is_open else 1
 
     def cross_validate(
-        self, context: TrainingContext, splits: list[Split], span: Span
+        self, context: TrainingContext, splits: list[Split], progress: Progress
     ) -> Validated[Self]:
-        folds = Folds(context, splits)
-        trials = BoostingTrials(context, self, folds, span)
+        cv = CrossValidation(context, splits)
+        trials = BoostingTrials(context, self, cv, progress)
         choice = trials.choose(None)
         learner = trials.learner(choice)
-        validated = score_parts(context, learner, folds, trials.predictor, trials.choose)
+        validated = score_folds(context, learner, cv, trials.predictor, trials.choose)
         validated.curve, validated.stopped_early = (
             trials.curve(choice),
             trials.stopped_early(choice),
@@ -55,7 +55,11 @@ class Boosting(BoostingSettings):
         return validated
 
     def final_fit(
-        self, context: TrainingContext, job: Job, validated: Validated[Self] | None, span: Span
+        self,
+        context: TrainingContext,
+        job: Job,
+        validated: Validated[Self] | None,
+        progress: Progress,
     ) -> Fit:
         data, learner = context.data, self.settled(context.data.n_classes)
         n_rounds, checkpoints = learner.n_estimators or 0, context.compute.checkpoints
@@ -63,19 +67,19 @@ class Boosting(BoostingSettings):
         known = [each for each in (job.earlier, kept.recall()) if isinstance(each, Ensemble)]
         earlier = max(known, key=lambda each: each.size, default=None)
         rows, threads = all_rows(len(data.target)), context.compute.cores
-        state = learner.start(context, rows, threads, span, earlier, diagnose=True)
+        state = learner.start(context, rows, threads, progress, earlier, diagnose=True)
         test = None
         if job.test is not None:
             n_test = len(job.test.target)
-            followed = all_rows(n_test)[:: state.spacing(n_test)].copy()
-            test = state.add_evaluation_set(job.test.subset(followed))
+            sampled = all_rows(n_test)[:: state.stride(n_test)].copy()
+            test = state.add_evaluation_set(job.test.subset(sampled))
         error = loss = math.nan
         for added in boost(state, n_rounds):
             if test is not None:
                 error, loss = test.error, test.loss
             elif validated is not None and validated.curve is not None:
                 error, loss = validated.curve[state.n_rounds - 1]
-            job.observer.played(
+            job.observer.on_round(
                 RoundReport(
                     round=state.n_rounds,
                     alpha=added.weights[0],
@@ -84,9 +88,9 @@ class Boosting(BoostingSettings):
                     **state.diagnostics,
                 )
             )
-            if kept.is_due or span.is_stopped:
+            if kept.is_due or progress.is_stopped:
                 kept.keep(state.n_rounds, state.ensemble)
-            span.advance(state.n_rounds / n_rounds)
+            progress.advance(state.n_rounds / n_rounds)
         fit = Fit(state.ensemble(), learner, state.stop_reason, state.train_scores())
         if validated is not None:
             fit.details = validated.details
@@ -95,9 +99,11 @@ class Boosting(BoostingSettings):
         return fit
 
 
-def _fit(context: TrainingContext, learner: Boosting, rows: Rows, threads: int, span: Span) -> Fit:
-    state, n_rounds = learner.start(context, rows, threads, span), learner.n_estimators or 0
+def _fit(
+    context: TrainingContext, learner: Boosting, rows: Rows, threads: int, progress: Progress
+) -> Fit:
+    state, n_rounds = learner.start(context, rows, threads, progress), learner.n_estimators or 0
     for _ in boost(state, n_rounds):
-        span.advance(state.n_rounds / n_rounds)
-    span.advance()
+        progress.advance(state.n_rounds / n_rounds)
+    progress.advance()
     return Fit(state.ensemble(), learner, state.stop_reason)

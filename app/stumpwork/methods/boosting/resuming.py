@@ -19,9 +19,9 @@ class RoundCheckpoints:
     def recall(self) -> Ensemble | None:
         """The rounds of earlier attempts."""
         found: list[Ensemble] = []
-        while stretch := self._checkpoints.recall(["rounds", self._learner, self._n_kept]):
-            found.append(stretch)
-            self._n_kept += stretch.size
+        while segment := self._checkpoints.recall(["rounds", self._learner, self._n_kept]):
+            found.append(segment)
+            self._n_kept += segment.size
         return joined(found) if found else None
 
     @property

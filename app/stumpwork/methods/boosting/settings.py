@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 
 from stumpwork.engine.arrays import Rows
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.boosting.booster import Booster
 from stumpwork.methods.tree_settings import TreeSettings
 from stumpwork.model_selection.context import TrainingContext
@@ -16,12 +16,12 @@ from stumpwork.specs import MAX_ESTIMATORS
 UNTUNED_ROUNDS = 100
 
 
-def rounds_field(most_tuned: int, more: str = "") -> Any:
+def rounds_field(max_tuned: int, more: str = "") -> Any:
     return Field(
         None,
         ge=1,
         le=MAX_ESTIMATORS,
-        description=f"Rounds. If omitted, validation picks up to {most_tuned:,}; with no "
+        description=f"Rounds. If omitted, validation picks up to {max_tuned:,}; with no "
         f"validation, {UNTUNED_ROUNDS}.{more}",
     )
 
@@ -53,7 +53,7 @@ class BoostingSettings(TreeSettings):
         context: TrainingContext,
         rows: Rows,
         threads: int,
-        span: Span,
+        progress: Progress,
         earlier: Ensemble | None = None,
         diagnose: bool = False,
     ) -> Booster:
@@ -68,7 +68,7 @@ class BoostingSettings(TreeSettings):
         return self.n_estimators is None if self.early_stopping is None else self.early_stopping
 
     @property
-    def most_leaves(self) -> int:
+    def max_leaves(self) -> int:
         return min(self.max_leaf_nodes or 2**31, 1 << min(self.max_depth or 31, 31))
 
     def planned_size(self, is_validated: bool) -> int:

@@ -1,7 +1,7 @@
 """Let validation pick boosting's trees and rounds.
 
 Every candidate runs for a while on every split; only the promising ones run further.
-That search is made once for the served model, and once for each part of the scored rows from its
+That search is made once for the final model, and once for each part of the scored rows from its
 tuning parts alone, so no row has a say in the model that scores it.
 """
 
@@ -12,19 +12,19 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Rows
 from stumpwork.execution.checkpoints import resumable
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.boosting.booster import boost
 from stumpwork.methods.boosting.settings import BoostingSettings
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
+from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.predictors.ensemble import Ensemble
 
 _FIRST_HORIZON = 100
 _CANDIDATES_CARRIED = 2
-_CHECKPOINT_SPACING = 1.3
+_EVAL_SPACING = 1.3
 # Both are measured by what the later half of a run's rounds gained.
 _FUTURE_GAIN = 2.0  # all further rounds are taken to gain at most this many times as much
-_SMALLEST_GAIN = 0.001  # as a share of the loss
+_MIN_GAIN = 0.001  # as a share of the loss
 
 
 class Choice(NamedTuple):
@@ -44,64 +44,67 @@ class _Run(NamedTuple):
 
 class BoostingTrials[Learner: BoostingSettings]:
     def __init__(
-        self, context: TrainingContext, learner: Learner, folds: Folds, span: Span
+        self, context: TrainingContext, learner: Learner, cv: CrossValidation, progress: Progress
     ) -> None:
-        self._context, self._folds, self._span = context, folds, span
+        self._context, self._cv, self._progress = context, cv, progress
         # No number of rounds helps with a class that a fit never saw, so such rows have no say.
-        known = [part.rows[part.known] for part in folds.parts]
-        self._split_of = np.array([part.split for part in folds.parts])
+        known = [fold.rows[fold.known] for fold in cv.folds]
+        self._split_of = np.array([fold.split for fold in cv.folds])
         # By split: its training rows, and its held-out rows by part, with new classes last.
         self._splits: list[tuple[Rows, list[Rows]]] = []
-        for index, split in enumerate(folds.splits):
+        for index, split in enumerate(cv.splits):
             own = np.flatnonzero(self._split_of == index)
-            new = [folds.parts[at].rows[~folds.parts[at].known] for at in own]
-            rest = np.concatenate(new)[: 0 if folds.forward else None]
+            new = [cv.folds[at].rows[~cv.folds[at].known] for at in own]
+            rest = np.concatenate(new)[: 0 if cv.forward else None]
             self._splits.append((split.train, [*(known[at] for at in own), rest]))
         data = context.data
         self._untuned, self._stops_early = learner.settled(data.n_classes), learner.stops_early
-        self._most, self._growth = learner.planned_size(is_validated=True), learner.horizon_growth
-        self._candidates = learner.candidates(len(data.target), data.n_classes, folds.forward)
-        self._part_weights = np.array([context.data.fit_weight[rows].sum() for rows in known])
+        self._max_rounds, self._growth = (
+            learner.planned_size(is_validated=True),
+            learner.horizon_growth,
+        )
+        self._candidates = learner.candidates(len(data.target), data.n_classes, cv.forward)
+        self._fold_weights = np.array([context.data.fit_weight[rows].sum() for rows in known])
         horizons = self._horizons()
-        self._checkpoints = _checkpoints(horizons, self._stops_early)
+        self._eval_rounds = _eval_rounds(horizons, self._stops_early)
         self._runs: dict[int, list[_Run]] = {}
 
         # For each search, how many rounds of each candidate it has seen.
-        searches = [None, *range(len(self._part_weights))]
-        self._seen = {part: [0] * len(self._candidates) for part in searches}
+        searches = [None, *range(len(self._fold_weights))]
+        self._seen = {fold: [0] * len(self._candidates) for fold in searches}
         costs = np.diff([0, *horizons]) * np.r_[len(self._candidates), [1] * (len(horizons) - 1)]
         reached = 0
-        for horizon, share in zip(horizons, span.split(costs.tolist()), strict=True):
-            wanted = {part: self._worth_more(part, reached) for part in searches}
+        for horizon, share in zip(horizons, progress.split(costs.tolist()), strict=True):
+            wanted = {fold: self._worth_more(fold, reached) for fold in searches}
             self._run(
                 sorted({candidate for candidates in wanted.values() for candidate in candidates}),
                 horizon,
                 share,
             )
-            for part, candidates in wanted.items():
+            for fold, candidates in wanted.items():
                 for candidate in candidates:
-                    self._seen[part][candidate] = horizon
+                    self._seen[fold][candidate] = horizon
             reached = horizon
 
-    def choose(self, part: int | None) -> Choice:
+    def choose(self, fold: int | None) -> Choice:
         """The lowest loss, unless that is simpler than the untuned model for a doubtful reason.
 
         Folds that are unlike the final fit cannot tell what it has to learn. In time, a fold's rows
         err together, so a model that has learnt nothing can win by luck.
         """
-        seen, others = self._seen[part], self._folds.tuning_parts(part)
+        seen, others = self._seen[fold], self._cv.tuning_folds(fold)
         candidates = [
             candidate
             for candidate in range(len(seen))
-            if self._stops_early or seen[candidate] == self._most
+            if self._stops_early or seen[candidate] == self._max_rounds
         ]
-        best, is_unlike = self._lowest(part, candidates), self._folds.are_unlike(others)
-        if not is_unlike and not self._folds.forward:
+        best, is_unlike = self._lowest(fold, candidates), self._cv.are_unlike(others)
+        if not is_unlike and not self._cv.forward:
             return best
-        sizes = {candidate: self._candidates[candidate].most_leaves for candidate in candidates}
-        enough = min(self._untuned.most_leaves, max(sizes.values()))
+        sizes = {candidate: self._candidates[candidate].max_leaves for candidate in candidates}
+        enough = min(self._untuned.max_leaves, max(sizes.values()))
         cautious = self._lowest(
-            part,
+            fold,
             [candidate for candidate in candidates if sizes[candidate] >= enough],
             _FIRST_HORIZON,
         )
@@ -118,11 +121,11 @@ class BoostingTrials[Learner: BoostingSettings]:
         )
 
     def stopped_early(self, choice: Choice) -> bool:
-        return choice.n_rounds < self._most
+        return choice.n_rounds < self._max_rounds
 
     def curve(self, choice: Choice) -> Floats | None:
         """The splits' mean error and loss by round, shape (n_rounds, 2)."""
-        runs = zip(self._runs[choice.candidate], self._folds.splits, strict=True)
+        runs = zip(self._runs[choice.candidate], self._cv.splits, strict=True)
         curves = [
             _padded([*run.curve[: choice.n_rounds]], choice.n_rounds)
             for run, split in runs
@@ -151,20 +154,20 @@ class BoostingTrials[Learner: BoostingSettings]:
 
     def _horizons(self) -> list[int]:
         if len(self._candidates) == 1 and not self._stops_early:
-            return [self._most]
-        horizons = [min(_FIRST_HORIZON, self._most)]
-        while horizons[-1] < self._most:
-            horizons.append(min(horizons[-1] * self._growth, self._most))
+            return [self._max_rounds]
+        horizons = [min(_FIRST_HORIZON, self._max_rounds)]
+        while horizons[-1] < self._max_rounds:
+            horizons.append(min(horizons[-1] * self._growth, self._max_rounds))
         return horizons
 
-    def _worth_more(self, part: int | None, reached: int) -> list[int]:
+    def _worth_more(self, fold: int | None, reached: int) -> list[int]:
         candidates = [
-            candidate for candidate, seen in enumerate(self._seen[part]) if seen == reached
+            candidate for candidate, seen in enumerate(self._seen[fold]) if seen == reached
         ]
         if not reached:
             return candidates
         best = {
-            candidate: self._best(part, candidate) for candidate in range(len(self._candidates))
+            candidate: self._best(fold, candidate) for candidate in range(len(self._candidates))
         }
         leaders = sorted(best if self._stops_early else candidates, key=best.__getitem__)[
             :_CANDIDATES_CARRIED
@@ -176,8 +179,8 @@ class BoostingTrials[Learner: BoostingSettings]:
             if not self._stops_early:
                 return True
             loss, n_rounds = best[candidate]
-            gain = self._best(part, candidate, reached // 2)[0] - loss
-            can_lead = loss - _FUTURE_GAIN * gain <= lowest and gain > _SMALLEST_GAIN * loss
+            gain = self._best(fold, candidate, reached // 2)[0] - loss
+            can_lead = loss - _FUTURE_GAIN * gain <= lowest and gain > _MIN_GAIN * loss
             return n_rounds > late and can_lead
 
         return [
@@ -186,62 +189,62 @@ class BoostingTrials[Learner: BoostingSettings]:
             if candidate in candidates and is_promising(candidate)
         ]
 
-    def _lowest(self, part: int | None, candidates: list[int], from_round: int = 0) -> Choice:
+    def _lowest(self, fold: int | None, candidates: list[int], from_round: int = 0) -> Choice:
         best = {
-            candidate: self._best(part, candidate, from_round=from_round)
+            candidate: self._best(fold, candidate, from_round=from_round)
             for candidate in candidates
         }
         candidate = min(candidates, key=lambda candidate: best[candidate][0])
         return Choice(candidate, best[candidate][1])
 
     def _best(
-        self, part: int | None, candidate: int, by_round: int = 0, from_round: int = 0
+        self, fold: int | None, candidate: int, by_round: int = 0, from_round: int = 0
     ) -> tuple[float, int]:
         """A candidate's lowest loss so far and its round; without early stopping, its latest."""
-        others, last = self._folds.tuning_parts(part), by_round or self._seen[part][candidate]
-        n_seen = int(np.searchsorted(self._checkpoints, last, "right"))
-        if not (weight := self._part_weights[others].sum()):
-            return 0.0, int(self._checkpoints[n_seen - 1])
+        others, last = self._cv.tuning_folds(fold), by_round or self._seen[fold][candidate]
+        n_seen = int(np.searchsorted(self._eval_rounds, last, "right"))
+        if not (weight := self._fold_weights[others].sum()):
+            return 0.0, int(self._eval_rounds[n_seen - 1])
         curve = self._losses(candidate)[:n_seen, others].sum(axis=1) / weight
-        curve[:-1][self._checkpoints[: n_seen - 1] < from_round] = np.inf
+        curve[:-1][self._eval_rounds[: n_seen - 1] < from_round] = np.inf
         at = int(curve.argmin()) if self._stops_early else n_seen - 1
-        return float(curve[at]), int(self._checkpoints[at])
+        return float(curve[at]), int(self._eval_rounds[at])
 
     def _losses(self, candidate: int) -> Floats:
         """By checkpoint and part."""
         return np.hstack([run.losses for run in self._runs[candidate]])
 
-    def _is_clearly_lower(self, parts: list[int], first: Choice, second: Choice) -> bool:
+    def _is_clearly_lower(self, folds: list[int], first: Choice, second: Choice) -> bool:
         """By two standard errors, where a split counts once, since its rows err together."""
         lower, higher = (
-            self._losses(candidate)[np.searchsorted(self._checkpoints, n_rounds), parts]
+            self._losses(candidate)[np.searchsorted(self._eval_rounds, n_rounds), folds]
             for candidate, n_rounds in (first, second)
         )
-        weights = np.bincount(self._split_of[parts], self._part_weights[parts])
+        weights = np.bincount(self._split_of[folds], self._fold_weights[folds])
         gains = (
-            np.bincount(self._split_of[parts], higher - lower)[weights > 0] / weights[weights > 0]
+            np.bincount(self._split_of[folds], higher - lower)[weights > 0] / weights[weights > 0]
         )
         if len(gains) < 2:
             return bool(len(gains))
         return bool(gains.mean() > 2 * gains.std(ddof=1) / len(gains) ** 0.5)
 
-    def _run(self, candidates: list[int], horizon: int, span: Span) -> None:
+    def _run(self, candidates: list[int], horizon: int, progress: Progress) -> None:
         # Deepest first, so that the pool does not end on its longest tasks.
         pairs = [
             (candidate, split)
             for candidate in reversed(candidates)
             for split in range(len(self._splits))
         ]
-        shares = span.split(
+        shares = progress.split(
             [2 + (self._candidates[candidate].max_depth or 0) for candidate, _ in pairs]
         )
-        checkpoints = self._checkpoints[self._checkpoints <= horizon]
+        eval_rounds = self._eval_rounds[self._eval_rounds <= horizon]
         threads = self._context.threads_each(len(pairs))
         tasks = [
             (
                 self._candidates[candidate],
                 *self._splits[split],
-                checkpoints,
+                eval_rounds,
                 self._runs[candidate][split] if candidate in self._runs else None,
                 threads,
                 share,
@@ -251,12 +254,12 @@ class BoostingTrials[Learner: BoostingSettings]:
         runs = iter(list(self._context.map(_run_on_split, tasks)))
         for candidate in reversed(candidates):
             self._runs[candidate] = [next(runs) for _ in self._splits]
-        span.advance()
+        progress.advance()
 
 
-def _checkpoints(horizons: list[int], stops_early: bool) -> Array:
+def _eval_rounds(horizons: list[int], stops_early: bool) -> Array:
     """The rounds at which the loss is measured. Each takes a calibration, so they thin out."""
-    spaced = np.ceil(_CHECKPOINT_SPACING ** np.arange(60)).astype(np.int64)
+    spaced = np.ceil(_EVAL_SPACING ** np.arange(60)).astype(np.int64)
     return np.union1d(horizons, spaced[spaced < horizons[-1]] if stops_early else horizons)
 
 
@@ -265,21 +268,21 @@ def _run_on_split(
     learner: BoostingSettings,
     train: Rows,
     held_out: list[Rows],
-    checkpoints: Array,
+    eval_rounds: Array,
     before: _Run | None,
     threads: int,
-    span: Span,
+    progress: Progress,
 ) -> _Run:
     """Boost up to the last checkpoint. The last array of `held_out` counts only in the curve."""
-    span.advance(0)
+    progress.advance(0)
     losses, curve = ([], []) if before is None else (list(before.losses), list(before.curve))
     if before is not None and before.finished:
-        return before._replace(losses=_padded(losses, len(checkpoints)))
-    state = learner.start(context, train, threads, span, before and before.ensemble)
+        return before._replace(losses=_padded(losses, len(eval_rounds)))
+    state = learner.start(context, train, threads, progress, before and before.ensemble)
     weights = [float(context.data.fit_weight[rows].sum()) for rows in held_out[:-1]]
-    followed = [rows[:: state.spacing(len(rows))] for rows in held_out]
-    slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, followed[:-1])]).tolist())]
-    if len(rows := np.concatenate(followed)):
+    sampled = [rows[:: state.stride(len(rows))] for rows in held_out]
+    slices = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, sampled[:-1])]).tolist())]
+    if len(rows := np.concatenate(sampled)):
         state.add_evaluation_set(context.data.subset(rows, with_values=bool(learner.members)))
 
     def measure() -> None:
@@ -292,17 +295,17 @@ def _run_on_split(
 
     if before is not None:
         state.skip(before.ensemble)
-    first, last = state.n_rounds, int(checkpoints[-1])
+    first, last = state.n_rounds, int(eval_rounds[-1])
     for _ in boost(state, last):
         curve += [(each.error, each.loss) for each in state.evaluation_sets]
-        if state.n_rounds == checkpoints[len(losses)]:
+        if state.n_rounds == eval_rounds[len(losses)]:
             measure()
-        span.advance((state.n_rounds - first) / (last - first))
-    if state.n_rounds not in checkpoints:
+        progress.advance((state.n_rounds - first) / (last - first))
+    if state.n_rounds not in eval_rounds:
         measure()
-    span.advance()
+    progress.advance()
     is_finished = state.stop_reason != "completed"
-    return _Run(state.ensemble(), _padded(losses, len(checkpoints)), np.array(curve), is_finished)
+    return _Run(state.ensemble(), _padded(losses, len(eval_rounds)), np.array(curve), is_finished)
 
 
 def _padded(rows: list[Any], length: int) -> Floats:

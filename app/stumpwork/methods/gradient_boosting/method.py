@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.criteria import CRITERIA
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.base import Problem, invalid_spec
 from stumpwork.methods.boosting.booster import boost
 from stumpwork.methods.boosting.method import Boosting
@@ -16,16 +16,16 @@ from stumpwork.methods.boosting.settings import UNTUNED_ROUNDS, rounds_field
 from stumpwork.methods.gradient_boosting.rounds import GradientBooster, Parameters
 from stumpwork.methods.registry import TrainingSpec, register
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.pacing import Cost, Pacer
-from stumpwork.model_selection.scheme import DEFAULT_SECONDS, Shape, shape_for_time
+from stumpwork.model_selection.scheme import DEFAULT_SECONDS, Strategy, strategy_for_time
+from stumpwork.model_selection.time_budget import Cost, TimeBudget
 from stumpwork.objectives.base import OBJECTIVES
 from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.specs import Count, Share
 
 SMALL_TABLE_ROWS = 5_000
-_MOST_TUNED_ROUNDS = 3_200
+_MAX_TUNED_ROUNDS = 3_200
 _SLOWEST_RATE, _SLOW_RATE, _QUICK_RATE, _QUICKEST_RATE = 0.015, 0.05, 0.1, 0.4
-_WANTED_ROUNDS, _FEWEST_USEFUL_ROUNDS = 300, 30
+_WANTED_ROUNDS, _MIN_USEFUL_ROUNDS = 300, 30
 _WANTED_PATH = 25.0  # the learning rate times the rounds
 _PILOT_SECONDS = 0.02
 
@@ -63,7 +63,7 @@ class GradientBoosting(Boosting):
     quantile: float | None = Field(
         None, gt=0, lt=1, description="With loss `quantile`: the level to predict."
     )
-    n_estimators: int | None = rounds_field(_MOST_TUNED_ROUNDS)
+    n_estimators: int | None = rounds_field(_MAX_TUNED_ROUNDS)
     learning_rate: float | None = Field(
         None,
         gt=0,
@@ -113,14 +113,14 @@ class GradientBoosting(Boosting):
             raise invalid_spec(f"loss {self.loss!r} does not suit {task}. Omit it, or set task.")
         OBJECTIVES[self.loss].check_target(problem.target.name, problem.values)
 
-    def default_shape(self, problem: Problem, divided_by: str | None) -> Shape:
+    def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
         if divided_by == "time":  # a holdout would be a single season: too little to choose by
-            return super().default_shape(problem, divided_by)
+            return super().default_strategy(problem, divided_by)
         n_classes = len(problem.target.classes)
-        return shape_for_time(DEFAULT_SECONDS, problem.n_rows, problem.n_features, n_classes)
+        return strategy_for_time(DEFAULT_SECONDS, problem.n_rows, problem.n_features, n_classes)
 
     def default_rounds(self, is_tuned: bool) -> int:
-        return _MOST_TUNED_ROUNDS if is_tuned else UNTUNED_ROUNDS
+        return _MAX_TUNED_ROUNDS if is_tuned else UNTUNED_ROUNDS
 
     def with_defaults(self, n_classes: int) -> Self:
         sized = self.changed(max_leaf_nodes=31) if self.tree_size_is_open else self
@@ -140,7 +140,7 @@ class GradientBoosting(Boosting):
         context: TrainingContext,
         rows: Rows,
         threads: int,
-        span: Span,
+        progress: Progress,
         earlier: Ensemble | None = None,
         diagnose: bool = False,
     ) -> GradientBooster:
@@ -149,7 +149,7 @@ class GradientBoosting(Boosting):
         loss = OBJECTIVES[self.loss or ("log_loss" if data.n_classes else "squared_error")]
         parameters = Parameters(
             loss.create(data.n_classes, self.quantile or 0.5),
-            self.growth(data)._replace(criterion=CRITERIA["squared_error"]),
+            self.tree_params(data)._replace(criterion=CRITERIA["squared_error"]),
             self.learning_rate,
             self.l2_regularization,
             self.subsample,
@@ -174,17 +174,17 @@ class GradientBoosting(Boosting):
     def effort(self) -> float:
         return 1 / (self.learning_rate or 1)
 
-    def paced(self, pacer: Pacer) -> tuple[Self, Cost] | None:
+    def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
         """With time for few rounds, each takes a longer step."""
-        per_round = pacer.measure(_time_a_round, self, pacer.rows)
-        affordable = pacer.seconds_left / per_round.total
+        per_round = budget.measure(_time_a_round, self, budget.rows)
+        affordable = budget.seconds_left / per_round.total
         # What would be left is of no use unless another model can have its rounds too.
-        shared = max(pacer.allowance / per_round.total, _WANTED_ROUNDS)
+        shared = max(budget.allowance / per_round.total, _WANTED_ROUNDS)
         n_rounds = int(max(shared if affordable > 2 * _WANTED_ROUNDS else affordable, 1))
-        if n_rounds < _FEWEST_USEFUL_ROUNDS and not pacer.is_first:
+        if n_rounds < _MIN_USEFUL_ROUNDS and not budget.is_first:
             return None
-        if n_rounds >= _MOST_TUNED_ROUNDS:
-            return self, per_round.times(_MOST_TUNED_ROUNDS)
+        if n_rounds >= _MAX_TUNED_ROUNDS:
+            return self, per_round.times(_MAX_TUNED_ROUNDS)
         rate = max(self.learning_rate or 0, round(min(_WANTED_PATH / n_rounds, _QUICKEST_RATE), 3))
         shorter = self.changed(n_estimators=n_rounds, early_stopping=True, learning_rate=rate)
         return shorter, per_round.times(n_rounds)
@@ -196,11 +196,15 @@ class GradientBoostingSpec(TrainingSpec, GradientBoosting):
 
 
 def _time_a_round(
-    context: TrainingContext, learner: GradientBoosting, rows: Rows, threads: int, span: Span
+    context: TrainingContext,
+    learner: GradientBoosting,
+    rows: Rows,
+    threads: int,
+    progress: Progress,
 ) -> float:
-    state = learner.settled(context.data.n_classes).start(context, rows, threads, span)
+    state = learner.settled(context.data.n_classes).start(context, rows, threads, progress)
     times = [time.monotonic()]
-    for _ in boost(state, _MOST_TUNED_ROUNDS):
+    for _ in boost(state, _MAX_TUNED_ROUNDS):
         times.append(time.monotonic())
         if times[-1] - times[0] > _PILOT_SECONDS * (1 if len(times) > 3 else 20):
             break

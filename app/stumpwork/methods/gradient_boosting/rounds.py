@@ -26,7 +26,7 @@ _CATEGORY_L2 = 10.0
 
 class Parameters(NamedTuple):
     objective: Objective
-    growth: TreeParams
+    tree_params: TreeParams
     learning_rate: float
     l2: float
     subsample: float
@@ -46,45 +46,47 @@ class GradientBooster(Booster):
         self._category_l2 = _CATEGORY_L2 * objective.typical_hessian(self._start)
         self._rows = all_rows(len(data.target))
         self._gradients, self._hessians = np.empty((2, len(self._rows)), np.int64)
-        self._grower = Grower(data.binned, 0, parameters.growth, threads, sample_counts_rows=True)
-        self._own = self.score_updater(data)
+        self._grower = Grower(
+            data.binned, 0, parameters.tree_params, threads, sample_counts_rows=True
+        )
+        self._train_scores = self.score_updater(data)
 
     def score_updater(self, data: Dataset) -> GradientScores:
         return GradientScores(data, self._objective, self._threads)
 
     def train_scores(self) -> Floats:
-        return scores_from_raw(self._own.raw, SUMS[self._objective.link])
+        return scores_from_raw(self._train_scores.raw, SUMS[self._objective.link])
 
     def skip(self, earlier: Ensemble) -> None:
         """All at once, which adds the trees in the same order, and so gives the same bits."""
         self.rounds, self.n_rounds = [earlier], earlier.size
-        for each in self._own, *self.evaluation_sets:
+        for each in self._train_scores, *self.evaluation_sets:
             each.add(earlier)
 
     def fit_round(self, known: Ensemble | None) -> Ensemble:
-        own = self._own
+        scores = self._train_scores
         if known is None:
             added: Ensemble = self._grow_round()
-            own.evaluate()
+            scores.evaluate()
         else:
-            own.add(added := known)
-        if not own.error < 1e200:
+            scores.add(added := known)
+        if not scores.error < 1e200:
             raise InvalidInputError(
                 "diverged", "Each round overshot more than the last. Lower learning_rate."
             )
-        self.diagnostics = {"train_error": own.error, "train_loss": own.loss}
+        self.diagnostics = {"train_error": scores.error, "train_loss": scores.loss}
         return added
 
     def _grow_round(self) -> TreeEnsemble:
-        own, rows, trees = self._own, self._draw_rows(), []
+        scores, rows, trees = self._train_scores, self._draw_rows(), []
         if not self.n_rounds:
-            own.raw[:] = self._start[:, None]
-            own.evaluate()
+            scores.raw[:] = self._start[:, None]
+            scores.evaluate()
         for output in range(self._objective.n_outputs):
             tree, leaves = self._grow_tree(output, rows)
             if not self.n_rounds:
-                own.raw[output] = 0
-            own.add_outputs(output, leaves, tree.values)
+                scores.raw[output] = 0
+            scores.add_outputs(output, leaves, tree.values)
             trees.append(tree)
         together = concatenate(trees) if len(trees) > 1 else trees[0]
         return TreeEnsemble(together, np.ones(1), SUMS[self._objective.link])
@@ -99,24 +101,26 @@ class GradientBooster(Booster):
     def _grow_tree(self, output: int, rows: Rows) -> tuple[Trees, Rows]:
         """Return the tree, and the leaf of every training row."""
         data, objective, count_bits = self._data, self._objective, len(self._rows).bit_length()
-        gradient_scale, hessian_scale = self._own.write_derivatives(
+        gradient_scale, hessian_scale = self._train_scores.write_derivatives(
             output, count_bits, self._gradients, self._hessians
         )
-        l2, least = self._parameters.l2 * hessian_scale, _MIN_HESSIAN * hessian_scale
+        l2, min_hessian = self._parameters.l2 * hessian_scale, _MIN_HESSIAN * hessian_scale
         regularization = Regularization(
             count_mask=2**count_bits - 1,
             l2=min(l2, 1e40),
             category_l2=min(self._category_l2 * hessian_scale, 1e40),
-            min_weight=int(min(least, 2**62)),
+            min_weight=int(min(min_hessian, 2**62)),
         )
         sample = RowStats(
             np.empty(0, np.uint16), self._hessians, self._gradients, np.empty(0), regularization
         )
         seed = tree_seed(self._parameters.seed, self.n_rounds * objective.n_outputs + output)
         tree, leaves, sums = self._grower.grow(sample, rows, seed)
-        newton = sums[:, 1] / gradient_scale / (np.maximum(sums[:, 0] + l2, least) / hessian_scale)
+        newton = (
+            sums[:, 1] / gradient_scale / (np.maximum(sums[:, 0] + l2, min_hessian) / hessian_scale)
+        )
         steps = objective.leaf_values(
-            newton, leaves, rows, self._own.raw, data.target, data.fit_weight
+            newton, leaves, rows, self._train_scores.raw, data.target, data.fit_weight
         )
         start = 0.0 if self.n_rounds else self._start[output]
         tree = with_values(tree, (self._parameters.learning_rate * steps + start)[:, None])

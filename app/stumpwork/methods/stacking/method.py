@@ -9,16 +9,16 @@ from pydantic import Field
 
 from stumpwork.engine.arrays import Floats, Rows, all_rows
 from stumpwork.engine.seeds import Stream, seed_for
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.methods.base import Fit, Job, Method, Problem, invalid_spec
 from stumpwork.methods.registry import Learner, TrainingSpec, register
 from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.drift import keep_up
-from stumpwork.model_selection.folds import Folds
+from stumpwork.model_selection.cross_validation import CrossValidation
+from stumpwork.model_selection.drift import follow_drift
 from stumpwork.model_selection.scheme import MIN_ROWS_TO_SPLIT
 from stumpwork.model_selection.splits import Split
-from stumpwork.model_selection.validation import Part, Validated, score_parts
+from stumpwork.model_selection.validation import ScoredFold, Validated, score_folds
 from stumpwork.predictors.base import Estimator, Predictor
 from stumpwork.predictors.members import MemberEnsemble
 
@@ -41,13 +41,15 @@ class Stacked(Method):
         if len(self.members) + sum(inner) > MAX_STACK_MEMBERS:
             raise ValueError(f"a stack has at most {MAX_STACK_MEMBERS} members in all")
 
-    def refit(self, context: TrainingContext, final: Fit, rows: Rows, span: Span) -> Predictor:
+    def refit(
+        self, context: TrainingContext, final: Fit, rows: Rows, progress: Progress
+    ) -> Predictor:
         """The members keep their calibrators and weights."""
         stack = final.predictor
         assert isinstance(stack, MemberEnsemble)
         members = [
-            replace(member, predictor=told["spec"].fit(context, rows, span).predictor)
-            for member, told in zip(stack.members, final.details["members"], strict=True)
+            replace(member, predictor=details["spec"].fit(context, rows, progress).predictor)
+            for member, details in zip(stack.members, final.details["members"], strict=True)
         ]
         return replace(stack, members=members)
 
@@ -81,58 +83,67 @@ class Stacking(Stacked):
             raise invalid_spec(f"Stacking needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
         super().check(problem)
 
-    def fit(self, context: TrainingContext, rows: Rows, span: Span) -> Fit:
-        return self._fit(context, rows, span)[0]
+    def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
+        return self._fit(context, rows, progress)[0]
 
     def cross_validate(
-        self, context: TrainingContext, splits: list[Split], span: Span
+        self, context: TrainingContext, splits: list[Split], progress: Progress
     ) -> Validated[Self]:
         """Its members are calibrated already."""
-        fitted = self.fit_splits(context, splits, span)
-        folds, uncalibrated = Folds(context, splits), replace(context, calibrate=False)
-        return score_parts(uncalibrated, self, folds, lambda _, at: fitted[at], lambda _: None)
+        fitted = self.fit_splits(context, splits, progress)
+        cv, uncalibrated = CrossValidation(context, splits), replace(context, calibrate=False)
+        return score_folds(uncalibrated, self, cv, lambda _, at: fitted[at], lambda _: None)
 
     def validation_splits(self, context: TrainingContext, job: Job) -> list[Split]:
         return [] if self._scores_itself(job) else job.scheme.splits()
 
     def _scores_itself(self, job: Job) -> bool:
         """An out-of-fold stack scores its own folds. With a test set, a stack needs no more."""
-        return (self.scheme, job.scheme.shape) == ("out_of_fold", "folds") or job.test is not None
+        return (self.scheme, job.scheme.strategy) == (
+            "out_of_fold",
+            "folds",
+        ) or job.test is not None
 
     def final_fit(
-        self, context: TrainingContext, job: Job, validated: Validated[Self] | None, span: Span
+        self,
+        context: TrainingContext,
+        job: Job,
+        validated: Validated[Self] | None,
+        progress: Progress,
     ) -> Fit:
-        fit, mixture = self._fit(context, all_rows(len(context.data.target)), span)
+        fit, mixture = self._fit(context, all_rows(len(context.data.target)), progress)
         if self._scores_itself(job):
-            parts = stacked_parts(mixture, Mixture.best_weights)
-            fit.validated = Validated(self, mixture.folds, parts, None, fit.predictor)
+            folds = stacked_folds(mixture, Mixture.best_weights)
+            fit.validated = Validated(self, mixture.cv, folds, None, fit.predictor)
         return fit
 
-    def _fit(self, context: TrainingContext, rows: Rows, span: Span) -> tuple[Fit, Mixture]:
+    def _fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> tuple[Fit, Mixture]:
         refits, n_members = self.scheme == "out_of_fold", len(self.estimators)
         if refits:
-            splits = context.splitter.warmed_up(context.splitter.folds(rows, context.n_splits))
+            splits = context.splitter.warmed_up(context.splitter.k_fold(rows, context.n_splits))
         else:
             splits = [context.splitter.holdout(rows, self.holdout_size)]
         shared = context.shared_by(n_members)
 
-        def fit_member(at: int, member: Method, share: Span) -> tuple[Validated[Method], Estimator]:
+        def fit_member(
+            at: int, member: Method, share: Progress
+        ) -> tuple[Validated[Method], Estimator]:
             seeded = member.changed(seed=seed_for(self.seed ^ member.seed, Stream.MEMBER, at))
             validating, refitting = share.split([len(splits), refits])
-            held = seeded.cross_validate(shared, splits, validating)
-            final = held.learner.fit(shared, rows, refitting).predictor if refits else None
-            return held, Estimator(final or held.first_split, held.calibrator)
+            validated = seeded.cross_validate(shared, splits, validating)
+            final = validated.learner.fit(shared, rows, refitting).predictor if refits else None
+            return validated, Estimator(final or validated.first_split, validated.calibrator)
 
         members = context.compute.concurrently(
-            fit_member, range(n_members), self.estimators, span.split([1] * n_members)
+            fit_member, range(n_members), self.estimators, progress.split([1] * n_members)
         )
-        held, finals = [each for each, _ in members], [each for _, each in members]
-        mixture = Mixture.of(context, held)
+        validated, finals = [each for each, _ in members], [each for _, each in members]
+        mixture = Mixture.of(context, validated)
         weights, kept = np.zeros(n_members), np.ones(n_members, bool)
         if mixture.drifts:
-            kept = keep_up(context, rows, [each.predictor for each in finals])
+            kept = follow_drift(context, rows, [each.predictor for each in finals])
         weights[kept] = mixture.only(kept).best_weights()
-        details = stack_details(mixture, weights, [each.learner for each in held])
+        details = stack_details(mixture, weights, [each.learner for each in validated])
         return Fit(MemberEnsemble(finals, weights), self, details=details), mixture
 
 
@@ -141,19 +152,19 @@ class StackingSpec(TrainingSpec, Stacking):
     """Train a stack."""
 
 
-def stacked_parts(
+def stacked_folds(
     mixture: Mixture, weigh: Callable[[Mixture], Floats], calibrated: bool = False
-) -> list[Part]:
+) -> list[ScoredFold]:
     """Score each part with weights from its tuning parts, which validates the whole stack."""
-    parts = []
-    for number, of_members in mixture.by_part.items():
+    folds = []
+    for number, of_members in mixture.by_fold.items():
         others = mixture.tuning_set(number)
         weights = weigh(others) if others else mixture.equal
         stack = MemberEnsemble([member.estimator for member in of_members], weights)
         estimator = Estimator(stack, others.calibrator(stack) if others and calibrated else None)
         outputs = estimator.outputs(mixture.outputs(number, weights))
-        parts.append(replace(of_members[0], estimator=estimator, outputs=outputs))
-    return parts
+        folds.append(replace(of_members[0], estimator=estimator, outputs=outputs))
+    return folds
 
 
 def stack_details(mixture: Mixture, weights: Floats, learners: list[Method]) -> dict[str, Any]:

@@ -11,8 +11,8 @@ lazy from scipy.optimize import minimize
 from stumpwork.engine.arrays import Floats, Mask, Rows
 from stumpwork.metrics.scoring import SMALLEST_PROBABILITY, ScoredRows
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.folds import Folds
-from stumpwork.model_selection.validation import Part, Validated, calibrate
+from stumpwork.model_selection.cross_validation import CrossValidation
+from stumpwork.model_selection.validation import ScoredFold, Validated, calibrate
 from stumpwork.predictors.base import Calibrator
 from stumpwork.predictors.members import MemberEnsemble, weighted_sum
 
@@ -22,29 +22,29 @@ _NEGLIGIBLE_WEIGHT = 1e-6
 @dataclass(frozen=True)
 class Mixture:
     context: TrainingContext
-    folds: Folds
-    by_part: dict[int, list[Part]]  # then by member
+    cv: CrossValidation
+    by_fold: dict[int, list[ScoredFold]]  # then by member
 
     @classmethod
     def of(cls, context: TrainingContext, members: list[Validated[Any]]) -> Mixture:
-        by_part = map(list, zip(*(each.parts for each in members), strict=True))
-        return cls(context, members[0].folds, dict(enumerate(by_part)))
+        by_fold = map(list, zip(*(each.folds for each in members), strict=True))
+        return cls(context, members[0].cv, dict(enumerate(by_fold)))
 
     @property
     def drifts(self) -> bool:
-        return self.folds.drift([*self.by_part])
+        return self.cv.drift([*self.by_fold])
 
     def only(self, members: Mask) -> Mixture:
-        by_part = {part: [*compress(each, members)] for part, each in self.by_part.items()}
-        return Mixture(self.context, self.folds, by_part)
+        by_fold = {fold: [*compress(each, members)] for fold, each in self.by_fold.items()}
+        return Mixture(self.context, self.cv, by_fold)
 
-    def tuning_set(self, part: int) -> Mixture | None:
-        by_part = {other: self.by_part[other] for other in self.folds.tuning_parts(part)}
-        return Mixture(self.context, self.folds, by_part) if by_part else None
+    def tuning_set(self, fold: int) -> Mixture | None:
+        by_fold = {other: self.by_fold[other] for other in self.cv.tuning_folds(fold)}
+        return Mixture(self.context, self.cv, by_fold) if by_fold else None
 
     @property
     def n_members(self) -> int:
-        return len(next(iter(self.by_part.values())))
+        return len(next(iter(self.by_fold.values())))
 
     @property
     def is_regression(self) -> bool:
@@ -52,7 +52,7 @@ class Mixture:
 
     @cached_property
     def rows(self) -> Rows:
-        return np.concatenate([members[0].rows for members in self.by_part.values()])
+        return np.concatenate([members[0].rows for members in self.by_fold.values()])
 
     @property
     def alone(self) -> Floats:
@@ -64,20 +64,20 @@ class Mixture:
         return np.full(self.n_members, 1 / self.n_members)
 
     def scored(self, weights: Floats) -> ScoredRows:
-        outputs = np.concatenate([self.outputs(part, weights) for part in self.by_part])
+        outputs = np.concatenate([self.outputs(fold, weights) for fold in self.by_fold])
         return ScoredRows(outputs, self.context.data.target[self.rows], self._weight)
 
-    def outputs(self, part: int, weights: Floats) -> Floats:
+    def outputs(self, fold: int, weights: Floats) -> Floats:
         used = np.flatnonzero(weights)
-        return weighted_sum((self.by_part[part][at].outputs for at in used), weights[used])
+        return weighted_sum((self.by_fold[fold][at].outputs for at in used), weights[used])
 
     def calibrator(self, stack: MemberEnsemble) -> Calibrator | None:
         """Averaging leaves probabilities too timid. A lone member has been calibrated already."""
         data = self.context.data
         if not self.context.calibrate or np.count_nonzero(stack.weights) == 1:
             return None
-        by_part = {part: (stack, self.outputs(part, stack.weights)) for part in self.by_part}
-        return calibrate(data, self.folds, by_part, np.ones(data.n_classes))
+        by_fold = {fold: (stack, self.outputs(fold, stack.weights)) for fold in self.by_fold}
+        return calibrate(data, self.cv, by_fold, np.ones(data.n_classes))
 
     def loss(self, weights: Floats) -> float:
         """Squared error, or log loss."""
@@ -90,25 +90,25 @@ class Mixture:
         best: Floats = min([self.solve(self.equal), self.equal, *self.alone], key=self.loss)
         return best
 
-    def solve(self, start: Floats, evenness: float = 0.0, absolute: bool = False) -> Floats:
+    def solve(self, start: Floats, l2: float = 0.0, absolute: bool = False) -> Floats:
         """Weights for the members that `start` gives any.
 
         evenness is a penalty on their squares, in rows' worth of loss.
         """
         used = np.flatnonzero(start)
-        terms, penalty = self._terms[used], evenness / len(self.rows)
+        terms, penalty = self._terms[used], l2 / len(self.rows)
 
         def measure(weights: Floats) -> tuple[float, Floats]:
             mixed = weights @ terms
             if absolute:
-                losses, slopes = np.abs(mixed), np.sign(mixed)
+                losses, gradients = np.abs(mixed), np.sign(mixed)
             elif self.is_regression:
-                losses, slopes = mixed**2, 2 * mixed
+                losses, gradients = mixed**2, 2 * mixed
             else:
                 # A softer floor than the metric's keeps the gradient in the solver's range.
                 mixed = np.maximum(mixed, 0) + SMALLEST_PROBABILITY**0.5
-                losses, slopes = -np.log(mixed), -1 / mixed
-            return float(losses @ self._shares), terms @ (slopes * self._shares)
+                losses, gradients = -np.log(mixed), -1 / mixed
+            return float(losses @ self._shares), terms @ (gradients * self._shares)
 
         first = start[used] / start.sum()
         scale = abs(measure(first)[0]) or 1.0
@@ -126,7 +126,7 @@ class Mixture:
             method="SLSQP",
             bounds=[(0, 1)] * len(terms),
             constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
-            options={"ftol": 1e-7 if evenness else 1e-12, "maxiter": 300},
+            options={"ftol": 1e-7 if l2 else 1e-12, "maxiter": 300},
         ).x
         weights, is_kept = np.zeros(len(start)), solved > _NEGLIGIBLE_WEIGHT
         weights[used] = np.where(is_kept, solved, 0.0) if is_kept.any() else first
@@ -148,10 +148,10 @@ class Mixture:
     def _terms(self) -> Floats:
         """By member and row: the miss, or the probability that was given to the truth."""
 
-        def of(part: Part) -> Floats:
-            target = self.context.data.target[part.rows]
+        def of(fold: ScoredFold) -> Floats:
+            target = self.context.data.target[fold.rows]
             if self.is_regression:
-                return part.outputs[:, 0] - target
-            return part.outputs[np.arange(len(target)), target.astype(np.int64)]
+                return fold.outputs[:, 0] - target
+            return fold.outputs[np.arange(len(target)), target.astype(np.int64)]
 
-        return np.hstack([[of(part) for part in members] for members in self.by_part.values()])
+        return np.hstack([[of(fold) for fold in members] for members in self.by_fold.values()])

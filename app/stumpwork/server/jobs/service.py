@@ -62,7 +62,7 @@ def submit(
         dataset_id=spec.dataset_id,
         test_dataset_id=test_id,
         continues_model_id=continues_model_id,
-        total=spec.planned_size(is_validated=plan.scheme.shape != "none"),
+        total=spec.planned_size(is_validated=plan.scheme.strategy != "none"),
     )
 
 

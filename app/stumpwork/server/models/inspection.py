@@ -7,8 +7,8 @@ import numpy as np
 from stumpwork.engine.arrays import Array
 from stumpwork.errors import ConflictError, NotFoundError, counted
 from stumpwork.features.frequency_weights import n_copies
-from stumpwork.inspection.boosting import Replay, summarise_margins
 from stumpwork.inspection.readable import ReadableTree, readable_tree
+from stumpwork.inspection.replay import Replay, summarise_margins
 from stumpwork.inspection.sample import SampledReplay
 from stumpwork.methods.adaboost.method import AdaBoostSpec
 from stumpwork.methods.bagging.members import Bagged

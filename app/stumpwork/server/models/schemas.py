@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from stumpwork.inspection.boosting import Margins
 from stumpwork.inspection.readable import ReadableTree
+from stumpwork.inspection.replay import Margins
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.specs import Name, Strict
 from stumpwork.training.report import Report

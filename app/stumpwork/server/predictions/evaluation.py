@@ -10,7 +10,7 @@ from stumpwork.analyses.evaluation import (
 )
 from stumpwork.engine.arrays import Array
 from stumpwork.errors import Notice
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.hashing import hash_rows
 from stumpwork.features.selection import Examples
 from stumpwork.methods.registry import Spec
@@ -32,11 +32,15 @@ def labelled_rows(
 
 
 def evaluate_model(
-    spec: EvaluationSpec, record: Model, view: DatasetView, training: DatasetView | None, span: Span
+    spec: EvaluationSpec,
+    record: Model,
+    view: DatasetView,
+    training: DatasetView | None,
+    progress: Progress,
 ) -> ModelEvaluation:
     warnings: list[Notice] = []
     examples = labelled_rows(spec, record, view, warnings)
-    predicting, checking = span.split([3, 1])
+    predicting, checking = progress.split([3, 1])
     outputs, hashes = [], []
     for batch in view.batches([], warnings):
         outputs.append(predict(view.model, batch.values, Options()).outputs)
@@ -56,10 +60,10 @@ def evaluate_model(
     )
 
 
-def _training_hashes(spec: Spec, view: DatasetView, span: Span) -> Array:
+def _training_hashes(spec: Spec, view: DatasetView, progress: Progress) -> Array:
     names = deciding_columns(spec)
     examples, hashes = training_examples(spec, spec.validation, view.columns(names), [])[1], []
     for batch in view.batches([], []):
         hashes.append(hash_rows(batch.values))
-        span.advance(sum(map(len, hashes)) / view.n_rows)
+        progress.advance(sum(map(len, hashes)) / view.n_rows)
     return hash_rows([np.concatenate(hashes)[examples.rows], examples.target])

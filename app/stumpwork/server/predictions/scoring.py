@@ -8,7 +8,7 @@ import polars as pl
 
 from stumpwork.budget import charge
 from stumpwork.errors import ConflictError, Notice
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.reading.grid import chunk_slices
 from stumpwork.reading.table import records_of
 from stumpwork.server.paging import Page, Paging
@@ -33,7 +33,7 @@ def check(spec: ScoringSpec, view: DatasetView) -> None:
 
 
 def score(
-    spec: ScoringSpec, view: DatasetView, span: Span, folder: Path, file: IO[bytes]
+    spec: ScoringSpec, view: DatasetView, progress: Progress, folder: Path, file: IO[bytes]
 ) -> ScoringResult:
     warnings: list[Notice] = []
     table, n_done = tables.ResultTable(folder), 0
@@ -41,7 +41,7 @@ def score(
     for result, kept in predict_batches(view.model, batches, spec.options):
         table.add(result, kept)
         n_done += len(result.outputs)
-        span.advance(n_done / view.n_rows)
+        progress.advance(n_done / view.n_rows)
     table.write_parquet(spec.model_id, warnings, file)
     return ScoringResult(
         model_id=spec.model_id, n_rows=n_done, columns=table.names, warnings=warnings

@@ -5,7 +5,7 @@ from functools import partial
 
 from stumpwork.analyses.evaluation import EvaluationSpec, ModelEvaluation, compare
 from stumpwork.errors import ConflictError, InvalidInputError
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.model import Model
 from stumpwork.server.datasets import service as datasets
 from stumpwork.server.models import service as models
@@ -17,11 +17,13 @@ from stumpwork.server.resources import Resources
 from stumpwork.server.worker.reporter import Reporter, with_retries
 
 
-def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: Reporter) -> None:
+def run_scoring(
+    resources: Resources, spec: ScoringSpec, progress: Progress, reporter: Reporter
+) -> None:
     view = _view(resources, spec.dataset_id, _model(resources, spec.model_id))
-    path = span.path.with_name("predictions")
+    path = progress.path.with_name("predictions")
     with path.open("wb") as file:
-        result = score(spec, view, span, path.parent, file)
+        result = score(spec, view, progress, path.parent, file)
 
     def store() -> None:
         with resources.datasets.new_key("predictions") as key:
@@ -33,9 +35,9 @@ def run_scoring(resources: Resources, spec: ScoringSpec, span: Span, reporter: R
 
 
 def run_evaluation(
-    resources: Resources, spec: EvaluationSpec, span: Span, reporter: Reporter
+    resources: Resources, spec: EvaluationSpec, progress: Progress, reporter: Reporter
 ) -> None:
-    def evaluated(model_id: str, share: Span) -> ModelEvaluation:
+    def evaluated(model_id: str, share: Progress) -> ModelEvaluation:
         record = with_retries(partial(models.get, resources, model_id))
         view = _view(resources, spec.dataset_id, _model(resources, model_id))
         try:
@@ -45,7 +47,7 @@ def run_evaluation(
         except ConflictError, InvalidInputError:  # its own dataset is gone, or retyped past use
             return evaluate_model(spec, record, view, None, share)
 
-    shares = span.split([1] * len(spec.model_ids))
+    shares = progress.split([1] * len(spec.model_ids))
     reporter.store_result(
         compare(spec.dataset_id, list(map(evaluated, spec.model_ids, shares, strict=True)))
     )

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from stumpwork.errors import InvalidInputError
 from stumpwork.execution.checkpoints import Checkpoints, code_digest
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span, StoppedError
+from stumpwork.execution.progress import Progress, StoppedError
 from stumpwork.server.worker.processes import CrashError
 
 _CONNECT_SECONDS = 30
@@ -27,8 +27,10 @@ _POLL_SECONDS = 0.2
 class ClusterCompute(Compute):
     """Each job has a client of its own, so that its tasks and data go when it ends or is killed."""
 
-    def __init__(self, address: str, cores: int, span: Span, checkpoints: Checkpoints) -> None:
-        self._span = span
+    def __init__(
+        self, address: str, cores: int, progress: Progress, checkpoints: Checkpoints
+    ) -> None:
+        self._progress = progress
         self._client = _connect(address)
         super().__init__(self._client.get_executor(pure=False), cores, Path(), checkpoints)
         self.pool_size = max(1, sum(self._client.nthreads().values()))
@@ -45,17 +47,17 @@ class ClusterCompute(Compute):
         self._client.close()
 
     def _submit[Result](
-        self, task: Callable[..., Result], key: Any, given: list[Any], span: Span
+        self, task: Callable[..., Result], key: Any, given: list[Any], progress: Progress
     ) -> Future[Result]:
         # Bound in a partial, since Dask would take the arguments' tuples apart.
         future = self._executor.submit(partial(_run, code_digest(), task, given), key)
-        future.add_done_callback(partial(_advance_progress, span))
+        future.add_done_callback(partial(_advance_progress, progress))
         return future
 
     def _result[Result](self, future: Future[Result]) -> Result:
         while not future.done():
             wait([future], _POLL_SECONDS)
-            self._span.advance(0)
+            self._progress.advance(0)
             if self._client.status != "running":
                 raise CrashError("The Dask scheduler was lost")
         try:
@@ -82,10 +84,10 @@ def _connect(address: str) -> Any:
     return client
 
 
-def _advance_progress(span: Span, future: Future[Any]) -> None:
+def _advance_progress(progress: Progress, future: Future[Any]) -> None:
     if not future.cancelled() and future.exception() is None:
         with suppress(StoppedError):
-            span.advance()
+            progress.advance()
 
 
 def _run[Result](
@@ -102,18 +104,18 @@ def _run[Result](
     worker, finished = get_worker(), threading.Event()
     state = worker.state.tasks[worker.get_current_task()]
     with tempfile.TemporaryDirectory() as folder:
-        span = Span.create(Path(folder))
-        span.advance(0)
+        progress = Progress.create(Path(folder))
+        progress.advance(0)
 
         def stop_when_cancelled() -> None:
             # Dask cannot interrupt a running task: it only notes that nobody wants the result.
             while not finished.wait(_POLL_SECONDS):
                 if state.state == "cancelled":
-                    span.stop()
+                    progress.stop()
 
         threading.Thread(target=stop_when_cancelled, daemon=True).start()
         try:
-            return task(item, *given, span)
+            return task(item, *given, progress)
         finally:
             finished.set()
 

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from stumpwork.errors import UnavailableError
 from stumpwork.execution.checkpoints import Checkpoints, code_digest
-from stumpwork.execution.progress import Span, StoppedError
+from stumpwork.execution.progress import Progress, StoppedError
 from stumpwork.inspection.contributions import is_a_sum
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.model import Model
@@ -55,10 +55,10 @@ def with_retries[Result](action: Callable[[], Result]) -> Result:
 class Reporter:
     """Writes on a thread of its own, so that training never waits for the database."""
 
-    def __init__(self, resources: Resources, job: JobRow, claim: Claim, span: Span) -> None:
+    def __init__(self, resources: Resources, job: JobRow, claim: Claim, progress: Progress) -> None:
         self._database, self._store = resources.database, resources.checkpoints
         self._tables = resources.datasets
-        self._claim, self._span = claim, span
+        self._claim, self._progress = claim, progress
         self._model_id = job.model_id or new_id()
         self._reached = job.fraction  # by earlier attempts; progress does not move back
         self._stage = "preparing"
@@ -75,11 +75,11 @@ class Reporter:
 
     def __exit__(self, *_: object) -> None:
         self._finish()
-        self._span.stop()  # any tasks that a failure left on the pool
+        self._progress.stop()  # any tasks that a failure left on the pool
         if stop_requested.is_set() and self._report():
             self._write_checkpoint()
 
-    def planned(self, report: Report) -> None:
+    def on_plan(self, report: Report) -> None:
         def write(session: Session) -> None:
             _require(queue.write(session, self._claim, model_id=self._model_id))
             # An earlier attempt's rounds are kept, unless another version of the code fitted them.
@@ -102,10 +102,10 @@ class Reporter:
 
         self._commit(write)
 
-    def entered(self, stage: str) -> None:
+    def on_stage(self, stage: str) -> None:
         self._stage = stage
 
-    def played(self, boosting_round: RoundReport) -> None:
+    def on_round(self, boosting_round: RoundReport) -> None:
         self._rounds.append(boosting_round)
 
     def store_model(self, model: Model, report: Report) -> None:
@@ -157,17 +157,17 @@ class Reporter:
     def _keep_reporting(self) -> None:
         while not self._finished.wait(_INTERVAL_SECONDS):
             if stop_requested.is_set():
-                self._span.stop()
+                self._progress.stop()
             if self._report() and self.checkpoints.is_due:
                 self._write_checkpoint()
 
     def _report(self) -> bool:
         """Write progress and new rounds, and return whether that worked. Unwritten rounds wait."""
-        fraction = max(self._reached, self._span.fraction())
+        fraction = max(self._reached, self._progress.fraction())
         try:
             with self._database.transaction() as session:
                 if not queue.write(session, self._claim, stage=self._stage, fraction=fraction):
-                    self._span.stop()
+                    self._progress.stop()
                     return False
                 n_written = self._write_rounds(session)
         except SQLAlchemyError:

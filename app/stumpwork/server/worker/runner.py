@@ -16,7 +16,7 @@ from stumpwork.analyses.weak_learner import weak_learner
 from stumpwork.errors import StumpworkError
 from stumpwork.execution.checkpoints import Checkpoints, code_digest
 from stumpwork.execution.compute import Compute
-from stumpwork.execution.progress import Span, StoppedError
+from stumpwork.execution.progress import Progress, StoppedError
 from stumpwork.methods.registry import Spec
 from stumpwork.model import Model
 from stumpwork.reading.table import Table
@@ -92,40 +92,40 @@ def _run(claim: Claim, closing: ExitStack) -> None:
     scratch = _resources.settings.scratch_dir / claim.folder
     scratch.mkdir(parents=True)
     started = time.monotonic() - claim.seconds_run
-    span, job = Span.create(scratch), with_retries(lambda: _find(JobRow, claim.job_id))
-    with Reporter(_resources, job, claim, span) as reporter:
+    progress, job = Progress.create(scratch), with_retries(lambda: _find(JobRow, claim.job_id))
+    with Reporter(_resources, job, claim, progress) as reporter:
         if job.kind == "scoring":
-            reporter.entered("scoring")
-            return run_scoring(_resources, ScoringSpec(**job.spec), span, reporter)
+            reporter.on_stage("scoring")
+            return run_scoring(_resources, ScoringSpec(**job.spec), progress, reporter)
         if job.kind == "evaluation":
-            reporter.entered("scoring")
-            return run_evaluation(_resources, EvaluationSpec(**job.spec), span, reporter)
+            reporter.on_stage("scoring")
+            return run_evaluation(_resources, EvaluationSpec(**job.spec), progress, reporter)
         table = _table(job.dataset_id)
         if job.kind == "weak_learner":
-            reporter.entered("fitting")
-            return reporter.store_result(weak_learner(WeakLearnerSpec(**job.spec), table, span))
+            reporter.on_stage("fitting")
+            return reporter.store_result(weak_learner(WeakLearnerSpec(**job.spec), table, progress))
         assert table is not None
-        compute = _compute(span, reporter.checkpoints)
+        compute = _compute(progress, reporter.checkpoints)
         compute.started = started
         closing.callback(compute.close)
         if job.kind == "bias_variance":
-            reporter.entered("fitting")
+            reporter.on_stage("fitting")
             return reporter.store_result(
-                bias_variance(BiasVarianceSpec(**job.spec), table, compute, span)
+                bias_variance(BiasVarianceSpec(**job.spec), table, compute, progress)
             )
         earlier = with_retries(lambda: _model(job.continues_model_id))
         sources = Sources(table, _table(job.test_dataset_id), earlier)
-        model, report = train(_SPEC.validate_python(job.spec), sources, compute, span, reporter)
+        model, report = train(_SPEC.validate_python(job.spec), sources, compute, progress, reporter)
         return reporter.store_model(model, report)
 
 
-def _compute(span: Span, checkpoints: Checkpoints) -> Compute:
+def _compute(progress: Progress, checkpoints: Checkpoints) -> Compute:
     settings = _resources.settings
     if settings.dask_scheduler is None:
-        return Compute(_pool, settings.workers, span.path.parent, checkpoints)
+        return Compute(_pool, settings.workers, progress.path.parent, checkpoints)
     from stumpwork.server.worker.cluster import ClusterCompute
 
-    return ClusterCompute(settings.dask_scheduler, settings.workers, span, checkpoints)
+    return ClusterCompute(settings.dask_scheduler, settings.workers, progress, checkpoints)
 
 
 def _find[Row: Record](table: type[Row], record_id: str) -> Row:

@@ -35,7 +35,7 @@ class Centroids(Method):
         if not problem.target.classes:
             raise invalid_spec("centroids is for classification.")
 
-    def fit(self, context, rows, span):
+    def fit(self, context, rows, progress):
         data = context.data
         weight = data.fit_weight[rows] * (data.target[rows] == np.arange(data.n_classes)[:, None])
         sums = weight @ np.nan_to_num(data.values[:, rows].T)

@@ -7,7 +7,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Floats, Ints, Rows, all_rows
 from stumpwork.errors import Notice, counted, listing
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
@@ -18,7 +18,7 @@ from stumpwork.metrics.curves import curves
 from stumpwork.metrics.scoring import ScoredRows, Scores
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.importance import permutation_importance
-from stumpwork.model_selection.validation import Part
+from stumpwork.model_selection.validation import ScoredFold
 from stumpwork.predictors.base import Estimator
 from stumpwork.training import data_checks
 from stumpwork.training.plan import Plan
@@ -26,10 +26,10 @@ from stumpwork.training.report import Metrics, ValidationReport
 
 
 @dataclass(frozen=True)
-class Unseen:
+class HeldOutRows:
     """The parts' rows, end to end."""
 
-    parts: list[Part]
+    folds: list[ScoredFold]
     inputs: Inputs
     scored: ScoredRows
     groups: Ints
@@ -38,41 +38,45 @@ class Unseen:
     n_splits: int
 
 
-def from_parts(
+def from_folds(
     context: TrainingContext,
     plan: Plan,
-    parts: list[Part],
+    folds: list[ScoredFold],
     bounds: Floats | None,
     notices: list[Notice],
-) -> Unseen:
+) -> HeldOutRows:
     data, scheme = context.data, plan.scheme
-    parts = [_bounded(part, bounds) for part in parts if not part.is_warm_up]
-    n_splits = len(parts) if scheme.shape == "folds" else 1
+    folds = [_bounded(fold, bounds) for fold in folds if not fold.is_warm_up]
+    n_splits = len(folds) if scheme.strategy == "folds" else 1
     if scheme.splitter.forward:
-        parts = _without_late_classes(plan, parts, notices)
-    rows = np.concatenate([part.rows for part in parts])
-    outputs = np.concatenate([part.outputs for part in parts])
+        folds = _without_late_classes(plan, folds, notices)
+    rows = np.concatenate([fold.rows for fold in folds])
+    outputs = np.concatenate([fold.outputs for fold in folds])
     scored = ScoredRows(outputs, data.target[rows], data.weight[rows])
     groups = scheme.splitter.units[rows]
-    return Unseen(parts, data.inputs(rows), scored, groups, scheme.kind, scheme.column, n_splits)
+    return HeldOutRows(
+        folds, data.inputs(rows), scored, groups, scheme.kind, scheme.column, n_splits
+    )
 
 
-def _bounded(part: Part, bounds: Floats | None) -> Part:
+def _bounded(fold: ScoredFold, bounds: Floats | None) -> ScoredFold:
     if bounds is None:
-        return part
-    estimator = replace(part.estimator, bounds=bounds)
-    return replace(part, estimator=estimator, outputs=estimator.outputs(part.outputs))
+        return fold
+    estimator = replace(fold.estimator, bounds=bounds)
+    return replace(fold, estimator=estimator, outputs=estimator.outputs(fold.outputs))
 
 
-def _without_late_classes(plan: Plan, parts: list[Part], notices: list[Notice]) -> list[Part]:
-    """Rows whose class was new say nothing of the served model, which knows every class.
+def _without_late_classes(
+    plan: Plan, folds: list[ScoredFold], notices: list[Notice]
+) -> list[ScoredFold]:
+    """Rows whose class was new say nothing of the final model, which knows every class.
 
     They stay in if new classes are the rule, or if one class alone would be left to score.
     """
-    known = np.concatenate([part.known for part in parts])
+    known = np.concatenate([fold.known for fold in folds])
     if known.all():
-        return parts
-    labels = plan.train.target[np.concatenate([part.rows for part in parts])]
+        return folds
+    labels = plan.train.target[np.concatenate([fold.rows for fold in folds])]
     is_kept = known | (known.mean() < 0.5)
     if len(scored := np.unique(labels[known])) == 1:
         is_kept |= labels != scored[0]
@@ -84,24 +88,24 @@ def _without_late_classes(plan: Plan, parts: list[Part], notices: list[Notice]) 
         "them all, but it too will miss any class that is still to come."
     )
     notices.append(Notice(code="late_class", message=message))
-    by_part = np.split(is_kept, np.cumsum([len(part.rows) for part in parts])[:-1])
+    by_fold = np.split(is_kept, np.cumsum([len(fold.rows) for fold in folds])[:-1])
     return [
-        replace(part, rows=part.rows[kept], outputs=part.outputs[kept], known=part.known[kept])
-        for part, kept in zip(parts, by_part, strict=True)
+        replace(fold, rows=fold.rows[kept], outputs=fold.outputs[kept], known=fold.known[kept])
+        for fold, kept in zip(folds, by_fold, strict=True)
         if kept.any()
     ]
 
 
 def from_test_set(
     context: TrainingContext, spec: Spec, estimator: Estimator, test: Dataset
-) -> Unseen:
+) -> HeldOutRows:
     outputs = estimator.predict(test.inputs())
     train = all_rows(len(context.data.target))
-    part = Part(all_rows(len(outputs)), estimator, outputs, train, test.target >= 0)
+    fold = ScoredFold(all_rows(len(outputs)), estimator, outputs, train, test.target >= 0)
     scored = ScoredRows(outputs, test.target, test.weight)
     groups = np.arange(len(outputs))
-    return Unseen(
-        [part], test.inputs(), scored, groups, spec.validation.kind, spec.validation.column, 1
+    return HeldOutRows(
+        [fold], test.inputs(), scored, groups, spec.validation.kind, spec.validation.column, 1
     )
 
 
@@ -109,34 +113,34 @@ def assess(
     context: TrainingContext,
     plan: Plan,
     encoder: TableEncoder,
-    unseen: Unseen,
+    held_out: HeldOutRows,
     decision: Decision,
     on_train: Scores,
     seed: int,
-    span: Span,
+    progress: Progress,
     notices: list[Notice],
 ) -> dict[str, Any]:
-    scored, classes = unseen.scored, plan.target.classes
-    on_unseen = scoring.measure(scored, decision)
-    baseline = _baseline(context.data, unseen)
+    scored, classes = held_out.scored, plan.target.classes
+    on_held_out = scoring.measure(scored, decision)
+    baseline = _baseline(context.data, held_out)
     importance = permutation_importance(
-        unseen.parts, unseen.inputs, scored, encoder, seed, context.compute, span
+        held_out.folds, held_out.inputs, scored, encoder, seed, context.compute, progress
     )
     if all(notice.code != "target_leak" for notice in notices):
         notices += data_checks.near_perfect_warnings(
-            plan, on_unseen, baseline, len(scored.target), importance
+            plan, on_held_out, baseline, len(scored.target), importance
         )
     return {
         "metrics": Metrics(
             train=on_train,
-            validation=on_unseen,
-            standard_error=scoring.standard_errors(scored, decision, unseen.groups),
+            validation=on_held_out,
+            standard_error=scoring.standard_errors(scored, decision, held_out.groups),
             baseline=baseline,
         ),
         "validation": ValidationReport(
-            kind=unseen.kind,
-            column=unseen.column,
-            n_splits=unseen.n_splits,
+            kind=held_out.kind,
+            column=held_out.column,
+            n_splits=held_out.n_splits,
             n_rows=len(scored.target),
             threshold=decision.threshold,
         ),
@@ -150,11 +154,11 @@ def assess(
     }
 
 
-def _baseline(data: Dataset, unseen: Unseen) -> Scores:
+def _baseline(data: Dataset, held_out: HeldOutRows) -> Scores:
     outputs = np.concatenate(
-        [np.tile(_trivial(data, part.train), (len(part.rows), 1)) for part in unseen.parts]
+        [np.tile(_trivial(data, fold.train), (len(fold.rows), 1)) for fold in held_out.folds]
     )
-    target, weight = unseen.scored.target, unseen.scored.weight
+    target, weight = held_out.scored.target, held_out.scored.weight
     scores = scoring.measure(ScoredRows(outputs, target, weight), Decision())
     if data.n_classes:
         by_class = np.bincount(target.astype(np.int64) + 1, weight, data.n_classes + 1)

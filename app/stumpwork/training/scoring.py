@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stumpwork.errors import Notice
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.features.ids import id_numbers
 from stumpwork.methods.base import Fit
 from stumpwork.metrics import scoring
@@ -15,10 +15,10 @@ from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.reading.table import Table
-from stumpwork.training.assessment import Unseen, assess
+from stumpwork.training.held_out import HeldOutRows, assess
 from stumpwork.training.plan import Plan
 from stumpwork.training.report import Metrics
-from stumpwork.training.unseen_ids import flattery, score_unseen_ids
+from stumpwork.training.unseen_ids import repeated_id_warnings, score_unseen_ids
 
 _UNSEEN_IDS_COST = 6  # beside that of the other scores
 
@@ -30,7 +30,7 @@ class Findings:
 
 
 def cost_of_scoring(plan: Plan) -> float:
-    is_scored = plan.scheme.shape != "none" or plan.test is not None
+    is_scored = plan.scheme.strategy != "none" or plan.test is not None
     return is_scored + _UNSEEN_IDS_COST * bool(plan.id_column)
 
 
@@ -40,8 +40,8 @@ def score_model(
     table: Table,
     fit: Fit,
     model: Model,
-    unseen: Unseen | None,
-    span: Span,
+    held_out: HeldOutRows | None,
+    progress: Progress,
     notices: list[Notice],
 ) -> Findings:
     data, decision, scores = context.data, model.decision, fit.train_scores
@@ -50,19 +50,19 @@ def score_model(
     scored = {"train": ScoredRows(model.estimator.outputs(scores), data.target, data.weight)}
     on_train = scoring.measure(scored["train"], decision)
     fields: dict[str, Any] = {"metrics": Metrics(train=on_train)}
-    assessing, refitting = span.split([1, _UNSEEN_IDS_COST * bool(plan.id_column)])
-    if unseen is not None:
-        scored["validation"], seed = unseen.scored, fit.learner.seed
+    assessing, refitting = progress.split([1, _UNSEEN_IDS_COST * bool(plan.id_column)])
+    if held_out is not None:
+        scored["validation"], seed = held_out.scored, fit.learner.seed
         fields = assess(
-            context, plan, model.encoder, unseen, decision, on_train, seed, assessing, notices
+            context, plan, model.encoder, held_out, decision, on_train, seed, assessing, notices
         )
-    if unseen is not None and plan.id_column:
+    if held_out is not None and plan.id_column:
         ids = id_numbers(table, plan.id_column, plan.train.rows)
-        if new := score_unseen_ids(context, ids, fit, model.estimator, unseen, refitting):
+        if new := score_unseen_ids(context, ids, fit, model.estimator, held_out, refitting):
             scored["unseen_ids"] = new
             fields["metrics"].unseen_ids = scoring.measure(new, decision)
             fields["validation"].id_column = plan.id_column
-            notices += flattery(plan.id_column, fields["metrics"])
+            notices += repeated_id_warnings(plan.id_column, fields["metrics"])
     if data.n_classes != 2:
         return Findings(fields, {})
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from stumpwork.engine.arrays import Rows
 from stumpwork.execution.checkpoints import resumable
-from stumpwork.execution.progress import Span
+from stumpwork.execution.progress import Progress
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.splits import Split
 
@@ -30,10 +30,10 @@ class Cost(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pacer:
+class TimeBudget:
     context: TrainingContext
     splits: list[Split]
-    span: Span
+    progress: Progress
     seconds_left: float
     is_first: bool  # the first model is needed, however small
 
@@ -55,7 +55,7 @@ class Pacer:
         single fit can keep every core busy.
         """
         context, sizes = self.context, [len(split.train) for split in self.splits]
-        seconds = context.run(task, learner, rows, context.threads_each(len(sizes)), self.span)
+        seconds = context.run(task, learner, rows, context.threads_each(len(sizes)), self.progress)
         per_row = _WITH_SCORING * seconds / len(rows)
         cores = max(context.compute.pool_size / context.n_parallel, 1)
         validating = per_row * sum(sizes) / (cores if is_parallel else min(len(sizes), cores))
