@@ -17,11 +17,14 @@ def require_installs():
 
 
 def outside_python():
-    """A command. uv builds the environment once, and keeps it in its cache."""
+    """Return the command. uv builds the environment once, and keeps it in its cache.
+
+    It has Python 3.14, since greenlet, ml-dtypes and orjson have no wheels for 3.15 at these pins.
+    """
     require_installs()
     settings = [f"{name}={value}" for name, value in NO_TELEMETRY.items()]
     return [
         *("env", *settings, UV, "run", "--quiet", "--isolated", "--no-project"),
-        *("--python", sys.executable, "--with-requirements", SCRIPTS / "requirements.txt"),
+        *("--python", "3.14", "--no-build", "--with-requirements", SCRIPTS / "requirements.txt"),
         "python",
     ]
