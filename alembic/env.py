@@ -16,5 +16,7 @@ def _run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     _run(given)
 else:
-    with create_engine(Settings().database).begin() as opened:
+    settings = Settings()
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with create_engine(settings.database).begin() as opened:
         _run(opened)

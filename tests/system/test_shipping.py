@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -45,10 +46,29 @@ def shadow_our_folders(folder):
         (folder / name / "__init__.py").write_text("raise ImportError('not ours')")
 
 
-def test_a_wheel_migrates_compiles_trains_and_serves_its_own_client(tmp_path):
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the source distribution, so that has everything too."""
     require_installs()
-    subprocess.run([UV, "build", "-q", "-p", sys.executable, "-o", tmp_path, ROOT], check=True)
-    programs = environment_with(tmp_path / "venv", *tmp_path.glob("*.whl"))
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([UV, "build", "-q", "-p", sys.executable, "-o", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def test_the_wheel_claims_one_import_name_and_holds_the_migrations(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert {name.partition("/")[0] for name in names} == {"stumpwork"}
+    shipped = "stumpwork/server/storage/migrations/"
+    assert {name.removeprefix(shipped) for name in names if name.startswith(shipped)} == {
+        path.relative_to(ROOT / "alembic").as_posix()
+        for path in ROOT.glob("alembic/**/*")
+        if path.suffix in (".py", ".mako")
+    }
+
+
+def test_a_wheel_migrates_compiles_trains_and_serves_its_own_client(tmp_path, wheel):
+    programs = environment_with(tmp_path / "venv", wheel)
     installed = libraries_in(tmp_path / "venv") / "stumpwork"
     copy_compiled(ROOT / "app/stumpwork", installed, but=LEFT_TO_COMPILE)
     shadow_our_folders(tmp_path)
