@@ -18,11 +18,16 @@ from tests.system.disturbing import (
 TABLE = tables.classes(10_000, 8)
 
 
+def n_workers(database_url):
+    """A pool takes seconds to start, so the runs on Postgres do without one."""
+    return 1 if database_url else 2
+
+
 def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, database_url):
     with Server(tmp_path, database_url=database_url, **QUICK_TO_RESUME) as server:
         dataset_id = server.upload(TABLE)["id"]
-        specs = BAGGING, GRADIENT, BOOSTING
-        bagging, gradient, boosting = jobs = [
+        specs = GRADIENT, BOOSTING, BAGGING
+        gradient, boosting, bagging = jobs = [
             server.submit(dataset_id=dataset_id, **spec) for spec in specs
         ]
         doomed = []
@@ -34,20 +39,21 @@ def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, databas
             choose().kill()
             return job
 
-        kill(lambda: server.trainers()[1], bagging, 0.2, 1)
         kill(lambda: server.trainers()[0], gradient, 0.3, 1)
         before = kill(lambda: server.trainers()[0], boosting, 0.2, 1)
         kill(lambda: server.process, boosting, 0.5, 2)
         eventually(lambda: not alive(doomed), 5)
         server.settings["data_dir"] = data = (tmp_path / "data").rename(tmp_path / "moved [1]")
+        server.settings["workers"] = 2  # for a pool
         server.start()
         assert under_way(server, boosting, 0.5, 3)["model_id"] == before["model_id"]
+        kill(lambda: server.trainers()[1], bagging, 0.2, 1)
+        eventually(lambda: not alive(doomed), 5)
 
         for job_id, spec in zip(jobs, specs, strict=True):
-            undisturbed = server.submit(dataset_id=dataset_id, **spec)
-            assert server.outcome(job_id) == server.outcome(undisturbed)
+            assert server.outcome(job_id) == server.undisturbed_outcome(dataset_id, spec)
         resumed = [line["job_id"] for line in server.logged("Job resumed.")]
-        assert resumed == [bagging, gradient, boosting, boosting]
+        assert resumed == [gradient, boosting, boosting, bagging]
         eventually(lambda: not [*data.glob("scratch/*"), *data.glob("checkpoints/*")], 5)
     assert server.faults() == []
 
@@ -76,7 +82,9 @@ def test_a_stale_worker_that_wakes_up_cannot_write(tmp_path, database_url):
 
 def test_a_job_that_breaks_a_limit_fails_alone_with_the_cause(tmp_path, database_url):
     limits = {"max_crashes": 2, "max_job_bytes": 900 * 2**20}
-    with Server(tmp_path, database_url=database_url, **limits) as server:
+    with Server(
+        tmp_path, database_url=database_url, workers=n_workers(database_url), **limits
+    ) as server:
         dataset_id = server.upload(TABLE)["id"]
         many_classes = server.upload(tables.classes(20_000, 2, n_classes=1_000))["id"]
         crashing = server.submit(dataset_id=dataset_id, **BAGGING | {"n_estimators": 50_000})
@@ -87,7 +95,7 @@ def test_a_job_that_breaks_a_limit_fails_alone_with_the_cause(tmp_path, database
         harmless = server.submit(dataset_id=dataset_id, target="y", method="tree", time_limit=30)
         for attempt in (1, 2):
             under_way(server, crashing, attempt=attempt)
-            server.trainers()[1].kill()
+            server.trainers()[-1].kill()
         server.outcome(harmless)
         errors = [server.read(f"/v1/jobs/{each}")["error"] for each in (crashing, slow, greedy)]
         codes = [error["code"] for error in errors]
@@ -97,10 +105,9 @@ def test_a_job_that_breaks_a_limit_fails_alone_with_the_cause(tmp_path, database
 
 
 def test_sigterm_finishes_requests_and_puts_the_job_down(tmp_path, database_url):
+    settings = {"workers": n_workers(database_url), "max_crashes": 1, "checkpoint_seconds": 600}
     with (
-        Server(
-            tmp_path, database_url=database_url, max_crashes=1, checkpoint_seconds=600
-        ) as server,
+        Server(tmp_path, database_url=database_url, **settings) as server,
         ThreadPoolExecutor() as threads,
     ):
         job_id = server.submit(dataset_id=server.upload(TABLE)["id"], **LONG)

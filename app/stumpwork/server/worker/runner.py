@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -42,7 +42,7 @@ _SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
 
 logger = logging.getLogger(__name__)
 _resources: Resources
-_pool: ProcessPoolExecutor
+_pool: Executor
 _shutting_down = threading.Event()
 
 
@@ -54,9 +54,13 @@ def set_up(given: dict[str, Any]) -> None:
     code_digest()  # now, while the files are still those that were imported
     _resources = Resources(settings)
     _resources.database.disable_auto_checkpoint()
-    _pool = start_pool(settings.workers, settings.workers, load_kernels.__module__)
+    if settings.workers == 1 or settings.dask_scheduler:
+        # One more process would only add its memory and its time to start.
+        _pool, workers = ThreadPoolExecutor(1), range(0)
+    else:
+        _pool = start_pool(settings.workers, settings.workers, load_kernels.__module__)
+        workers = range(settings.workers)
     threading.Thread(target=exit_when_a_child_dies, args=[_shutting_down], daemon=True).start()
-    workers = range(0 if settings.dask_scheduler else settings.workers)
     importing = [_pool.submit(configure_logging, settings.log_format) for _ in workers]
     with starting_up():
         load_kernels()
