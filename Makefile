@@ -7,9 +7,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 run: .venv/run.installed
 	$(BIN)/stumpwork serve $(ARGS)
 
-# Three at a time keep two cores busy, since many tests wait for a process or a lease.
+# The tests start hundreds of processes, and without bytecode each would compile its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Compile first, or each of pytest's processes would. Three of those keep two cores busy, since
+# many tests wait for a process or a lease.
 test: .venv/dev.installed
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/stumpwork compile
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import create_engine
 
 from stumpwork.server.settings import Settings
+from stumpwork.server.startup import starting_up
 from stumpwork.training.warm_up import load_kernels
 from tests.server import Server
 
@@ -18,6 +19,31 @@ DATABASES = ["sqlite", "postgres"]
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail tests that would be skipped.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with starting_up():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    yield
+    # Short tests come last, to fill the gaps that the long ones leave.
+    items.sort(key=lambda item: item.path.parent.name in ("ml", "reading"))
+
+
+def _group(item):
+    """Tests in one group run in one process, which starts the server that they share once."""
+    folder = item.path.parent.name
+    if hasattr(item, "callspec") and "api" in item.callspec.params:
+        return item.callspec.params["api"]
+    if "plain_api" in item.fixturenames:
+        return folder if folder in ("dashboard", "system") else "plain"
+    return f"{folder}-{item.path.stem}"
 
 
 @pytest.hookimpl(wrapper=True)

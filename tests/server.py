@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ import psutil
 from stumpwork.server.settings import Settings
 from stumpwork.server.storage.database import Database
 from stumpwork.server.storage.model_store import read_model
+from tests.forking import Forked
 
 STUMPWORK = Path(sys.executable).with_name("stumpwork")
 _OUTCOMES = {}
@@ -58,15 +60,18 @@ def problem(response, status, code=None):
 
 def stumpwork(*arguments, variables=None, **settings):
     given = environment(**settings) | (variables or {})
-    return subprocess.run(
-        [STUMPWORK, *arguments], env=given, capture_output=True, text=True, timeout=120
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
+        code = Forked(arguments, given, folder, stdout, stderr).wait(120)
+        return subprocess.CompletedProcess(arguments, code, stdout.read_text(), stderr.read_text())
 
 
 class Process:
     """A command that runs within a `with` block, and logs to a file in its folder."""
 
-    def __init__(self, folder, command=(STUMPWORK, "worker"), variables=None, **settings):
+    subcommand = "worker"  # of `stumpwork`, if no command is given
+
+    def __init__(self, folder, command=None, variables=None, **settings):
         folder.mkdir(exist_ok=True)
         self.folder, self.command, self.variables = folder, command, variables or {}
         self.settings = {"data_dir": folder / "data", "workers": 1} | settings
@@ -79,13 +84,12 @@ class Process:
         self.stop()
 
     def start(self):
-        with (self.folder / "log").open("a") as log:
-            self.process = psutil.Popen(
-                self.command,
-                env=environment(**self.settings) | self.variables,
-                cwd=self.folder,
-                stdout=log,
-                stderr=subprocess.STDOUT,
+        env, path = environment(**self.settings) | self.variables, self.folder / "log"
+        with path.open("a") as log:
+            self.process = (
+                psutil.Popen(self.command, env=env, cwd=self.folder, stdout=log, stderr=log)
+                if self.command
+                else Forked([self.subcommand], env, self.folder, path, path)
             )
 
     def stop(self):
@@ -94,7 +98,7 @@ class Process:
         return self.process.wait(30)
 
     def trainers(self):
-        """The runner, and then its pool."""
+        """The runner, and then its pool if it has one."""
         spawned = self.process.children(recursive=True)
         return [
             each
@@ -115,7 +119,9 @@ class Process:
 
 
 class Server(Process, httpx.Client):
-    def __init__(self, folder, command=(STUMPWORK, "serve"), **settings):
+    subcommand = "serve"
+
+    def __init__(self, folder, command=None, **settings):
         self.port = free_port()
         super().__init__(folder, command, port=self.port, **settings)
         httpx.Client.__init__(self, base_url=f"http://127.0.0.1:{self.port}", timeout=180)

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests import tables
-from tests.server import STUMPWORK, Server, eventually
+from tests.server import Server, eventually, stumpwork
 from tests.system.disturbing import LONG, alive, freeze, under_way
 
 
@@ -60,6 +60,12 @@ print([each.data["dispatcher"] for _, each in compiles.buffer])
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+def test_a_runner_starts_without_the_libraries_that_few_jobs_need():
+    script = "import sys, stumpwork.server.worker.runner; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"fastapi", "pandas", "pyarrow", "scipy.optimize", "sklearn"}.isdisjoint(loaded)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -71,10 +77,8 @@ print([each.data["dispatcher"] for _, each in compiles.buffer])
         (["--host", "::"], "no API key"),
     ],
 )
-def test_bad_settings_stop_the_command_with_the_cause(tmp_path, flags, cause):
-    result = subprocess.run(
-        [STUMPWORK, "serve", *flags], cwd=tmp_path, capture_output=True, text=True
-    )
+def test_bad_settings_stop_the_command_with_the_cause(flags, cause):
+    result = stumpwork("serve", *flags)
     assert result.returncode == 1
     assert cause in result.stderr
     assert "Traceback" not in result.stderr and "secret" not in result.stderr
