@@ -8,7 +8,7 @@ from pytest import approx
 
 import stumpwork
 from tests import tables
-from tests.server import Server, problem
+from tests.server import STUMPWORK, Server, problem
 
 TOY = {"method": "centroids", "shrinkage": 2}
 ROWS = tables.records(tables.classes(20, seed=1))
@@ -25,7 +25,8 @@ def server(tmp_path_factory):
     for each in ours.iterdir():
         if not (package / each.name).exists():
             (package / each.name).symlink_to(each)
-    with Server(folder, variables={"PYTHONPATH": str(package.parent)}) as server:
+    variables = {"PYTHONPATH": str(package.parent)}
+    with Server(folder, command=[STUMPWORK, "serve"], variables=variables) as server:
         yield server
         assert server.faults() == []
 

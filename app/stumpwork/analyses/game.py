@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.optimize import linprog
+lazy from scipy.optimize import linprog
 
 from stumpwork.engine.arrays import Floats, Ints, Mask
 from stumpwork.execution.progress import Progress
