@@ -31,7 +31,7 @@ def specs() -> dict[str, type[TrainingSpec]]:
     return {name: _specs[name] for name in (*_LISTED_FIRST, *_specs)}
 
 
-def _learners() -> Iterable[type]:
+def learners() -> Iterable[type]:
     return (base for spec in specs().values() for base in spec.__bases__[1:] if _is_learner(base))
 
 
@@ -50,4 +50,4 @@ def _one_of(choices: Callable[[], Iterable[type]]) -> GetPydanticSchema:
 
 
 Spec = Annotated[TrainingSpec, _one_of(lambda: specs().values())]
-Learner = Annotated[Method, _one_of(_learners)]
+Learner = Annotated[Method, _one_of(learners)]

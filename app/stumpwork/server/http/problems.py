@@ -21,14 +21,12 @@ from stumpwork.errors import (
     StumpworkError,
     TooLargeError,
     UnavailableError,
-    closest,
     quoted,
 )
-from stumpwork.methods.registry import specs
+from stumpwork.hints import explain_errors, summary
 from stumpwork.server.http.protocol_errors import protocol_error
 from stumpwork.server.logs import request_id
 from stumpwork.server.storage.failures import FULL_DISK, is_disk_full, is_outage, outage_cause
-from stumpwork.specs import Validation
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS = {
@@ -40,13 +38,8 @@ _STATUS = {
     UnavailableError: 503,
 }
 _MOST_PLACES = 20
-_UNION_MEMBERS = ("constrained-", "literal[", "dict[", "list[", "function-")
 
 logger = logging.getLogger(__name__)
-
-_SPEC_KEYS = {key for spec in specs().values() for key in spec.model_fields} | {
-    *Validation.model_fields
-}
 
 
 class Problem(BaseModel):
@@ -124,10 +117,14 @@ def add_handlers(app: FastAPI) -> None:
         return problem_for(error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        places = _explain(error.errors()[: 5 * _MOST_PLACES])
-        detail = " ".join(f"{place['field']}: {place['message']}." for place in places[:5])
-        return problem(422, "invalid_request", detail, places)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        errors = error.errors()[: 5 * _MOST_PLACES]
+        # A body that FastAPI does not parse brings its schema in its errors.
+        body = getattr(request.scope.get("route"), "body_field", None)
+        schema = errors[0].get("schema") or (body and body.field_info.annotation)
+        places = explain_errors([each | {"loc": each["loc"][1:]} for each in errors], schema)
+        places = [each | {"field": each["field"] or errors[-1]["loc"][0]} for each in places]
+        return problem(422, "invalid_request", summary(places), places)
 
     @app.exception_handler(HTTPException)
     async def routing(request: Request, error: HTTPException) -> Response:
@@ -140,46 +137,3 @@ def add_handlers(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def gone(*_: object) -> Response:
         return problem(400, "incomplete_request", "The request ended early. Send it again.")
-
-
-def _explain(errors: Sequence[Any]) -> list[dict[str, Any]]:
-    """One entry per field. pydantic gives one per member of a union, and names those members."""
-    messages: dict[str, list[str]] = {}
-    for error in errors:
-        path = [
-            part
-            for part in map(str, error["loc"][1:])
-            if (error["type"] == "extra_forbidden" and part == str(error["loc"][-1]))
-            or (
-                part not in (*specs(), "bool", "int", "float", "str")
-                and not part.startswith(_UNION_MEMBERS)
-            )
-        ]
-        field = (
-            ".".join(path)[:200] if path and error["type"] != "json_invalid" else error["loc"][0]
-        )
-        if error["type"].startswith("union_tag"):
-            field = ".".join([*path, "method"])
-        messages.setdefault(field, []).append(_message(error))
-    return [
-        {"field": field, "message": ", or ".join(dict.fromkeys(texts))}
-        for field, texts in messages.items()
-    ]
-
-
-def _message(error: Any) -> str:
-    kind = error["type"]
-    if isinstance(error.get("input"), bytes) and kind != "json_invalid":
-        return "send it as JSON, with the header Content-Type: application/json"
-    if kind == "extra_forbidden":
-        key = str(error["loc"][-1])
-        if key in _SPEC_KEYS:
-            return "this key does not apply here; remove it"
-        meant = closest(key, _SPEC_KEYS)
-        return f"unknown key; did you mean {meant}" if meant else "unknown key; remove it"
-    if kind.startswith("union_tag"):
-        return f"must be one of {', '.join(specs())}"
-    if kind == "json_invalid":
-        return f"not valid JSON ({error['ctx']['error']})"
-    text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must")
-    return "required" if kind == "missing" else text[:300]
