@@ -5,24 +5,30 @@ import json
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol, Self, overload
 
+import numpy as np
 import polars as pl
 
 from stumpwork.client._connection import Connection, FileFormat, path_to
 from stumpwork.client._errors import ApiError, JobError, UnreachableError, warn_of
 from stumpwork.client._files import File, saving
 from stumpwork.client._frames import (
+    Array,
+    ArrowStream,
     Data,
     Rows,
+    as_features,
     categories_of,
     frame_of,
     in_kind_of,
+    loaded,
     opened,
     plain_rows,
+    with_target,
 )
 from stumpwork.client._progress import progress_bar
 from stumpwork.client._records import Alias, Dataset, Job, Model, Status
@@ -36,6 +42,12 @@ _EVALUATED = ("model_id", "name", "method", "n_rows", "n_training_rows")
 _PAGE = 1_000
 _SECONDS_PER_LOOK = 0.25
 _PATIENCE_SECONDS = 60
+
+
+class Estimator(Protocol):
+    """A fitted estimator of `stumpwork.estimators`."""
+
+    def to_bytes(self) -> bytes: ...
 
 
 class Client:
@@ -92,8 +104,8 @@ class Client:
     # Datasets
 
     def upload(self, data: Data, name: str | None = None, **reading: Any) -> Dataset:
-        """Store a file or a frame. The options of an upload, such as `types`, are keywords."""
-        return self._upload(data, name, reading)
+        """Store a file, frame or array. The options of an upload, such as `types`, are keywords."""
+        return self._upload(loaded(data), name, reading)
 
     def sample(self, name: str) -> Dataset:
         return Dataset(**self.request("POST", path_to("samples", name)))
@@ -118,6 +130,7 @@ class Client:
         """Upload if need be, train and wait.
 
         The keywords are a spec's keys, such as `target`, and `reading`: the options of an upload.
+        With a frame or an array, `target` may be the values themselves.
         """
         model = self.model(self.wait(self.submit(data, **spec)).model_id or "")
         warn_of(model.warnings)
@@ -164,10 +177,12 @@ class Client:
     # Models
 
     def model(self, id_or_alias: str) -> Model:
-        return Model(**self.request("GET", path_to("models", id_or_alias)))
+        return Model.from_answer(self.request("GET", path_to("models", id_or_alias)), self)
 
     def models(self, limit: int | None = None, **filters: Any) -> list[Model]:
-        return [Model(**each) for each in self.items("/v1/models", limit, **filters)]
+        return [
+            Model.from_answer(each, self) for each in self.items("/v1/models", limit, **filters)
+        ]
 
     def rounds(self, model: Model | str) -> pl.DataFrame:
         return frame_of(self.items(path_to("models", _id(model), "rounds")))
@@ -212,24 +227,38 @@ class Client:
         ):
             file.writelines(response.iter_bytes())
 
-    def upload_model(self, path: File, name: str | None = None) -> Model:
-        with opened(path) as file:
-            return Model(**self._connection.json("POST", "/v1/models", {"name": name}, file=file))
+    def upload_model(self, path: File | Estimator, name: str | None = None) -> Model:
+        """Serve a model file, or a fitted estimator of `stumpwork.estimators`."""
+        if isinstance(path, str | os.PathLike):
+            content: AbstractContextManager[BinaryIO] = opened(path)
+        elif hasattr(path, "to_bytes"):
+            content = nullcontext(io.BytesIO(path.to_bytes()))
+        else:
+            raise TypeError(
+                f"Give a model file or one of stumpwork.estimators, not {type(path).__name__}. "
+                "Of a search, give its best_estimator_. A pipeline's other steps cannot be served."
+            )
+        with content as file:
+            answer = self._connection.json("POST", "/v1/models", {"name": name}, file=file)
+        return Model.from_answer(answer, self)
 
     # Predictions
 
     @overload
     def predict(
-        self, model: Model | str, data: File | Rows | pl.DataFrame, **options: Any
+        self, model: Model | str, data: File | Rows | pl.DataFrame | Array, **options: Any
     ) -> pl.DataFrame: ...
     @overload
     def predict(self, model: Model | str, data: pd.DataFrame, **options: Any) -> pd.DataFrame: ...
+    @overload
+    def predict(self, model: Model | str, data: ArrowStream, **options: Any) -> pl.DataFrame: ...  # type: ignore[overload-cannot-match]
     def predict(self, model: Model | str, data: Any, **options: Any) -> Any:
         """A row for each row: in a pandas frame with the same index if given one, else in polars.
 
         The options are those of `write_predictions`.
         """
-        model_id = self.write_predictions(model, data, buffer := io.BytesIO(), "parquet", **options)
+        data, buffer = loaded(data), io.BytesIO()
+        model_id = self.write_predictions(model, data, buffer, "parquet", **options)
         keep = options.get("keep") or []
         predictions = _read_predictions(buffer.getvalue(), model_id)
         return in_kind_of(data, predictions, [keep] if isinstance(keep, str) else keep)
@@ -250,6 +279,8 @@ class Client:
         The options are the API's without their `$`, such as `keep`, `explain` and `threshold`.
         reading holds the options of an upload.
         """
+        if isinstance(data, np.ndarray):
+            data = self._named(model, data)
         path = path_to("models", _id(model), "predict")
         params = _query(reading or {}) | {
             "$" + name.removeprefix("$"): value for name, value in options.items()
@@ -268,6 +299,8 @@ class Client:
         self, model: Model | str, data: Data | Dataset | None = None, **spec: Any
     ) -> pl.DataFrame:
         """Predict for a dataset in a job, which keeps the predictions on the service."""
+        if isinstance(data, np.ndarray):
+            data = self._named(model, data)
         job = self._start(path_to("models", _id(model), "scorings"), data, spec)
         return self.predictions(self.wait(job))
 
@@ -296,6 +329,9 @@ class Client:
     def alias_history(self, name: str) -> pl.DataFrame:
         return frame_of(self.items(path_to("aliases", name, "history")))
 
+    def _named(self, model: Model | str, array: Array) -> pl.DataFrame:
+        return as_features(array, (self.model(model) if isinstance(model, str) else model).features)
+
     def _start(self, path: str, data: Data | Dataset | None, spec: dict[str, Any]) -> Job:
         if data is None:
             return Job(**self.request("POST", path, json=spec))
@@ -303,6 +339,9 @@ class Client:
             raise TypeError("Give a table or a dataset_id, not both.")
         if isinstance(data, Dataset):
             return self._start(path, None, spec | {"dataset_id": data.id})
+        data = loaded(data)
+        if np.ndim(spec.get("target", "")) == 1:
+            data, spec["target"] = with_target(data, spec["target"])
         dataset = self._upload(data, None, spec.pop("reading", {}), spec.get("target"))
         try:
             return self._start(path, dataset, spec)

@@ -1,8 +1,9 @@
 """What the client raises, and what it warns of."""
 
-import inspect
+import os
 import warnings
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from stumpwork.client._records import Job, Notice
@@ -42,9 +43,8 @@ class StumpworkWarning(UserWarning):
 
 
 def warn_of(notices: Iterable[Notice | dict[str, str]], prefix: str = "") -> None:
-    """Each warning is put down to the line that called the client."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
+    """Each warning is put down to the line that called Stumpwork."""
+    ours = (f"{Path(__file__).parents[1]}{os.sep}",)
     for notice in notices:
-        warnings.warn(prefix + Notice.model_validate(notice).message, StumpworkWarning, level)
+        message = prefix + Notice.model_validate(notice).message
+        warnings.warn(message, StumpworkWarning, skip_file_prefixes=ours)

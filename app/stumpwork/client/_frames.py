@@ -3,15 +3,16 @@
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 import numpy as np
 import polars as pl
+lazy import pyarrow as pa
 
 from stumpwork.client._errors import StumpworkError
 from stumpwork.client._files import File, on_disk
@@ -20,22 +21,119 @@ if TYPE_CHECKING:
     import pandas as pd
 
 type Rows = Sequence[Mapping[str, Any]]
-type Data = File | pl.DataFrame | pd.DataFrame
+type Array = np.ndarray[Any, Any]
+type Data = File | pl.DataFrame | pd.DataFrame | ArrowStream | Array
 
 # Any other object, such as an interval or a UUID, is sent as its text.
 _KNOWN_CELLS = (str, bytes, Real, Decimal, np.bool_, date, time, timedelta, list, dict, np.ndarray)
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
 def _is_pandas(data: object) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def _to_polars(data: Any) -> pl.DataFrame:
+def is_frame(data: object) -> bool:
+    """A pandas or polars frame, or any Arrow table. One column can be an Arrow stream too."""
+    is_column = hasattr(type(data), "dtype") or hasattr(type(data), "num_chunks")
+    return hasattr(type(data), "__arrow_c_stream__") and not is_column
+
+
+def _is_arrow(data: object) -> bool:
+    return is_frame(data) and not _is_pandas(data) and not isinstance(data, pl.DataFrame)
+
+
+def loaded(data: Any) -> Any:
+    """An Arrow stream as a pyarrow table, since it may be read only once. Other data as it is."""
+    if not _is_arrow(data):
+        return data
+    table = pa.RecordBatchReader.from_stream(data).read_all()
+    # As with a pandas frame, its index is not sent unless it has several levels.
+    levels = [name for name in table.column_names if name.startswith("__index_level_")]
+    return table.drop_columns(levels) if len(levels) == 1 else table
+
+
+def to_polars(data: Any, names: Sequence[str] = ()) -> pl.DataFrame:
+    """An array's columns take the names given, or else x0, x1 and so on."""
     if isinstance(data, pl.DataFrame):
         return data
-    if not _is_pandas(data):
-        raise TypeError(f"Give a path, or a pandas or polars DataFrame, not {type(data).__name__}.")
-    return pl.DataFrame({name: _from_pandas(column) for name, column in _columns(data).items()})
+    if _is_arrow(data):
+        return pl.DataFrame(loaded(data))
+    if _is_pandas(data):
+        return pl.DataFrame({name: _from_pandas(each) for name, each in _columns(data).items()})
+    if not isinstance(data, np.ndarray):
+        kinds = "a path, a pandas or polars DataFrame, an Arrow table or a numpy array"
+        raise TypeError(f"Give {kinds}, not {type(data).__name__}.")
+    if data.dtype.names:
+        return pl.DataFrame({name: from_array(data[name]) for name in data.dtype.names})
+    if data.ndim != 2:
+        raise StumpworkError(
+            f"An array needs rows and columns, and this has the shape {data.shape}. For one row, "
+            "use reshape(1, -1)."
+        )
+    columns = np.asanyarray(data.A if isinstance(data, np.matrix) else data).T
+    names = names or [f"x{at}" for at in range(len(columns))]
+    return pl.DataFrame(dict(zip(names, map(from_array, columns), strict=True)))
+
+
+def as_features(array: Array, features: list[str]) -> pl.DataFrame:
+    """An array's columns are a model's features in order, or those of the array it learned from."""
+    if array.dtype.names or array.ndim != 2:
+        return to_polars(array)
+    frame = to_polars(array, features if array.shape[1] == len(features) else ())
+    if not {*features} <= {*frame.columns}:
+        raise StumpworkError(
+            f"The array has {frame.width} columns, and the model takes {len(features)}: "
+            f"{', '.join(features[:30])}."
+        )
+    return frame
+
+
+def with_target(data: Any, target: Any) -> tuple[pl.DataFrame, str]:
+    """A table with the target's values as one more column, and that column's name."""
+    frame, values = to_polars(data), from_array(np.asarray(target))
+    if len(values) != len(frame):
+        raise StumpworkError(f"The table has {len(frame)} rows, and the target {len(values)}.")
+    as_text = [pl.col(name).cast(pl.String).cast(pl.Categorical) for name in categories_of(data)]
+    name = name_for(target, "y", frame.columns)
+    return frame.with_columns(*as_text, values.alias(name)), name
+
+
+def name_for(values: object, default: str, taken: Collection[str]) -> str:
+    """A name for one more column: its own if it has one, and unlike any other in any case."""
+    own = getattr(values, "name", None)
+    name = own.strip() if isinstance(own, str) and own.strip() else default
+    folded = {each.strip().casefold() for each in taken}
+    while name.casefold() in folded:
+        name += "_"
+    return name
+
+
+def from_array(values: Array) -> pl.Series:
+    """One column. NaN, NaT, None and masked cells are missing."""
+    if isinstance(values, np.ma.MaskedArray):
+        return from_array(values.data).set(pl.Series(np.ma.getmaskarray(values)), None)
+    if values.dtype.kind in "mM":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    if values.dtype.kind in "biuf":
+        return pl.Series(values, nan_to_null=True)
+    cells = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
+    if {*map(type, cells)} == {str}:
+        return pl.Series(cells)
+    cells = [None if _is_missing(cell) else cell for cell in cells]
+    kinds = {*map(type, cells)} - {type(None)}
+    if len(kinds) > 1 and bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        return pl.Series([None if cell is None else float(cell) for cell in cells])
+    return _from_cells(cells)
+
+
+def _is_missing(cell: object) -> bool:
+    if isinstance(cell, float | np.floating | datetime | np.datetime64):
+        return bool(cell != cell)
+    return cell is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, pd.Series[Any]]:
@@ -62,17 +160,21 @@ def _from_pandas(column: pd.Series[Any]) -> pl.Series:
     if column.dtype.name == "category":
         labels = _from_pandas(column.cat.categories.to_series())
         return labels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+    is_in_arrow = getattr(column.dtype, "storage", None) == "pyarrow"
+    if is_in_arrow and column.dtype.name.startswith(("str", "date32", "date64")):
+        return pl.Series(column.array.__arrow_array__())
     if column.dtype.name.startswith("period"):
         column = column.dt.start_time
     if column.dtype.kind == "M" and getattr(column.dt, "tz", None):
         column = column.dt.tz_convert(None)
-    values = column.to_numpy()
-    if values.dtype.kind in "mM":
-        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    kind = (values := column.to_numpy()).dtype.kind
     # Whole numbers with gaps come as floats, which would round long ids.
-    if values.dtype.kind in "biuf" and values.dtype.kind == column.dtype.kind:
-        return pl.Series(values, nan_to_null=True)
-    cells = column.to_numpy(dtype=object, na_value=None).tolist()
+    if kind in "mM" or (kind in "biuf" and kind == column.dtype.kind):
+        return from_array(values)
+    return _from_cells(column.to_numpy(dtype=object, na_value=None).tolist())
+
+
+def _from_cells(cells: list[Any]) -> pl.Series:
     kinds = {type(cell) for cell in cells if cell is not None}
     if len(kinds) > 1 or not all(issubclass(kind, _KNOWN_CELLS) for kind in kinds):
         cells = [None if cell is None else str(cell) for cell in cells]
@@ -88,6 +190,8 @@ def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
 
 def in_kind_of(data: Any, predictions: pl.DataFrame, keep: Sequence[str]) -> Any:
     """Predictions in the kind of frame that the rows were in, with kept columns as they were."""
+    if keep and _is_arrow(data):
+        data = to_polars(data)
     if isinstance(data, pl.DataFrame):
         return predictions.with_columns(data.get_column(name) for name in keep if name in data)
     if not _is_pandas(data):
@@ -104,18 +208,19 @@ def opened(data: Data) -> Iterator[BinaryIO]:
         with on_disk(data) as path, path.open("rb") as file:
             yield file
     else:
-        _to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+        to_polars(data).write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
         buffer.seek(0)
         yield buffer
 
 
-def categories_of(data: Data) -> list[str]:
+def categories_of(data: Any) -> list[str]:
     """Columns that the frame says are categories, whatever their values look like."""
     if isinstance(data, pl.DataFrame):
         return [name for name, dtype in data.schema.items() if dtype in (pl.Categorical, pl.Enum)]
-    if isinstance(data, str | os.PathLike) or not _is_pandas(data):
-        return []
-    return [name for name, column in _columns(data).items() if column.dtype.name == "category"]
+    if _is_arrow(data):
+        return [field.name for field in data.schema if pa.types.is_dictionary(field.type)]
+    columns = _columns(data) if _is_pandas(data) else {}
+    return [name for name, column in columns.items() if column.dtype.name == "category"]
 
 
 def plain_rows(rows: Rows) -> Rows:

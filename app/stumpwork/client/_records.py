@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    from stumpwork.client._client import Client
 
 Label = bool | int | float | str
 Scores = dict[str, float | None]
@@ -74,6 +77,9 @@ class Metrics(Record):
 
 
 class Model(Record):
+    # A slot is no field, so equality, copies and pickles leave out the client and its key.
+    __slots__ = ("_client",)
+
     id: str
     name: str | None
     method: str
@@ -86,6 +92,17 @@ class Model(Record):
     metrics: Metrics | None
     warnings: list[Notice]
     created_at: datetime
+
+    @classmethod
+    def from_answer(cls, answer: dict[str, Any], client: Client) -> Model:
+        object.__setattr__(model := cls(**answer), "_client", client)
+        return model
+
+    def predict(self, data: Any, **options: Any) -> Any:
+        """`Client.predict`, through the client that this record came from."""
+        if (client := getattr(self, "_client", None)) is None:
+            raise TypeError("A copied or unpickled record has no client. Use client.predict.")
+        return client.predict(self, data, **options)
 
 
 class Alias(Record):

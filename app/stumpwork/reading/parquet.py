@@ -41,7 +41,7 @@ def read_parquet(
             first_row = 0
             for batch in batches:
                 columns = [
-                    arrow_column(field, cells).alias(_flat_name(field.name, expected))
+                    _column(field, cells).alias(_flat_name(field.name, expected))
                     for field, cells in zip(batch.schema, batch.columns, strict=True)
                 ]
                 columns = index.arranged(columns, first_row, len(batch), expected)
@@ -75,7 +75,7 @@ def _open(path: Path) -> Any:
     )
 
 
-def arrow_column(field: Any, cells: Any) -> pl.Series:
+def _column(field: Any, cells: Any) -> pl.Series:
     # pyarrow knows pandas' types only once pandas has used them. Until then they are metadata.
     if isinstance(field.type, pa.ExtensionType):
         extension, settings = field.type.extension_name, field.type.__arrow_ext_serialize__()
