@@ -47,9 +47,9 @@ class Progress:
         return cls(path)
 
     @classmethod
-    def in_memory(cls, deadline: float = math.inf) -> Progress:
+    def in_memory(cls) -> Progress:
         """For the threads of one process. The spans split from it must not outlive it."""
-        progress = cls(Path(uuid.uuid4().hex), deadline=deadline)
+        progress = cls(Path(uuid.uuid4().hex))
         vars(progress)["_cells"] = _mappings[progress.path] = mmap.mmap(-1, _CELLS + 1)
         return progress
 
