@@ -195,6 +195,35 @@ def test_bagging_stacks_and_gradient_boosting_show_their_insides(visitor, plain_
     expect(visitor.page.locator(".node").first).to_contain_text(f"{root['threshold']:g}")
 
 
+def test_a_base_learner_takes_the_place_of_the_trees(visitor, plain_api, mixed):
+    page = visitor.open(f"/datasets/{mixed['dataset_id']}?method=adaboost&target=y")
+    visitor.field("n_estimators").fill("2")
+    visitor.field("max_depth").fill("3")  # refused, if it were sent beside a linear model
+    visitor.field("Base learner").select_option("linear")
+    expect(visitor.field("max_depth")).to_be_hidden()
+    visitor.unfold("More settings")
+    visitor.field("alpha").fill("5")
+    visitor.press("Train")
+    model = visitor.model()
+    expect(visitor.card("Settings")).to_contain_text("Linear (alpha 5)")
+
+    visitor.follow("Rounds")
+    error = plain_api.read(f"/v1/models/{model['id']}/rounds/1")["error"]
+    expect(visitor.figure("Member error")).to_have_text(f"{error:.1%}")
+    expect(page.get_by_role("img", name="Training rows by")).to_be_visible()
+    expect(page.locator("main")).not_to_contain_text(re.compile("tree|splits", re.IGNORECASE))
+
+    visitor.follow("Run again with changes")
+    visitor.field("Method").select_option("bagging")
+    expect(visitor.field("alpha")).to_have_value("5")
+    visitor.field("n_estimators").fill("2")
+    visitor.press("Train")
+    path = f"/v1/models/{visitor.model()['id']}/members/1"
+    visitor.follow("Members")
+    n_unseen = plain_api.read(path)["n_out_of_bag"]
+    expect(visitor.card("One member")).to_contain_text(f"never saw {n_unseen}.")
+
+
 def test_both_analyses_run_from_the_dataset(visitor, plain_api, mixed):
     page = visitor.open(f"/datasets/{mixed['dataset_id']}")
     visitor.press("Bias, variance")

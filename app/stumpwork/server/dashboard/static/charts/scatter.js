@@ -96,7 +96,7 @@ export function weightScatter({ items, x, y, groups, height }) {
       // Large dots go underneath, so that they hide no small ones.
       dots = weighted.map(dotOf).filter(({ at }) => at.every(Number.isFinite));
       dots.sort((a, b) => b.radius - a.radius);
-      nodes = new Map(tree.nodes.map((node) => [node.id, node]));
+      nodes = new Map(tree?.nodes.map((node) => [node.id, node]));
       const nHidden = weighted.length - dots.length;
       fill(
         caption,
@@ -104,7 +104,7 @@ export function weightScatter({ items, x, y, groups, height }) {
           `A sample of ${number(weighted.length)} of ${number(nRows)} rows. `,
         nHidden > 0 && `${counted(nHidden, "row")} with no value left out. `,
         (across.hasOutliers || up.hasOutliers) && "Far values are drawn at the edge. ",
-        "Dashed lines are splits on these columns.",
+        tree && "Dashed lines are splits on these columns.",
       );
       drawing.redraw();
     },

@@ -1,5 +1,6 @@
 // Fields for an object of the OpenAPI schema, so that a new key or method needs no change here.
 
+import { textOf } from "../api/http.js";
 import { fill, h } from "../ui/dom.js";
 import { described, title } from "../ui/format.js";
 import { iconButton } from "../ui/icons.js";
@@ -31,21 +32,29 @@ export function objectFields(context, schema, values = {}, { omit = [], first } 
       some.map(({ element }) => element),
     );
   const more = folded.length > 0 && disclosure("More settings", grid(folded));
+
+  function hideUnused() {
+    const unused = fields.flatMap((each) => each.replaces?.() ?? []);
+    for (const { key, element } of fields) element.hidden = unused.includes(key);
+  }
+
+  hideUnused();
   return {
-    element: h("div.stack", shown.length > 0 && grid(shown), more),
+    element: h("div.stack", { oninput: hideUnused }, shown.length > 0 && grid(shown), more),
     read() {
-      const entries = fields.map(({ key, read }) => [key, read()]);
+      const entries = fields.filter((it) => !it.element.hidden).map((it) => [it.key, it.read()]);
       return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
     },
   };
 }
 
-/** A menu of methods, and the chosen one's fields. Here `first` is a function of the method. */
-export function methodFields(context, union, values, { omit = [], first = () => [] } = {}) {
+/** A menu of methods, and the chosen one's fields. `omit` and `first` are functions of a method. */
+export function methodFields(context, union, values, options = {}) {
+  const { label = "Method", omit = () => [], first = () => [] } = options;
   const methods = context.api.methods(union);
   const pairs = [...methods.keys()].map((method) => [method, title(method)]);
   const chooser = menu(pairs, values.method, null);
-  const choice = field("Method", chooser.element, "…");
+  const choice = field(label, chooser.element, "…");
   const place = h("div");
   let schema;
   let fields;
@@ -54,7 +63,7 @@ export function methodFields(context, union, values, { omit = [], first = () => 
     const method = chooser.read();
     schema = methods.get(method);
     fields = objectFields(context, schema, given, {
-      omit: ["method", ...omit],
+      omit: ["method", ...omit(method)],
       first: first(method),
     });
     fill(choice.querySelector(".note"), described(schema.properties.method.description));
@@ -78,6 +87,7 @@ function fieldFor(context, key, property, value, isRequired) {
   const choices = context.api.choices(property);
   const [only] = choices;
   if (only.items?.oneOf) return memberList(context, key, only, value, property.default);
+  if (only.oneOf) return baseLearner(context, only, value);
   if (only.properties) return group(context, key, only, value);
   const pairs = context.menus?.[key];
   const { element, list, read } = pairs
@@ -95,6 +105,26 @@ function group(context, key, schema, value) {
   return {
     element: h("fieldset", h("legend", key), fields.element),
     read: () => (Object.keys(fields.read()).length ? fields.read() : undefined),
+  };
+}
+
+/** A tree is set by the keys beside `estimator`. Any other learner replaces them with its own. */
+function baseLearner(context, union, value) {
+  const treeKeys = Object.keys(context.api.methods(union).get("tree").properties).filter(
+    (key) => !["method", "name", "seed"].includes(key),
+  );
+  // The ensemble's own name and seed are enough, unless an earlier spec has a seed here.
+  const needless = textOf(value?.seed ?? 0) === "0" ? ["name", "seed"] : ["name"];
+  const omit = (method) => (method === "tree" ? [...needless, ...treeKeys] : needless);
+  const { element, read } = methodFields(context, union, value ?? { method: "tree" }, {
+    label: "Base learner",
+    omit,
+  });
+  const isTree = () => read().method === "tree";
+  return {
+    element: h("div.member.wide", element),
+    read: () => (isTree() && !read().seed ? undefined : read()),
+    replaces: () => (isTree() ? [] : treeKeys),
   };
 }
 

@@ -5,9 +5,12 @@ import { fromZero, lineChart } from "../charts/lines.js";
 import { wholePercent } from "../charts/plot.js";
 import { percent, title } from "../ui/format.js";
 import { card, symbol } from "../ui/layout.js";
+import { baseLearnerOf } from "./settings.js";
 
 // The first rounds do the most, and on a long run would be squeezed against the axis.
 const MOST_ON_A_LINEAR_SCALE = 60;
+
+export const memberNoun = (model) => (baseLearnerOf(model) ? "member" : "tree");
 
 /** The y axis for a model's errors by round or by member. */
 export function errorAxis({ task }) {
@@ -51,19 +54,20 @@ export function curveCards(model, rounds, { onPick, height = 280, isLive = false
       format: percent,
       range: fromZero(1),
     };
-    const eNote = "Of each round's tree, under that round's weights.";
+    const noun = memberNoun(model);
+    const eNote = `Of each round's ${noun}, under that round's weights.`;
     const aNote =
       model.spec.variant === "real"
-        ? "In real AdaBoost it is the learning rate, and each leaf has its own confidence."
-        : "The lower a tree's error, the more its vote counts.";
+        ? "In real AdaBoost it is the learning rate, and each prediction has its own confidence."
+        : `The lower a ${noun}'s error, the more its vote counts.`;
     const [eLine, aLine] = [
       line("error", "Error", "series-3"),
       line("alpha", "Weight", "series-2"),
     ];
     return [
-      curveCard(["Tree error ", symbol("e")], eNote, eAxis, [eLine], 190),
+      curveCard([`${title(noun)} error `, symbol("e")], eNote, eAxis, [eLine], 190),
       curveCard(
-        ["Tree weight ", symbol("a")],
+        [`${title(noun)} weight `, symbol("a")],
         aNote,
         { label: "Weight in the vote", range: fromZero() },
         [aLine],

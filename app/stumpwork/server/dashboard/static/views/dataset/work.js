@@ -26,8 +26,9 @@ const KINDS = {
       const first = (method) =>
         method === "auto"
           ? ["time_limit", "metric", "name"]
-          : ["n_estimators", "max_depth", "estimators", "name"];
-      return methodFields(context, union, spec.method ? spec : FIRST_TRY, { omit, first });
+          : ["estimator", "n_estimators", "max_depth", "estimators", "name"];
+      const values = spec.method ? spec : FIRST_TRY;
+      return methodFields(context, union, values, { omit: () => omit, first });
     },
   },
   bias_variance: {

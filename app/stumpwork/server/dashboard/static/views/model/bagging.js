@@ -1,4 +1,4 @@
-// Inside bagged trees: the out-of-bag curve, and each member.
+// Inside bagging: the out-of-bag curve, and each member.
 
 import * as calls from "../../api/calls.js";
 import { send } from "../../api/http.js";
@@ -18,7 +18,7 @@ export function baggingTab(model) {
   const onMove = following(place, async (at) => {
     const { tree, n_in_bag, n_out_of_bag } = await send(call(at));
     const sample = `It saw ${number(n_in_bag)} rows, and never saw ${number(n_out_of_bag)}.`;
-    return [!isSingle && h("p.note", sample), treeChart(tree, model.classes)];
+    return [!isSingle && h("p.note", sample), tree && treeChart(tree, model.classes)];
   });
   if (isSingle) {
     onMove(1);

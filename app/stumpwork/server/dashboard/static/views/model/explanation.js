@@ -62,6 +62,9 @@ function whatIfCard(model, record, answer, shapeOf) {
     const effects = ranked(
       names.map((name, at) => [name, outcome(answer, 0) - outcome(others, at)]),
     );
+    if (effects.every(([, effect]) => effect === 0)) {
+      return empty("No one value decides it", "No column changed it by taking a typical value.");
+    }
     const bars = effects.slice(0, MOST_BARS).map((effect) => effectBar(record, effect));
     const axisLabel = model.classes
       ? ["Percentage points on the probability of ", clipped(String(predicted))]

@@ -6,11 +6,13 @@ import { cell, clipped, measure, number } from "../../ui/format.js";
 import { card } from "../../ui/layout.js";
 import { empty, later } from "../../ui/states.js";
 import { pagedTable } from "../../ui/table.js";
+import { baseLearnerOf } from "../settings.js";
 import { rankedFeatures } from "./training-data.js";
 
 const MOST_FEATURES = 30;
 // Ranking replays every round on every row. Past this many steps, that takes seconds.
 const MOST_STEPS_UNASKED = 5e7;
+const STEPS_PER_BASE_LEARNER = 100; // a whole model, where a tree is one step
 
 export function hardestRowsCard(model) {
   const call = calls.hardestRows(model.id, { limit: 10 });
@@ -27,7 +29,8 @@ export function hardestRowsCard(model) {
       place,
       later(() => pagedTable(columns, call), "Replaying the rounds"),
     );
-  if (model.n_rows * model.n_estimators <= MOST_STEPS_UNASKED) load();
+  const stepsPerRow = model.n_estimators * (baseLearnerOf(model) ? STEPS_PER_BASE_LEARNER : 1);
+  if (model.n_rows * stepsPerRow <= MOST_STEPS_UNASKED) load();
   else {
     const cost = `This replays every round on ${number(model.n_rows)} rows, which takes a while.`;
     fill(place, empty("Not ranked yet", cost, h("button", { onclick: load }, "Rank the rows")));

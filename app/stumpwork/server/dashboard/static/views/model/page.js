@@ -9,6 +9,7 @@ import { badge, pageHeader, tabs } from "../../ui/layout.js";
 import { deadEnd, later } from "../../ui/states.js";
 import { deleteButton, runAgainLink } from "../actions.js";
 import { modelName } from "../names.js";
+import { baseLearnerOf } from "../settings.js";
 import { baggingTab } from "./bagging.js";
 import { columnsTab } from "./columns.js";
 import { predictTab } from "./predict.js";
@@ -18,7 +19,7 @@ import { scoresTab } from "./scores.js";
 import { stackTab } from "./stack.js";
 
 const ROUNDS = { name: "rounds", text: "Rounds", show: roundsTab, unit: "round" };
-const BAGGED = { name: "members", text: "Members", show: baggingTab, unit: "tree" };
+const BAGGED = { name: "members", text: "Members", show: baggingTab, unit: "member" };
 const STACKED = { name: "members", text: "Members", show: stackTab, unit: "member" };
 const INSIDES = {
   adaboost: ROUNDS,
@@ -51,12 +52,14 @@ export async function modelView(id, tabName = "scores") {
     isCurrent: name === tabName,
   }));
   const datasetId = model.dataset_id;
+  const base = baseLearnerOf(model);
   return [
     pageHeader({
       heading: modelName(model),
       badge: own.map(({ name }) => badge(name, "busy")),
       facts: [
         [title(model.method), inside?.unit && `, ${counted(model.n_estimators, inside.unit)}`],
+        base && `base learner: ${title(base.method)}`,
         ["predicts ", h("strong", clipped(model.target))],
         datasetId &&
           h("a", { href: address(`/datasets/${datasetId}`) }, counted(model.n_rows, "row")),

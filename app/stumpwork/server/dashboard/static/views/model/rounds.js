@@ -4,10 +4,11 @@ import * as calls from "../../api/calls.js";
 import { send, sendForAll } from "../../api/http.js";
 import { MOST_NODES, treeChart } from "../../charts/tree.js";
 import { fill, h } from "../../ui/dom.js";
-import { measure, number, percent } from "../../ui/format.js";
+import { measure, number, percent, title } from "../../ui/format.js";
 import { captioned, card, figure, figures, row, symbol, toolMenu } from "../../ui/layout.js";
 import { following } from "../../ui/states.js";
-import { curveCards } from "../curves.js";
+import { curveCards, memberNoun } from "../curves.js";
+import { baseLearnerOf } from "../settings.js";
 import { hardestRowsCard } from "./hardest.js";
 import { marginsCard } from "./margins.js";
 import { slider } from "./slider.js";
@@ -24,7 +25,7 @@ export async function roundsTab(model) {
   const control = slider({ noun: "round", label: "Round", last: rounds.length, onMove });
   const height = columns ? 360 : 280;
   const curves = curveCards(model, rounds, { onPick: control.pick, height });
-  const tree = treeCard(model, control.position);
+  const tree = baseLearnerOf(model) ? null : treeCard(model, control.position);
   const weights = columns && weightsCard(model, columns, control.position);
   const margins = columns && model.classes && marginsCard(model, control.position);
 
@@ -42,24 +43,25 @@ export async function roundsTab(model) {
     return [
       bar,
       row(curves.error, curves.others),
-      tree.element,
+      tree?.element,
       isAdaBoost && h("p.awaited", gone),
     ];
   }
   return [
     bar,
     row(weights.element, curves.error),
-    row(tree.element, margins && margins.element),
+    (tree || margins) && row(tree?.element, margins && margins.element),
     row(curves.others),
     hardestRowsCard(model),
   ];
 }
 
-function readingsOf({ task }, round) {
-  const error = task === "regression" ? measure : percent;
+function readingsOf(model, round) {
+  const noun = title(memberNoun(model));
+  const error = model.task === "regression" ? measure : percent;
   const all = [
-    [["Tree error ", symbol("e")], round.error, percent],
-    [["Tree weight ", symbol("a")], round.error === null ? null : round.alpha, measure],
+    [[`${noun} error `, symbol("e")], round.error, percent],
+    [[`${noun} weight `, symbol("a")], round.error === null ? null : round.alpha, measure],
     ["Effective rows", round.effective_sample_size, number],
     ["Training loss", round.train_loss, measure],
     ["Training error", round.train_error, error],
