@@ -20,6 +20,7 @@ from stumpwork.training import model_file
 from stumpwork.training.train import Sources, train
 
 NONE = {"kind": "none"}
+SPEC = TypeAdapter(Spec)
 
 
 def table_of(columns):
@@ -42,7 +43,7 @@ class Trained:
         sources = Sources(self.table, test and table_of(test), earlier)
         with working(checkpoints) as (compute, progress):
             model, self.report = train(
-                TypeAdapter(Spec).validate_python(keys), sources, compute, progress, self
+                SPEC.validate_python(keys), sources, compute, progress, self
             )
         self.model = model_file.load(model_file.dump(model))
         self.predictor = self.model.estimator.predictor

@@ -100,10 +100,8 @@ def _concatenate_sharing_values(pieces: Sequence[Trees]) -> Trees:
 
 def _concatenate_arrays(pieces: Sequence[Trees]) -> Trees:
     starts, *arrays = zip(*pieces, strict=True)
-    # Each piece's starts begin at zero, and are the only ones that do.
-    ends = np.concatenate(starts)
-    sizes = np.diff(ends, axis=0, prepend=0)[ends[:, 0] > 0]
-    return Trees(np.r_[[[0, 0, 0]], sizes.cumsum(axis=0)], *map(np.concatenate, arrays))
+    sizes = np.concatenate([starts[0][:1], *(each[1:] - each[:-1] for each in starts)])
+    return Trees(sizes.cumsum(axis=0), *map(np.concatenate, arrays))
 
 
 def with_values(tree: Trees, values: Floats, value_of_leaf: Array | None = None) -> Trees:
