@@ -52,5 +52,6 @@ def test_bagging_lowers_the_variance_of_a_kernel_but_not_of_a_line(plain_api):
     spec |= {"estimators": [sharp, LINE, *bagged], "repeats": 8}
     result = plain_api.finish("/v1/analyses/bias-variance", spec)["result"]
     kernel, line, bagged_kernel, bagged_line = (each["variance"] for each in result["estimators"])
+    assert result["estimators"][3]["name"] == "bagging of linear"
     assert bagged_kernel < 0.8 * kernel
     assert 0.9 * line < bagged_line < 2 * line  # eight members add some noise of their own

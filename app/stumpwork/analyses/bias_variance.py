@@ -57,7 +57,7 @@ def bias_variance(
         rest = mean_square(mean - observed)
         bias2 = None if plan.truth is None else mean_square(mean - plan.truth[test])
         return Decomposition(
-            name=learner.name or learner.method,
+            name=learner.name or learner.title,
             method=learner.method,
             mse=mse,
             variance=variance,

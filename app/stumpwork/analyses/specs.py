@@ -102,7 +102,7 @@ class BiasVarianceSpec(DataKeys):
 
 
 class Decomposition(BaseModel):
-    name: str = Field(description="The estimator's name, or else its method.")
+    name: str = Field(description="The estimator's name, or else its method and any base learner.")
     method: str = Field(description="Its method.")
     mse: float = Field(description="Its mean squared error: `variance` + `bias2_plus_noise`.")
     variance: float = Field(description="How much its predictions move from sample to sample.")

@@ -101,6 +101,10 @@ class Method(Strict):
         return ()
 
     @property
+    def title(self) -> str:
+        return self.method
+
+    @property
     def depth(self) -> int:
         return max((member.depth + 1 for member in self.members), default=0)
 

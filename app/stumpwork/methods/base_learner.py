@@ -52,6 +52,10 @@ class HasBaseLearner(TreeSettings):
         return [self.base_learner] if self.base_learner else []
 
     @property
+    def title(self) -> str:
+        return f"{self.method} of {self.base_learner.title}" if self.base_learner else self.method
+
+    @property
     def members_seed(self) -> int:
         return self.seed ^ (self.estimator.seed if self.estimator else 0)
 

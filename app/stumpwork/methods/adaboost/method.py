@@ -45,7 +45,7 @@ class AdaBoost(HasBaseLearner, Boosting):
     )
     learning_rate: float = Field(1.0, gt=0, le=100, description="Multiplies each round's alpha.")
     variant: Literal["discrete", "real"] = Field(
-        "discrete", description="`real` lets each leaf vote by its confidence. Classes only."
+        "discrete", description="`real` lets each member vote by its confidence. Classes only."
     )
 
     def check(self, problem: Problem) -> None:
