@@ -33,7 +33,7 @@ class Hypotheses(Protocol):
 
 @dataclass
 class Bounds:
-    """On the value: the error of the best hypothesis under the worst distribution."""
+    """Bounds on the game's value: the best hypothesis's error under the worst distribution."""
 
     distribution: Floats
     at_least: float = 0.0  # every hypothesis errs this much under `distribution`

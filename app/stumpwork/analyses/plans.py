@@ -67,10 +67,8 @@ def plan_bias_variance(spec: BiasVarianceSpec, table: Table) -> BiasVariancePlan
 
 
 def _truth(name: str, table: Table, target: Target, examples: Examples) -> Floats:
-    series, n_classes = (
-        table.series(name, "truth column").gather(examples.rows),
-        len(target.classes),
-    )
+    series = table.series(name, "truth column").gather(examples.rows)
+    n_classes = len(target.classes)
     wanted = "the target's labels or probabilities" if n_classes else "finite numbers"
     if not series.null_count() and not series.dtype.is_temporal():
         if n_classes and not np.isnan(labels := target.encode(series, unknown_label=np.nan)).any():

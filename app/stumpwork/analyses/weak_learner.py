@@ -72,8 +72,9 @@ def weak_learner(
 def _training_spec(
     asked: WeakLearnerSpec, plan: AnalysisPlan, rounds: int, edge: float
 ) -> AdaBoostSpec:
-    """SAMME adds ln(K - 1) to a stump's log odds, and the learning rate takes it out again.
+    """The AdaBoost spec for which the guarantee holds.
 
+    SAMME adds ln(K - 1) to a stump's log odds, and the learning rate takes it out again.
     At the least edge, alpha is then AdaBoost.M1's. At a greater one it lies between that and M1's
     own, where z is no larger. So z never exceeds sqrt(1 - 4 edge^2), as with two classes.
     """
@@ -118,7 +119,7 @@ def _edges(bounds: Bounds) -> tuple[float, float]:
 
 
 def _rounds(bounds: Bounds) -> int | None:
-    """The training error is at most exp(-2 T edge^2), and below 1 / n it is zero."""
+    """The rounds T at which the bound on training error, exp(-2 T edge^2), is below 1 / n."""
     if (edge := _edges(bounds)[0]) <= TOLERANCE:
         return None
     n_rows = len(bounds.distribution)

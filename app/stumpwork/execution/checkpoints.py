@@ -42,7 +42,7 @@ def code_digest() -> str:
 
 class Checkpoints:
     def __init__(self, earlier: Iterable[bytes] = (), seconds: float = math.inf) -> None:
-        """earlier holds what `pack` gave in earlier attempts. It is read only as far as needed."""
+        """Start from what `pack` gave in earlier attempts, which is read only as far as needed."""
         self.seconds = seconds
         self._earlier = iter(earlier)
         self._recalled: dict[str, Callable[[], Any]] = {}
@@ -51,7 +51,7 @@ class Checkpoints:
         self._packed_at = time.monotonic()
 
     def recall(self, name: object) -> Any:
-        """The piece, or None."""
+        """The piece that an earlier attempt kept under this name, or None."""
         with self._recalling:
             if not self._recalled and not self._read_next():
                 return None
@@ -62,7 +62,7 @@ class Checkpoints:
             return self._recalled.pop(digest)()
 
     def keep(self, name: object, piece: object) -> None:
-        """Costs nothing until `pack`, which a short job never reaches. Neither may change later."""
+        """Queue a piece for `pack`. Nothing is copied, so neither argument may change later."""
         if self.seconds < math.inf:
             self._kept.append((name, piece))
 
@@ -109,10 +109,8 @@ def _flatten(item: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(item, BaseModel):
         return [type(item).__name__, item.model_dump_json()]
     if is_dataclass(item):
-        return [
-            type(item).__name__,
-            [_flatten(getattr(item, f.name), arrays) for f in fields(item)],
-        ]
+        values = [getattr(item, field.name) for field in fields(item)]
+        return [type(item).__name__, [_flatten(value, arrays) for value in values]]
     if isinstance(item, dict):
         return ["dict", [_flatten(list(pair), arrays) for pair in item.items()]]
     if isinstance(item, list | tuple | range):

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 _CELLS = 2**15
-# Each mapping holds a file open, so a process's spans share one for as long as any uses it.
+# Each mapping holds a file open, so all the shares in one process use the same mapping.
 _mappings: WeakValueDictionary[Path, mmap.mmap] = WeakValueDictionary()
 
 
@@ -23,7 +23,7 @@ class StoppedError(Exception):
 
 
 class OutOfTimeError(Exception):
-    """A span's deadline has passed. The rest of the job goes on."""
+    """A deadline has passed. The rest of the job goes on."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Progress:
 
     @classmethod
     def in_memory(cls) -> Progress:
-        """For the threads of one process. The spans split from it must not outlive it."""
+        """A Progress for the threads of one process. Its shares must not outlive it."""
         progress = cls(Path(uuid.uuid4().hex))
         vars(progress)["_cells"] = _mappings[progress.path] = mmap.mmap(-1, _CELLS + 1)
         return progress

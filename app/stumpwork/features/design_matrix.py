@@ -38,7 +38,7 @@ class DesignMatrix:
         return cls(term_starts(bins), np.array(bins.categorical), centre, spread)
 
     def of_column(self, column: int) -> DesignMatrix:
-        """For one column's cells alone. Its terms keep their numbers."""
+        """The design matrix of one column. Its terms keep their numbers."""
         at = slice(column, column + 1)
         return DesignMatrix(
             self.starts[column : column + 2], self.categorical[at], self.centre[at], self.spread[at]

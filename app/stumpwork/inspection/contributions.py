@@ -16,7 +16,7 @@ def is_a_sum(model: Model) -> bool:
 
 
 def explainer(model: Model, predictor: Predictor) -> Explainer:
-    """predictor is the model's own, or its first rounds. A date and its parts are one feature."""
+    """The explainer of the model's predictor or its first rounds. A date is one feature."""
     predictor.scale(len(model.target.classes))  # raises if it is not a sum
     feature_of_column = np.array([feature for feature, _ in model.encoder.layout], np.int64)
     return predictor.explainer(model.target, feature_of_column)

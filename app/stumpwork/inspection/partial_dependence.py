@@ -22,7 +22,7 @@ class Point(BaseModel):
 
 
 def partial_dependence(model: Model, index: int, encoded: Floats, n_points: int) -> list[Point]:
-    """encoded is (n_columns, n_rows). Every point is a value that some row really has."""
+    """A point for each of some values that the feature takes. encoded is (n_columns, n_rows)."""
     feature, cells = model.encoder.features[index], encoded[index]
     is_missing = np.isnan(cells) | (feature.is_categorical & (cells == UNSEEN))
     present = cells[~is_missing & (np.abs(cells) < LARGEST)]

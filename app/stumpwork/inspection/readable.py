@@ -77,22 +77,17 @@ def _leaf(tree: Trees, at: int, classes: list[Label]) -> LeafNode:
 
 def _split(tree: Trees, at: int, encoder: TableEncoder, bins: Bins) -> SplitNode:
     index, part = encoder.layout[tree.column[at]]
-    feature, threshold = (
-        encoder.features[index],
-        float(bins.edges[tree.column[at], (int(tree.cut[at]) - 1) % 256]),
-    )
+    feature = encoder.features[index]
+    threshold = float(bins.edges[tree.column[at], (int(tree.cut[at]) - 1) % 256])
     missing_right = bool(tree.flags[at] & MISSING_RIGHT)
     test: dict[str, Any] = {"operator": "<=", "threshold": threshold, "categories": None}
     if tree.flags[at] & CATEGORICAL:
         start = int(tree.cut[at]) + 1
         codes = tree.categories[start : start + int(tree.categories[start - 1])]
         names = [feature.decode(code) for code in codes]
-        test = {
-            "operator": "in" if missing_right else "not in",
-            "threshold": None,
-            "categories": names,
-        }
-        words = f"{test['operator']} {{{listing(names)}}}"
+        operator = "in" if missing_right else "not in"
+        test = {"operator": operator, "threshold": None, "categories": names}
+        words = f"{operator} {{{listing(names)}}}"
     elif threshold == LARGEST:
         words = "is present" if missing_right else "is missing"
         test = {"operator": words, "threshold": None, "categories": None}

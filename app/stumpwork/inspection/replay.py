@@ -66,7 +66,7 @@ class Replay:
         return margins.clip(-1, 1)
 
     def hardest(self) -> Hardest:
-        """By weight over all rounds: the last round's forgets rows once they are memorised."""
+        """Rank rows by mean weight over all rounds. The last round's forgets memorised rows."""
         total, n_rounds = np.zeros(len(self.rows)), len(self._ensemble.weights)
         for distribution in self._distributions():
             last = distribution.normalised()

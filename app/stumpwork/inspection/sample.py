@@ -11,12 +11,12 @@ from stumpwork.reading.table import Table
 
 
 def sampled_rows(n_rows: int, size: int) -> Ints:
-    """In ascending order, and the same every time. All the rows, if there are no more than size."""
+    """Up to `size` rows at random, in ascending order, and the same every time."""
     return np.sort(np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False))
 
 
 class SampledReplay(Replay):
-    """Of a sample of the training rows, which is quick at any round."""
+    """A replay over a sample of the training rows, which is quick at any round."""
 
     def __init__(self, spec: AdaBoostSpec, model: Model, table: Table, size: int) -> None:
         super().__init__(spec, model, table)
@@ -30,7 +30,7 @@ class SampledReplay(Replay):
         self.n_bytes = int(self.table.frame.estimated_size()) + n_bytes
 
     def weights(self, number: int) -> Floats:
-        """For classes. A row's weight follows from the vote so far for its own class.
+        """D_t for classes, where a row's weight follows from the vote so far for its own class.
 
         In AdaBoost.R2 it depends on every other row's miss, so a sample is not enough.
         """

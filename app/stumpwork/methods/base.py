@@ -17,7 +17,7 @@ from stumpwork.features.target import Target
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.cross_validation import CrossValidation
-from stumpwork.model_selection.scheme import MAX_ROWS_FOR_FOLDS, Scheme, Strategy
+from stumpwork.model_selection.scheme import MAX_ROWS_FOR_FOLDS, Scheme, Strategy, strategy_for_time
 from stumpwork.model_selection.splits import Split
 from stumpwork.model_selection.time_budget import Cost, TimeBudget
 from stumpwork.model_selection.validation import Validated, score_folds
@@ -30,7 +30,7 @@ _MAX_PILOT_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Problem:
-    """What a spec is checked against, before any model is fitted."""
+    """The facts about the data that a spec is checked against, before any model is fitted."""
 
     target: Target
     values: Floats  # the target's
@@ -48,13 +48,14 @@ class Observer(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """What the final fit knows besides its context."""
+    """The inputs to `train` and the final fit that other fits do not need."""
 
     scheme: Scheme
     observer: Observer
     test: Dataset | None  # a named test set
     earlier: Predictor | None  # a boosted model whose rounds are carried on
     is_refitted: bool  # whether scoring will fit the model again, to score unseen ids
+    validated: Validated[Any] | None = None  # set once validation has run
 
 
 @resumable
@@ -79,6 +80,7 @@ class Method(Strict):
 
     reads_values: ClassVar[bool] = True  # or only bins, which take an eighth of the memory
     is_single_tree: ClassVar[bool] = False  # bagging and AdaBoost grow those themselves
+    calibrates_itself: ClassVar[bool] = False  # so validation adds no calibrator
     effort_keys: ClassVar[set[str]] = set()  # the keys that only change `effort`
 
     if TYPE_CHECKING:
@@ -127,7 +129,7 @@ class Method(Strict):
 
     @property
     def predicted_quantile(self) -> float | None:
-        """The level, if it was asked to predict one."""
+        """The level of the quantile that it predicts, if any."""
         return None
 
     # Checks.
@@ -138,7 +140,7 @@ class Method(Strict):
         return self
 
     def check_size(self) -> None:
-        """Raises ValueError."""
+        """Raise ValueError if it nests too deep, or holds too many models or trees."""
         n_models, n_trees = self.n_fitted(is_validated=True)
         if self.depth > 2:
             raise ValueError("estimators and stacks nest at most two deep")
@@ -156,7 +158,7 @@ class Method(Strict):
             member.check(replace(problem, is_validated=True))
 
     def warnings(self, fit: Fit) -> Iterator[Notice]:
-        """What to know about the final fit of this spec."""
+        """Warnings about the final fit of this spec."""
         return iter(())
 
     # Fitting.
@@ -165,25 +167,31 @@ class Method(Strict):
     def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
         """Fit to some rows of context.data, under its `fit_weight`."""
 
+    @property
+    def seconds_to_spend(self) -> float | None:
+        """The time by which to choose between folds and a holdout. None goes by rows alone."""
+        return None
+
     def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
         """How to validate it where the spec does not say. divided_by is "group", "time" or None."""
+        # In time order, a holdout would be a single season: too little to choose by.
+        if (seconds := self.seconds_to_spend) and divided_by != "time":
+            n_classes = len(problem.target.classes)
+            return strategy_for_time(seconds, problem.n_rows, problem.n_features, n_classes)
         return "folds" if problem.n_rows <= MAX_ROWS_FOR_FOLDS else "holdout"
 
     def cross_validate(
         self, context: TrainingContext, splits: list[Split], progress: Progress
     ) -> Validated[Self]:
-        fitted, cv = self.fit_splits(context, splits, progress), CrossValidation(context, splits)
-        return score_folds(context, self, cv, lambda _, split: fitted[split], lambda _: None)
-
-    def fit_splits(
-        self, context: TrainingContext, splits: list[Split], progress: Progress
-    ) -> list[Predictor]:
-        shared = context.shared_by(len(splits))
-        return context.compute.concurrently(
+        """Fit it to each split's training rows, and score that split's folds."""
+        shared, cv = context.shared_by(len(splits)), CrossValidation(context, splits)
+        fitted = context.compute.concurrently(
             lambda split, share: self.fit(shared, split.train, share).predictor,
             splits,
             progress.split([len(split.train) for split in splits]),
         )
+        context = replace(context, calibrate=context.calibrate and not self.calibrates_itself)
+        return score_folds(context, self, cv, lambda _, split: fitted[split], lambda _: None)
 
     def train(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         """Validate first, since that settles what the spec left open, then fit to every row."""
@@ -195,7 +203,7 @@ class Method(Strict):
             validated = self.cross_validate(context, splits, validating)
             learner = validated.learner
         job.observer.on_stage("fitting")
-        fit = learner.final_fit(context, job, validated, fitting)
+        fit = learner.final_fit(context, replace(job, validated=validated), fitting)
         fit.validated = fit.validated or validated
         return fit
 
@@ -208,13 +216,7 @@ class Method(Strict):
         """About how many times as long as a fit its validation on one split takes."""
         return 1
 
-    def final_fit(
-        self,
-        context: TrainingContext,
-        job: Job,
-        validated: Validated[Self] | None,
-        progress: Progress,
-    ) -> Fit:
+    def final_fit(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         return self.fit(context, all_rows(len(context.data.target)), progress)
 
     def refit(

@@ -25,7 +25,7 @@ class HasBaseLearner(TreeSettings):
 
     @model_validator(mode="after")
     def _tree_keys_suit_the_estimator(self) -> Self:
-        """A tree's keys mean the same inside `estimator` as beside it, so they are copied out."""
+        """Copy a tree estimator's keys out of it, and refuse tree keys beside any other."""
         if self.estimator is None:
             return self
         for key in TREE_KEYS:
@@ -44,7 +44,7 @@ class HasBaseLearner(TreeSettings):
 
     @property
     def base_learner(self) -> Method | None:
-        """None for trees, which have a faster path."""
+        """The `estimator`, or None for trees, which have a faster path."""
         return None if self.estimator is None or self.estimator.is_single_tree else self.estimator
 
     @property
@@ -66,14 +66,12 @@ class HasBaseLearner(TreeSettings):
     def n_fitted(self, is_validated: bool) -> tuple[int, int]:
         if self.base_learner is None:
             return super().n_fitted(is_validated)
-        size, (n_models, n_trees) = (
-            self.planned_size(is_validated),
-            self.base_learner.n_fitted(False),
-        )
+        size = self.planned_size(is_validated)
+        n_models, n_trees = self.base_learner.n_fitted(is_validated=False)
         return 1 + size * n_models, size * n_trees
 
     def check_base_learner(self, problem: Problem, n_rows: int) -> None:
-        """n_rows is how many each member gets."""
+        """Check the base learner against the n_rows that each member gets."""
         if self.base_learner is not None:
             self.base_learner.check(replace(problem, n_rows=n_rows, is_validated=False))
 

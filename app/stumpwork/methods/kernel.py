@@ -77,7 +77,7 @@ class Kernel(Method):
     def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
         """Time pilot fits with twice the landmarks each time, until it is clear how many fit.
 
-        Past a fixed part, the cost grows at most with their square.
+        Past a fixed overhead, the cost grows at most with their square.
         """
         wanted, size = min(self.n_landmarks, len(budget.rows)), _MIN_USEFUL_LANDMARKS
         before = Cost(0, 0)
@@ -188,7 +188,7 @@ def _fit(context: TrainingContext, learner: Kernel, rows: Rows, progress: Progre
 
 
 def _landmarks(points: Floats) -> Floats:
-    """Means of neighbours. Rows themselves fit a little better, but would outlive a dataset."""
+    """The mean of each point's neighbours. Rows fit a little better, but would leak the data."""
     n_near = min(_ROWS_PER_LANDMARK, len(points))
     nearest = [
         laplace_kernel(block, points.T).argpartition(-n_near)[:, -n_near:].copy()
@@ -198,7 +198,7 @@ def _landmarks(points: Floats) -> Floats:
 
 
 def _spanning_axes(points: Floats) -> Floats:
-    """At least one, and none along which the points do not vary."""
+    """The principal axes along which the points vary, and at least one."""
     eigenvalues, axes = np.linalg.eigh(np.atleast_2d(np.cov(points.T, bias=True)))
     kept: Floats = axes[:, eigenvalues >= min(eigenvalues.max() * 1e-10, eigenvalues.max())][
         :, ::-1
@@ -207,7 +207,7 @@ def _spanning_axes(points: Floats) -> Floats:
 
 
 def _rms_distance(points: Floats) -> float:
-    """The root mean square, between two of them."""
+    """The root mean square distance between two of the points."""
     distance = float(np.sqrt(2 * points.var(axis=0).sum()))
     return distance if distance > 1e-9 else 1.0
 
@@ -251,7 +251,7 @@ def _solve_in_blocks(
 
 
 def _solve(matrix: Floats, ridge: Floats, targets: Floats) -> Floats:
-    """Overwrites the matrix, which is symmetric."""
+    """Solve (matrix + diag(ridge)) x = targets, overwriting the symmetric matrix."""
     matrix[np.diag_indices(len(matrix))] += np.maximum(ridge, _JITTER)
     factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
     return np.ascontiguousarray(cho_solve(factor, targets, check_finite=False))

@@ -90,13 +90,11 @@ class LinearModel(DesignPredictor):
         return linear_scale(n_classes)
 
     def explainer(self, target: Target, feature_of_column: Ints) -> Explainer:
-        """The base is the intercept: numbers at their training means, and no category."""
+        """Coefficients times values. The base is the intercept: mean numbers, and no category."""
         coefficients, base = self.coefficients, self.intercept
         if len(target.classes) == 2:
-            coefficients, [base] = (
-                positive_lead(target, coefficients),
-                positive_lead(target, base[None]),
-            )
+            coefficients = positive_lead(target, coefficients)
+            [base] = positive_lead(target, base[None])
 
         def explain(inputs: Inputs) -> Contributions:
             assert inputs.values is not None

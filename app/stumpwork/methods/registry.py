@@ -21,13 +21,13 @@ _specs: dict[str, type[TrainingSpec]] = {}
 
 
 def register[Registered: TrainingSpec](spec: type[Registered]) -> type[Registered]:
-    """For `class XSpec(TrainingSpec, X)`. X, without the data keys, can then be a member too."""
+    """Register `class XSpec(TrainingSpec, X)`. X, without the data keys, can then be a member."""
     _specs[get_args(spec.model_fields["method"].annotation)[0]] = spec
     return spec
 
 
 def specs() -> dict[str, type[TrainingSpec]]:
-    """By method, in the order that people see them."""
+    """The spec classes by method, in the order that people see them."""
     return {name: _specs[name] for name in (*_LISTED_FIRST, *_specs)}
 
 

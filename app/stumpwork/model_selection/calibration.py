@@ -22,7 +22,7 @@ _TOLERANCE = 1e-7
 
 
 def subsample(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Floats]:
-    """Enough rows to settle a few numbers, and their weights. Rare classes and heavy rows stay."""
+    """A weighted sample of the rows, and its weights. Rare classes and heavy rows all stay."""
     limit = max(_MAX_CELLS // n_classes, _MIN_SUBSAMPLE)
     if len(target) <= limit:
         return np.arange(len(target)), weight
@@ -73,8 +73,8 @@ def fit_calibrator(
 class _LogLoss:
     """Penalised log loss at a point: the slopes, and then the biases.
 
-    As in Platt's method, labels are softened so that separable rows give a finite slope. The doubt
-    goes to the nearest rival: given to a class far behind, it would flatten the slope.
+    As in Platt's method, labels are softened so that separable rows give a finite slope. The mass
+    goes to the runner-up: given to a class far behind, it would flatten the slope.
     """
 
     def __init__(self, evidence: Floats, target: Floats, weight: Floats) -> None:
@@ -103,7 +103,7 @@ class _LogLoss:
         return float(loss)
 
     def derivatives(self, point: Floats, n_free: int) -> tuple[Floats, Floats]:
-        """With respect to the first n_free numbers: the slopes, or all."""
+        """The gradient and hessian in the first n_free parameters: the slopes, or all."""
         n_terms, penalty = self._n_terms, self._penalty[:n_free]
         gradient, hessian = penalty * point[:n_free], np.diag(penalty)
         for probabilities, (evidence, truth, runner_up, share) in self._at(point):
@@ -135,7 +135,7 @@ class _LogLoss:
 
 
 def _newton_step(point: Floats, gradient: Floats, hessian: Floats, n_terms: int) -> Floats:
-    """A slope at zero that would go below it is held there."""
+    """The Newton step, with any slope at zero that would go below it fixed there."""
     free = np.ones(len(gradient), bool)
     while True:
         step = np.zeros(len(point))

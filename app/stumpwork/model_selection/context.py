@@ -1,4 +1,4 @@
-"""What every fit in a job has to hand."""
+"""The data, the compute and the splitter that every fit in a job shares."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -43,10 +43,10 @@ class TrainingContext:
         return self.compute.threads_each(n_tasks * self.n_parallel)
 
     def shared_by(self, n_fits: int) -> TrainingContext:
-        """For one of several fits that run at once."""
+        """A copy for one of several fits that run at once."""
         return replace(self, n_parallel=self.n_parallel * n_fits)
 
     def weighted(self, weight: Floats, threads: int = 1) -> TrainingContext:
-        """For a base learner, which is fitted here under these row weights, and not calibrated."""
+        """A copy for a base learner: these row weights, no pool and no calibration."""
         data = replace(self.data, weight=weight, fit_weight=weight)
         return TrainingContext(data, InlineCompute(threads), self.splitter, self.n_splits, False)

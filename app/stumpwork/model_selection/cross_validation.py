@@ -1,4 +1,4 @@
-"""What may be learnt from each part of the held-out rows, and for whom."""
+"""The folds of a cross-validation, and which of them may tune which."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Fold:
 
 
 class CrossValidation:
-    """Some splits' parts. In time order, earlier parts come first."""
+    """The folds of some splits. In time order, earlier folds come first."""
 
     def __init__(self, context: TrainingContext, splits: list[Split]) -> None:
         self.splits, self.forward, data = splits, context.splitter.forward, context.data
@@ -54,16 +54,16 @@ class CrossValidation:
                 )
 
     def tuning_folds(self, fold: int | None) -> list[int]:
-        """The parts from which a part learns its settings. None stands for the final model.
+        """The folds that choose a fold's settings. None stands for the final model.
 
-        A warm-up part has nothing before it. It may learn from itself, since it is never scored.
+        A warm-up fold has nothing before it. It may learn from itself, since it is never scored.
         """
         if fold is not None and self.forward:
             return [fold] if self.folds[fold].is_warm_up else [*range(fold)]
         return [other for other in range(len(self.folds)) if other != fold]
 
     def are_unlike(self, folds: Sequence[int]) -> bool:
-        """Whether what is learnt from these parts may not hold for a fit to all the rows."""
+        """Whether what is learnt from these folds may not hold for a fit to all the rows."""
         return self._miss_classes(folds) or self._shift_classes(folds) or self.drift(folds)
 
     def drift(self, folds: Sequence[int]) -> bool:

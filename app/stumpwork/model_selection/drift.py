@@ -18,7 +18,7 @@ _FAR_WORSE = 4.0
 
 
 def drifts(data: Dataset, rows: Rows) -> bool:
-    """For rows in order of time."""
+    """Whether the target's level moves beyond chance, over rows in order of time."""
     rows = rows[:: len(rows) // _MAX_ROWS + 1]
     target = as_columns(data.target[rows], data.n_classes)
     levels, by_chance = _block_means(target - target.mean(axis=0))
@@ -26,7 +26,7 @@ def drifts(data: Dataset, rows: Rows) -> bool:
 
 
 def follow_drift(context: TrainingContext, rows: Rows, predictors: list[Predictor]) -> Mask:
-    """Of models fitted to these rows, those that miss no level that another has found.
+    """Mark the models, fitted to these rows, that follow the target's level nearly as the best.
 
     The latest level counts by itself, since new rows will start from it.
     """

@@ -16,7 +16,7 @@ from stumpwork.model_selection.validation import ScoredFold
 
 # Every feature costs a pass over the rows, so wider tables use fewer of them.
 _CELLS, _MIN_ROWS, _MAX_ROWS = 60_000, 200, 2_000
-# Several features go in one call, since a part may have few rows.
+# Several features go in one call, since a fold may have few rows.
 _FEATURES_PER_CALL, _OUTPUTS_PER_CALL = 8, 2**20
 _MAX_TASKS = 8
 
@@ -41,7 +41,7 @@ def permutation_importance(
     compute: Compute,
     progress: Progress,
 ) -> list[Importance]:
-    """inputs and scored hold the parts' rows, end to end."""
+    """Each feature's importance, highest first. inputs and scored hold the folds' rows."""
     n_features, n_scored = len(encoder.features), len(scored.target)
     n_rows = rows_shuffled(n_features, n_scored) // n_features
     random = generator(seed, Stream.IMPORTANCE)

@@ -80,7 +80,7 @@ def _edges(predictions: Floats, rows_each: int, limit: int) -> Floats:
 
 
 def _quantiles(values: Floats, weight: Floats) -> Array:
-    """The k-th of n values is placed at k / (n + 1): a new value is below it that often."""
+    """Weighted quantiles at LEVELS. The k-th of n values is at k / (n + 1), as for a new value."""
     order = np.argsort(values)
     shares = weight[order] / weight.mean()
     places = (shares.cumsum() - shares / 2 + 0.5) / (len(values) + 1)

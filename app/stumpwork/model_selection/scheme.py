@@ -1,4 +1,4 @@
-"""Settle how a job is validated."""
+"""Choose how a job is validated."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from stumpwork.specs import DataKeys, Validation
 
 MIN_ROWS_TO_SPLIT = 20
 MAX_ROWS_FOR_FOLDS = 20_000
-DEFAULT_SECONDS = 60  # what `auto` spends unless told
+DEFAULT_SECONDS = 60  # what `auto` spends with no time_limit
 _ROWS_FOR_A_GOOD_HOLDOUT, _CELLS_PER_SECOND, _FEW_FEATURES = 10_000, 30_000, 30
 
 type Strategy = Literal["none", "out_of_bag", "folds", "holdout"]
@@ -29,7 +29,7 @@ type Strategy = Literal["none", "out_of_bag", "folds", "holdout"]
 class Scheme:
     """How the training rows are divided. With a named test set, this only tunes and calibrates."""
 
-    kind: str  # what the user is told
+    kind: str  # as the report gives it
     column: str | None
     strategy: Strategy
     splitter: Splitter
@@ -53,7 +53,7 @@ def choose_scheme(
     timeline: Timeline | None,
     warnings: list[Notice],
 ) -> Scheme:
-    """default_shape is the method's choice, given "group" or "time" if those divide the rows."""
+    """Choose the scheme. default_strategy is the method's own, given "group", "time" or None."""
     n_rows = len(examples.rows)
     kind: str = validation.kind
     column = validation.column if kind in ("group", "time") else None
@@ -66,10 +66,8 @@ def choose_scheme(
         units = _units(validation, column, table, examples.rows)
     elif automatic and not too_small and timeline:
         column, dates = timeline
-        kind, units = (
-            "time",
-            _ranks(dates.fill_null(strategy="forward").fill_null(strategy="backward")),
-        )
+        kind = "time"
+        units = _ranks(dates.fill_null(strategy="forward").fill_null(strategy="backward"))
         message = (
             f"The rows are in order of {quoted(column)}, where a random split would flatter a "
             "forecast, so validation goes forward in time. For a random split, set "
@@ -108,7 +106,7 @@ def choose_scheme(
 
 
 def strategy_for_time(seconds: float, n_rows: int, n_features: int, n_classes: int) -> Strategy:
-    """For gradient boosting and `auto`: folds if the table is small for the time."""
+    """Folds if the table is small for the time, or else a holdout."""
     # Gradient boosting grows a tree for each of over two classes.
     cells = n_rows * max(n_features, _FEW_FEATURES) * (n_classes if n_classes > 2 else 1)
     # The smaller a holdout would be, the more that folds are worth.

@@ -14,11 +14,11 @@ _WARM_UP_SHARE = 0.2
 
 
 class Split(NamedTuple):
-    """The scored rows come in parts, so that each can be calibrated and tuned by the others."""
+    """Training rows and held-out rows. The latter come in folds, which tune one another."""
 
     train: Rows
     folds: list[Rows]
-    is_warm_up: bool = False  # its rows tune and calibrate later parts, and are not scored
+    is_warm_up: bool = False  # its rows tune and calibrate later folds, and are not scored
 
     @property
     def test(self) -> Rows:
@@ -56,7 +56,7 @@ class Splitter:
         return _checked(rows[~is_test[place]], self.partition(rows[is_test[place]]))
 
     def warmed_up(self, splits: list[Split]) -> list[Split]:
-        """In time order a part learns only from earlier ones, so the first needs one before it."""
+        """In time order, prepend a warm-up split, since a fold is tuned only by earlier ones."""
         if not self.forward or not splits or np.ptp(self.units[splits[0].train]) == 0:
             return splits
         earlier = self.holdout(splits[0].train, _WARM_UP_SHARE)
@@ -65,13 +65,13 @@ class Splitter:
         return [Split(earlier.train, [earlier.test], is_warm_up=True), *splits]
 
     def partition(self, rows: Rows, n_folds: int = N_FOLDS) -> list[Rows]:
-        """Up to n_parts parts of like size and class mix, or consecutive in time."""
+        """Divide rows into up to n_folds of like size and class mix, or consecutive in time."""
         if not len(rows):
             return []
         place, _ = self._order_units(rows)
-        fold = (
-            (_share_before(place) * n_folds).astype(int)[place] if self.forward else place % n_folds
-        )
+        fold = place % n_folds
+        if self.forward:
+            fold = (_share_before(place) * n_folds).astype(int)[place]
         return [rows[fold == number] for number in np.flatnonzero(np.bincount(fold))]
 
     def _order_units(self, rows: Rows) -> tuple[Ints, Ints]:

@@ -16,7 +16,7 @@ _WITH_SCORING = 1.2  # fitting and then predicting takes this many times as long
 
 @resumable
 class Cost(NamedTuple):
-    """In seconds, with one model's share of the cores."""
+    """A model's cost in seconds, with one model's share of the cores."""
 
     validating: float
     refitting: float  # if every round is kept
@@ -51,8 +51,8 @@ class TimeBudget:
     ) -> Cost:
         """The cost of every split and the final fit, if it is in proportion to their rows.
 
-        task(context, learner, rows, threads, span) returns its seconds. is_parallel says that a
-        single fit can keep every core busy.
+        task(context, learner, rows, threads, progress) returns its seconds. is_parallel says that
+        a single fit can keep every core busy.
         """
         context, sizes = self.context, [len(split.train) for split in self.splits]
         seconds = context.run(task, learner, rows, context.threads_each(len(sizes)), self.progress)

@@ -14,12 +14,12 @@ from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.predictors.base import Calibrator, Estimator, Predictor, evidence
 
-_MAX_SCORES_AT_ONCE = 1_000_000  # past this, parts are calibrated in turn, to save memory
+_MAX_SCORES_AT_ONCE = 1_000_000  # past this, folds are calibrated in turn, to save memory
 
 
 @dataclass(frozen=True)
 class ScoredFold:
-    """Some rows, an estimator that owes nothing to them, and its outputs for them."""
+    """A fold's rows, an estimator that was neither fitted nor tuned on them, and its outputs."""
 
     rows: Rows
     estimator: Estimator
@@ -49,19 +49,19 @@ def score_folds[Learner, Choice: Hashable](
     choose: Callable[[int | None], Choice],
     known_scores: Floats | None = None,
 ) -> Validated[Learner]:
-    """Give each part the settings that its tuning parts chose, and a calibrator fitted on them.
+    """Predict each fold with the settings and the calibrator that its tuning folds give.
 
-    choose(part) gives those settings, and predictor_for(settings, split) the model that has them.
+    choose(fold) gives those settings, and predictor_for(settings, split) the model that has them.
     """
     data, numbers = context.data, range(len(cv.folds))
 
     @cache
     def scored(choice: Choice, fold: int) -> tuple[Predictor, Floats]:
-        held_out = cv.folds[fold]
-        predictor = predictor_for(choice, held_out.split)
+        own = cv.folds[fold]
+        predictor = predictor_for(choice, own.split)
         if known_scores is not None:
-            return predictor, known_scores[held_out.rows]
-        return predictor, predictor.scores(data.inputs(held_out.rows))
+            return predictor, known_scores[own.rows]
+        return predictor, predictor.scores(data.inputs(own.rows))
 
     def calibrator(choice: Choice, fold: int | None) -> Calibrator | None:
         if not context.calibrate:
@@ -70,27 +70,25 @@ def score_folds[Learner, Choice: Hashable](
         return calibrate(data, cv, by_fold, data.class_costs)
 
     def score_fold(fold: int) -> ScoredFold:
-        choice, held_out = choose(fold), cv.folds[fold]
+        choice, own = choose(fold), cv.folds[fold]
         predictor, scores = scored(choice, fold)
         estimator = Estimator(predictor, calibrator(choice, fold) if final_calibrator else None)
-        outputs, train = estimator.outputs(scores), cv.splits[held_out.split].train
+        outputs, train = estimator.outputs(scores), cv.splits[own.split].train
         if final_calibrator and not estimator.calibrator:
             outputs = _normalised(outputs / data.class_costs)
-        if held_out.new_classes.any():
+        if own.new_classes.any():
             # By the rule of succession, a class that a fit never saw is unlikely, not impossible.
-            outputs = _normalised(np.maximum(outputs, held_out.new_classes / (len(train) + 1)))
-        return ScoredFold(
-            held_out.rows, estimator, outputs, train, held_out.known, held_out.is_warm_up
-        )
+            outputs = _normalised(np.maximum(outputs, own.new_classes / (len(train) + 1)))
+        return ScoredFold(own.rows, estimator, outputs, train, own.known, own.is_warm_up)
 
     final = choose(None)
     context.compute.concurrently(lambda fold: scored(final, fold), numbers)
     final_calibrator = calibrator(final, None)
     if len(data.target) * data.n_classes > _MAX_SCORES_AT_ONCE:
-        scored_folds = [*map(score_fold, numbers)]
+        folds = [*map(score_fold, numbers)]
     else:
-        scored_folds = context.compute.concurrently(score_fold, numbers)
-    return Validated(learner, cv, scored_folds, final_calibrator, predictor_for(final, 0))
+        folds = context.compute.concurrently(score_fold, numbers)
+    return Validated(learner, cv, folds, final_calibrator, predictor_for(final, 0))
 
 
 def calibrate(
@@ -99,7 +97,7 @@ def calibrate(
     scored: Mapping[int, tuple[Predictor, Floats]],
     costs: Floats,
 ) -> Calibrator | None:
-    """Fit a calibrator to some parts' scores, from models that were fitted with these class costs.
+    """Fit a calibrator to some folds' scores, from models that were fitted with these class costs.
 
     Its biases make up for whatever a fit missed about the classes' shares. Where the folds are
     unlike the final fit, that would not carry over, so they only undo the costs, and the calibrator

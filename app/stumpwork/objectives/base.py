@@ -22,7 +22,7 @@ class _Parameters(NamedTuple):
 
 
 class Objective(_Parameters):
-    """A tuple, so that kernels can take it.
+    """A loss of gradient boosting. It is a tuple, so that kernels can take it.
 
     numba compiles the last four methods, which may not allocate. They work on one chunk of rows:
     `raw` and `predicted` have shape (n_outputs, n_rows), `at` is the chunk, and the other arrays
@@ -33,7 +33,7 @@ class Objective(_Parameters):
     link: ClassVar[Link] = "identity"
 
     def __init_subclass__(cls, name: str | None = None) -> None:
-        """name is the spec's `loss`."""
+        """Register the subclass under name, which is the spec's `loss`."""
         if name is not None:
             OBJECTIVES[name] = cls
 
@@ -57,7 +57,7 @@ class Objective(_Parameters):
         return math.sqrt(error), 1.0
 
     def typical_hessian(self, start_scores: Floats) -> float:
-        """Of one row, for penalties that are stated in rows."""
+        """One row's hessian, for penalties that are stated in rows."""
         return 1.0
 
     def leaf_values(

@@ -11,7 +11,7 @@ _MIN_SHARE = 1e-15
 
 
 class Softmax(Objective, name="log_loss"):
-    """A raw score for each class."""
+    """Log loss with a raw score for each class."""
 
     task = "classification"
     link = "logit"
@@ -26,7 +26,7 @@ class Softmax(Objective, name="log_loss"):
         return logs
 
     def derivative_bounds(self, loss: float, error: float, target: float) -> tuple[float, float]:
-        """A gradient's size is at most 1 - p, which is at most -log p."""
+        """Bounds from the loss: a gradient's size is at most 1 - p, which is at most -log p."""
         return min(loss, 1) + _MIN_SHARE, 2 * (min(loss, 1) + _MIN_SHARE)
 
     def predict(self, raw: Floats, predicted: Floats, at: slice, spare: Floats) -> None:
@@ -52,7 +52,7 @@ class Softmax(Objective, name="log_loss"):
 
 
 class Logistic(Softmax):
-    """Of two classes, one raw score: the log odds of the second."""
+    """Log loss for two classes, with one raw score: the log odds of the second."""
 
     def start_scores(self, target: Floats, weight: Floats) -> Floats:
         return np.diff(super().start_scores(target, weight))

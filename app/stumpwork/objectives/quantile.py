@@ -17,7 +17,7 @@ class Quantile(Objective, name="quantile"):
     def leaf_values(
         self, newton: Floats, leaves: Rows, rows: Rows, raw: Floats, target: Floats, weight: Floats
     ) -> Floats:
-        """The gradient has only a sign, so the step is a quantile of the residuals themselves."""
+        """Each leaf's quantile of the residuals, since the gradient has only a sign."""
         return quantiles(leaves, len(newton), rows, target - raw[0], weight, self.parameter)
 
     def losses(self, predicted: Floats, at: slice, target: Floats, losses: Floats) -> None:

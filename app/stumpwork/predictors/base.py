@@ -25,8 +25,9 @@ type Swapped = Callable[[list[list[int]]], Floats]
 
 
 class Predictor(ABC):
-    """Subclasses are dataclasses. One that can be stored names its `kinds`, which registers it.
+    """A fitted function from rows to scores. Subclasses are dataclasses.
 
+    One that can be stored names its `kinds`, which registers it.
     Only `scores` and `from_arrays` must be written. The rest have defaults that suit any model.
     """
 
@@ -42,7 +43,7 @@ class Predictor(ABC):
 
     @classmethod
     def from_arrays(cls, kind: str, stored: StoredArrays, children: list[Estimator]) -> Self:
-        """The file may come from anyone, so check all that `scores` relies on."""
+        """Rebuild it from a model file, which may come from anyone: check all that it relies on."""
         raise NotImplementedError
 
     def to_arrays(self) -> dict[str, Array]:
@@ -59,7 +60,7 @@ class Predictor(ABC):
 
     @property
     def reads_values(self) -> bool:
-        """Or only bins."""
+        """Whether it reads the columns' values, and not only their bins."""
         return True
 
     @property
@@ -69,7 +70,7 @@ class Predictor(ABC):
 
     @property
     def size(self) -> int:
-        """Its rounds or members."""
+        """The number of its rounds or members."""
         return 1
 
     @property
@@ -96,7 +97,7 @@ class Predictor(ABC):
         raise not_a_sum("it is, or it holds, something other than trees or a line")
 
     def explainer(self, target: Target, feature_of_column: Ints) -> Explainer:
-        """Only called if it has a `scale`."""
+        """What splits its raw scores by feature. Only called if it has a `scale`."""
         raise NotImplementedError
 
     def swapping(self, own: Inputs, donors: Inputs, n_copies: int) -> Swapped:
@@ -137,7 +138,7 @@ class Calibrator:
 
 
 def evidence(scores: Floats, total_vote: float | None) -> Floats:
-    """What a calibrator weighs, shape (n_terms, n_classes, n_rows).
+    """The inputs of a calibrator, shape (n_terms, n_classes, n_rows).
 
     Votes count as shares of the total, which carry over from a fold's model to the final one.
     """
@@ -171,12 +172,12 @@ class Estimator:
         return scores if total_vote is None else softmax(scores.T, 2.0).T
 
     def swapping(self, own: Inputs, donors: Inputs, n_copies: int) -> Swapped:
-        """As the predictor's, but giving outputs."""
+        """Like the predictor's `swapping`, but the function gives outputs."""
         scores = self.predictor.swapping(own, donors, n_copies)
         return lambda swaps: self.outputs(scores(swaps))
 
     @property
     def is_calibrated(self) -> bool:
-        """Itself, or in every one of its members."""
+        """Whether it has a calibrator, or every one of its members does."""
         members = {child.is_calibrated for child in self.predictor.children}
         return self.calibrator is not None or members == {True}

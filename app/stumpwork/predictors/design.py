@@ -1,4 +1,4 @@
-"""What predictors share that begin by multiplying a design matrix by a table of numbers."""
+"""The base of the linear and kernel models, which multiply a design matrix by a table."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -24,11 +24,11 @@ class DesignPredictor(Predictor):
     @property
     @abstractmethod
     def table(self) -> Floats:
-        """A row for each of the design matrix's terms."""
+        """The matrix to multiply by, with a row for each of the design matrix's terms."""
 
     @abstractmethod
     def scores_from(self, products: Callable[[slice], Floats], n_rows: int) -> Floats:
-        """products gives some rows of the design matrix times `table`."""
+        """The scores, where products(rows) gives the design matrix times `table`."""
 
     def scores(self, inputs: Inputs) -> Floats:
         values = inputs.values
@@ -39,7 +39,7 @@ class DesignPredictor(Predictor):
         )
 
     def swapping(self, own: Inputs, donors: Inputs, n_copies: int) -> Swapped:
-        """The product is a sum over the columns, of which only the swapped ones change."""
+        """Like Predictor's, but recomputes only the swapped columns' terms of the product."""
         cells, other_cells = own.values, donors.values
         assert cells is not None and other_cells is not None
         by = np.ascontiguousarray(self.table), self.squashes

@@ -17,7 +17,7 @@ class Contributions(NamedTuple):
 
 
 class Explainer(NamedTuple):
-    """Regression has one output, two classes have one for the positive, and more have one each."""
+    """Splits raw scores by feature. There is one output, or with over two classes one for each."""
 
     base: Floats  # by output
     steps_per_row: int  # a measure of the work

@@ -79,7 +79,8 @@ class MemberEnsemble(Ensemble):
         return all_rows(len(values)).reshape(self.size, -1), np.ascontiguousarray(values)
 
     def sum_where(self, inputs: Inputs, is_used: Array) -> Floats:
-        sums = np.zeros_like(self.members[0].predict(inputs))
+        n_outputs = self.members[0].predict(inputs.take(all_rows(1))).shape[1]
+        sums = np.zeros((inputs.n_rows, n_outputs))
         for member, rows in zip(self.members, map(rows_where, is_used), strict=True):
             if len(rows):
                 sums[rows] += member.predict(inputs.take(rows))
@@ -111,7 +112,7 @@ class MemberEnsemble(Ensemble):
         return self.members[int(self.weights.argmax())].predictor.extrapolates
 
     def scale(self, n_classes: int, is_averaged: bool = False) -> Scale:
-        """A member that is averaged with others must have its outputs as its sum."""
+        """The members' common scale. Where they are averaged, it must be that of their outputs."""
         if self.is_boosted:
             raise not_a_sum("AdaBoost takes a vote or a median of members that are not trees")
         members, wanted = [self.members[at] for at in self._used], output_scale(n_classes)
@@ -150,7 +151,7 @@ class MemberEnsemble(Ensemble):
 
 
 def weighted_sum(arrays: Iterable[Floats], weights: Floats) -> Floats:
-    """It holds one array at a time, so memory does not grow with their number."""
+    """Sum the arrays times their weights, one at a time, so that memory does not grow."""
     return sum((each * weight for each, weight in zip(arrays, weights, strict=True)), np.zeros(1))
 
 

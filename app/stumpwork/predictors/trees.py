@@ -37,7 +37,7 @@ _STEPS_PER_SPLIT = 2
 
 @dataclass(frozen=True)
 class TreeEnsemble(Ensemble):
-    """A round of gradient boosting on over two classes has a tree for each. Others have one."""
+    """Weighted trees: one a round, or in gradient boosting on over two classes, one a class."""
 
     kinds = ("vote", "mean", "median", *SUMS.values())
 
@@ -138,7 +138,7 @@ class TreeEnsemble(Ensemble):
 
     @classmethod
     def from_arrays(cls, kind: str, stored: StoredArrays, children: list[Estimator]) -> Self:
-        """Compiled code does not check bounds, so all that it will index by is checked here."""
+        """Rebuild it, checking every index, since compiled code does not check bounds."""
         n_outputs = stored.n_outputs
         require(kind == "mean" or (kind in ("vote", "logit")) == (n_outputs > 1), "method")
         trees = widened(Trees(*(stored[name] for name in Trees._fields)))

@@ -1,33 +1,24 @@
-"""Turn predictions for unseen rows into the validation part of a model's report."""
+"""Gather the rows that a model is scored on: its folds, or a test set."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from stumpwork.engine.arrays import Floats, Ints, Rows, all_rows
+from stumpwork.engine.arrays import Floats, Ints, all_rows
 from stumpwork.errors import Notice, counted, listing
-from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
-from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.inputs import Inputs
-from stumpwork.features.target import Decision
 from stumpwork.methods.registry import Spec
-from stumpwork.metrics import breakdown, scoring
-from stumpwork.metrics.curves import curves
-from stumpwork.metrics.scoring import ScoredRows, Scores
+from stumpwork.metrics.scoring import ScoredRows
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.importance import permutation_importance
 from stumpwork.model_selection.validation import ScoredFold
 from stumpwork.predictors.base import Estimator
-from stumpwork.training import data_checks
 from stumpwork.training.plan import Plan
-from stumpwork.training.report import Metrics, ValidationReport
 
 
 @dataclass(frozen=True)
 class HeldOutRows:
-    """The parts' rows, end to end."""
+    """The folds' rows and predictions, end to end."""
 
     folds: list[ScoredFold]
     inputs: Inputs
@@ -54,9 +45,8 @@ def from_folds(
     outputs = np.concatenate([fold.outputs for fold in folds])
     scored = ScoredRows(outputs, data.target[rows], data.weight[rows])
     groups = scheme.splitter.units[rows]
-    return HeldOutRows(
-        folds, data.inputs(rows), scored, groups, scheme.kind, scheme.column, n_splits
-    )
+    kind, column = scheme.kind, scheme.column
+    return HeldOutRows(folds, data.inputs(rows), scored, groups, kind, column, n_splits)
 
 
 def _bounded(fold: ScoredFold, bounds: Floats | None) -> ScoredFold:
@@ -69,7 +59,7 @@ def _bounded(fold: ScoredFold, bounds: Floats | None) -> ScoredFold:
 def _without_late_classes(
     plan: Plan, folds: list[ScoredFold], notices: list[Notice]
 ) -> list[ScoredFold]:
-    """Rows whose class was new say nothing of the final model, which knows every class.
+    """Drop the rows whose class was new to their fit, since the final model knows every class.
 
     They stay in if new classes are the rule, or if one class alone would be left to score.
     """
@@ -107,69 +97,3 @@ def from_test_set(
     return HeldOutRows(
         [fold], test.inputs(), scored, groups, spec.validation.kind, spec.validation.column, 1
     )
-
-
-def assess(
-    context: TrainingContext,
-    plan: Plan,
-    encoder: TableEncoder,
-    held_out: HeldOutRows,
-    decision: Decision,
-    on_train: Scores,
-    seed: int,
-    progress: Progress,
-    notices: list[Notice],
-) -> dict[str, Any]:
-    scored, classes = held_out.scored, plan.target.classes
-    on_held_out = scoring.measure(scored, decision)
-    baseline = _baseline(context.data, held_out)
-    importance = permutation_importance(
-        held_out.folds, held_out.inputs, scored, encoder, seed, context.compute, progress
-    )
-    if all(notice.code != "target_leak" for notice in notices):
-        notices += data_checks.near_perfect_warnings(
-            plan, on_held_out, baseline, len(scored.target), importance
-        )
-    return {
-        "metrics": Metrics(
-            train=on_train,
-            validation=on_held_out,
-            standard_error=scoring.standard_errors(scored, decision, held_out.groups),
-            baseline=baseline,
-        ),
-        "validation": ValidationReport(
-            kind=held_out.kind,
-            column=held_out.column,
-            n_splits=held_out.n_splits,
-            n_rows=len(scored.target),
-            threshold=decision.threshold,
-        ),
-        "confusion": breakdown.confusion(scored, decision, classes) if classes else None,
-        "residuals": None if classes else breakdown.residuals(scored),
-        "thresholds": breakdown.by_threshold(scored, decision.positive)
-        if len(classes) == 2
-        else None,
-        "importance": importance,
-        **dict(curves(scored, decision.positive)),
-    }
-
-
-def _baseline(data: Dataset, held_out: HeldOutRows) -> Scores:
-    outputs = np.concatenate(
-        [np.tile(_trivial(data, fold.train), (len(fold.rows), 1)) for fold in held_out.folds]
-    )
-    target, weight = held_out.scored.target, held_out.scored.weight
-    scores = scoring.measure(ScoredRows(outputs, target, weight), Decision())
-    if data.n_classes:
-        by_class = np.bincount(target.astype(np.int64) + 1, weight, data.n_classes + 1)
-        scores["error"] = float(1 - by_class[1:].max() / by_class.sum())
-    # A constant ranks nothing; only the small differences between folds would show here.
-    return scores | {"auc": 0.5} if scores.get("auc") is not None else scores
-
-
-def _trivial(data: Dataset, rows: Rows) -> Floats:
-    target, weight = data.target[rows], data.weight[rows]
-    if not data.n_classes:
-        return np.array([np.average(target, weights=weight)])
-    shares: Floats = np.bincount(target.astype(np.int64), weight, data.n_classes) / weight.sum()
-    return shares

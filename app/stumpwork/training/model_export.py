@@ -30,7 +30,7 @@ class Metadata(BaseModel):
 
 
 def pack(stored: bytes | Path, metadata: Metadata) -> dict[str, Array]:
-    """The file's arrays."""
+    """The arrays of the exported file: the stored model's, and its metadata."""
     text = np.frombuffer(metadata.model_dump_json().encode(), np.uint8)
     return load_arrays(stored) | {"papers": text}
 

@@ -82,7 +82,7 @@ def load(content: bytes) -> Model:
 
 
 def from_arrays(arrays: dict[str, Array]) -> Model:
-    """The arrays may come from anyone. Raises ValueError or KeyError."""
+    """Rebuild a model from arrays that may come from anyone. Raises ValueError or KeyError."""
     manifest = _Manifest.model_validate_json(arrays["manifest"].tobytes())
     encoder = TableEncoder(manifest.features)
     _check_columns(manifest, encoder)

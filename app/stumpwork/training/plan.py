@@ -45,7 +45,7 @@ def deciding_columns(spec: Spec) -> set[str]:
 def make_plan(
     spec: Spec, table: Table, test_table: Table | None = None, is_check: bool = False
 ) -> Plan:
-    """For a check, the tables need only hold the deciding columns."""
+    """Check a spec and plan its job. With is_check, tables need only the deciding columns."""
     warnings: list[Notice] = []
     target, train = training_examples(spec, spec.validation, table, warnings)
     kind = spec.validation.kind

@@ -14,7 +14,7 @@ from stumpwork.training.report import Report
 def rescored[AnyReport: Report](
     report: AnyReport, threshold: float | None, model: Model | None = None
 ) -> AnyReport:
-    """Without the counts that a model keeps, it goes by the nearest of the report's `thresholds`.
+    """The report at another threshold. Without the model, at the nearest of its `thresholds`.
 
     The error on the training rows is then unknown.
     """

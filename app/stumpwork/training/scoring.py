@@ -1,32 +1,32 @@
-"""Score a fitted model, on its own rows and on unseen ones, and warn of what flatters it."""
+"""Score a fitted model, on its own rows and on held-out ones, for its report."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.errors import Notice
 from stumpwork.execution.progress import Progress
+from stumpwork.features.dataset import Dataset
+from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.ids import id_numbers
+from stumpwork.features.target import Decision
 from stumpwork.methods.base import Fit
-from stumpwork.metrics import scoring
-from stumpwork.metrics.scoring import ScoredRows
+from stumpwork.metrics import breakdown, scoring
+from stumpwork.metrics.curves import curves
+from stumpwork.metrics.scoring import ScoredRows, Scores
 from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
 from stumpwork.model_selection.context import TrainingContext
+from stumpwork.model_selection.importance import permutation_importance
 from stumpwork.reading.table import Table
-from stumpwork.training.held_out import HeldOutRows, assess
+from stumpwork.training import data_checks
+from stumpwork.training.held_out import HeldOutRows
 from stumpwork.training.plan import Plan
-from stumpwork.training.report import Metrics
+from stumpwork.training.report import Metrics, ValidationReport
 from stumpwork.training.unseen_ids import repeated_id_warnings, score_unseen_ids
 
 _UNSEEN_IDS_COST = 6  # beside that of the other scores
-
-
-@dataclass(frozen=True)
-class Findings:
-    fields: dict[str, Any]  # of the report
-    flagged: dict[str, ConfusionByThreshold]  # for the model to keep
 
 
 def cost_of_scoring(plan: Plan) -> float:
@@ -43,7 +43,8 @@ def score_model(
     held_out: HeldOutRows | None,
     progress: Progress,
     notices: list[Notice],
-) -> Findings:
+) -> tuple[dict[str, Any], dict[str, ConfusionByThreshold]]:
+    """Return fields of the report and, for two classes, the counts by threshold to keep."""
     data, decision, scores = context.data, model.decision, fit.train_scores
     if scores is None:
         scores = fit.predictor.scores(data.inputs())
@@ -64,15 +65,81 @@ def score_model(
             fields["validation"].id_column = plan.id_column
             notices += repeated_id_warnings(plan.id_column, fields["metrics"])
     if data.n_classes != 2:
-        return Findings(fields, {})
+        return fields, {}
 
     # The counts are exact at the thresholds that the model is likeliest to be given.
     cuts = [decision.cut, decision.model_copy(update={"threshold": None}).cut]
     wanted = np.array([*cuts, *(row.threshold for row in fields.get("thresholds", ()))])
-    return Findings(
-        fields,
-        {
-            name: ConfusionByThreshold.of(each, decision.positive, wanted)
-            for name, each in scored.items()
-        },
+    return fields, {
+        name: ConfusionByThreshold.of(each, decision.positive, wanted)
+        for name, each in scored.items()
+    }
+
+
+def assess(
+    context: TrainingContext,
+    plan: Plan,
+    encoder: TableEncoder,
+    held_out: HeldOutRows,
+    decision: Decision,
+    on_train: Scores,
+    seed: int,
+    progress: Progress,
+    notices: list[Notice],
+) -> dict[str, Any]:
+    scored, classes = held_out.scored, plan.target.classes
+    on_held_out = scoring.measure(scored, decision)
+    baseline = _baseline(context.data, held_out)
+    importance = permutation_importance(
+        held_out.folds, held_out.inputs, scored, encoder, seed, context.compute, progress
     )
+    if all(notice.code != "target_leak" for notice in notices):
+        notices += data_checks.near_perfect_warnings(
+            plan, on_held_out, baseline, len(scored.target), importance
+        )
+    return {
+        "metrics": Metrics(
+            train=on_train,
+            validation=on_held_out,
+            standard_error=scoring.standard_errors(scored, decision, held_out.groups),
+            baseline=baseline,
+        ),
+        "validation": ValidationReport(
+            kind=held_out.kind,
+            column=held_out.column,
+            n_splits=held_out.n_splits,
+            n_rows=len(scored.target),
+            threshold=decision.threshold,
+        ),
+        "confusion": breakdown.confusion(scored, decision, classes) if classes else None,
+        "residuals": None if classes else breakdown.residuals(scored),
+        "thresholds": breakdown.by_threshold(scored, decision.positive)
+        if len(classes) == 2
+        else None,
+        "importance": importance,
+        **dict(curves(scored, decision.positive)),
+    }
+
+
+def _baseline(data: Dataset, held_out: HeldOutRows) -> Scores:
+    outputs = np.concatenate(
+        [
+            np.tile(_constant_prediction(data, fold.train), (len(fold.rows), 1))
+            for fold in held_out.folds
+        ]
+    )
+    target, weight = held_out.scored.target, held_out.scored.weight
+    scores = scoring.measure(ScoredRows(outputs, target, weight), Decision())
+    if data.n_classes:
+        by_class = np.bincount(target.astype(np.int64) + 1, weight, data.n_classes + 1)
+        scores["error"] = float(1 - by_class[1:].max() / by_class.sum())
+    # A constant ranks nothing; only the small differences between folds would show here.
+    return scores | {"auc": 0.5} if scores.get("auc") is not None else scores
+
+
+def _constant_prediction(data: Dataset, rows: Rows) -> Floats:
+    target, weight = data.target[rows], data.weight[rows]
+    if not data.n_classes:
+        return np.array([np.average(target, weights=weight)])
+    shares: Floats = np.bincount(target.astype(np.int64), weight, data.n_classes) / weight.sum()
+    return shares

@@ -76,7 +76,7 @@ def train(
         held_out = from_test_set(context, spec, estimator, test)
     columns = without_warnings(table.columns)
     model = Model(encoder, data.binned.bins, columns, plan.target, estimator, decision, intervals)
-    findings = score_model(context, plan, table, fit, model, held_out, scoring, notices)
+    fields, flagged = score_model(context, plan, table, fit, model, held_out, scoring, notices)
     if held_out and not plan.is_expanded:
         notices += duplicate_warnings(plan, table, held_out.folds, sources.test_table)
     outcome = {
@@ -86,10 +86,8 @@ def train(
         "stop_reason": fit.stop_reason,
         "calibrated": estimator.is_calibrated,
     }
-    return (
-        replace(model, flagged=findings.flagged),
-        Report.model_validate(dict(report) | outcome | fit.details | findings.fields),
-    )
+    report = Report.model_validate(dict(report) | outcome | fit.details | fields)
+    return replace(model, flagged=flagged), report
 
 
 def _prepare(

@@ -47,7 +47,7 @@ class NullObserver:
 
 
 def import_engine() -> None:
-    """Being sent to a process is enough to import this module there."""
+    """Do nothing: sending this function to a process imports its module there."""
 
 
 def load_kernels() -> None:

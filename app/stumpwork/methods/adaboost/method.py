@@ -71,11 +71,11 @@ class AdaBoost(HasBaseLearner, Boosting):
         return self.changed(max_depth=depth) if self.tree_size_is_open else self
 
     def candidates(self, n_rows: int, n_classes: int, is_forecast: bool) -> list[Self]:
+        if not self.tree_size_is_open:
+            return [self]
         # Past a depth with a leaf for every row, a deeper tree has nothing to add.
         depths = [depth for below, depth in pairwise((0, *_DEPTHS)) if 2**below <= n_rows]
-        return (
-            [self.changed(max_depth=each) for each in depths] if self.tree_size_is_open else [self]
-        )
+        return [self.changed(max_depth=each) for each in depths]
 
     def start(
         self,

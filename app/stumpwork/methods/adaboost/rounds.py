@@ -54,7 +54,7 @@ class AdaBooster(Booster):
         return self._train_scores.scores if self._train_scores and self._stride == 1 else None
 
     def fit_round(self, known: Ensemble | None) -> Ensemble | None:
-        """A first round no better than chance is kept with an alpha of zero; a later one is not."""
+        """Fit a round and reweight the rows. A useless round is kept, at alpha 0, only if first."""
         hypothesis, mistakes, alpha = self._choose(known)
         if mistakes.error == 0:
             self.stop_reason = "perfect_fit"
@@ -66,7 +66,7 @@ class AdaBooster(Booster):
         self.diagnostics = self._diagnose(hypothesis, mistakes.error, alpha)
         if self.stop_reason == "completed":
             self._distribution.update(leaves, values, alpha, self._real, mistakes)
-        # Only alphas decide this, so a run that resumes is told in the same round.
+        # Only alphas decide this, so a run that resumes stalls in the same round.
         if self._is_discrete and alpha < _STALLED_ALPHA * self._rate:
             self._weak_learner.stalled()
         if known is None:

@@ -49,7 +49,7 @@ class WeakLearner(ABC):
         """The round's hypothesis, and then any to try if that is no better than chance."""
 
     def stalled(self) -> None:  # noqa: B027 (most have no remedy)
-        """Told when a discrete round has hardly moved the weights."""
+        """Called when a discrete round has hardly moved the weights."""
 
 
 class TreeLearner(WeakLearner):
@@ -67,16 +67,16 @@ class TreeLearner(WeakLearner):
         self._grower = Grower(data.binned, data.n_classes, tree_params, threads)
 
     def hypotheses(self, index: int, distribution: Distribution) -> Iterator[Hypothesis]:
-        """Before giving up, try the tree of least error."""
+        """The tree of the chosen criterion, and then the tree of least error."""
         combine = "vote" if self._targets.n_classes else "median"
         for criterion in dict.fromkeys([self._tree_params.criterion, ERROR]):
             tree, leaves, values = self._grow(index, distribution, criterion)
             yield Hypothesis(TreeEnsemble(tree, np.ones(1), combine), leaves, values)
 
     def stalled(self) -> None:
-        """The purest split need not beat chance, and then the weights hardly move and it recurs.
+        """Switch stumps to the error criterion: the purest split need not beat chance, and recurs.
 
-        Stumps go on by least error. Deeper trees recover, and are worse if grown that way.
+        Deeper trees recover, and are worse if grown that way.
         """
         if self._tree_params.max_depth == 1 or self._tree_params.max_leaf_nodes == 2:
             self._tree_params = self._tree_params._replace(criterion=ERROR)
@@ -118,7 +118,7 @@ class AnyLearner(WeakLearner):
         self._combine = MEDIAN if not context.data.n_classes else REAL if real else DISCRETE
 
     def hypotheses(self, index: int, distribution: Distribution) -> Iterator[Hypothesis]:
-        """The weights keep their first total, so penalties mean what they do in a plain fit."""
+        """Fit one member. The weights keep their first total, so penalties keep their meaning."""
         rows, weight = self._rows, np.zeros_like(self._context.data.fit_weight)
         weight[rows] = distribution.normalised() * self._context.data.fit_weight[rows].sum()
         weighted = self._context.weighted(weight, self._threads)

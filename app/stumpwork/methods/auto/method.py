@@ -24,12 +24,7 @@ from stumpwork.methods.stacking.method import (
 from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.drift import follow_drift
-from stumpwork.model_selection.scheme import (
-    DEFAULT_SECONDS,
-    MIN_ROWS_TO_SPLIT,
-    Strategy,
-    strategy_for_time,
-)
+from stumpwork.model_selection.scheme import DEFAULT_SECONDS, MIN_ROWS_TO_SPLIT, Strategy
 from stumpwork.model_selection.validation import Validated
 from stumpwork.predictors.base import Estimator
 from stumpwork.predictors.members import MemberEnsemble
@@ -67,7 +62,7 @@ class AutoSpec(TrainingSpec, Stacked):
 
     @property
     def fails_after(self) -> None:
-        """Here the limit is a budget, and the job ends with what it has."""
+        """None: the limit is a budget here, and the job ends with what it has."""
 
     @model_validator(mode="after")
     def _keys_suit_a_search(self) -> Self:
@@ -100,16 +95,17 @@ class AutoSpec(TrainingSpec, Stacked):
             raise invalid_spec(f"Comparing needs {MIN_ROWS_TO_SPLIT} rows, and there are {n_rows}.")
         super().check(problem)
 
+    @property
+    def seconds_to_spend(self) -> float:
+        return self.time_limit or DEFAULT_SECONDS
+
     def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
-        if self.folds is not None:
-            return "folds" if self.folds else "holdout"
-        if divided_by == "time":  # a holdout would be a single season: too little to choose by
+        if self.folds is None:
             return super().default_strategy(problem, divided_by)
-        seconds, n_classes = self.time_limit or DEFAULT_SECONDS, len(problem.target.classes)
-        return strategy_for_time(seconds, problem.n_rows, problem.n_features, n_classes)
+        return "folds" if self.folds else "holdout"
 
     def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
-        """With too few rows to compare by, a forest is the safest guess."""
+        """Fit a forest, which is the safest guess when there are too few rows to compare by."""
         forest = RandomForest(method="random_forest", seed=self.seed).fit(context, rows, progress)
         return Fit(MemberEnsemble([Estimator(forest.predictor)], np.ones(1)), self)
 
@@ -124,16 +120,16 @@ class AutoSpec(TrainingSpec, Stacked):
             search.try_all([*self.estimators])
         else:
             share = _SHARE_BESIDE_UNSEEN_IDS if job.is_refitted else 1
-            search.try_until(context.compute.started + share * (self.time_limit or DEFAULT_SECONDS))
+            search.try_until(context.compute.started + share * self.seconds_to_spend)
         searching.advance()
 
         job.observer.on_stage("fitting")
-        tried = [trial.validated for trial in search.scored if trial.validated]
+        tried = search.results
         mixture = Mixture.of(context, tried)
         weights, members = _refit(context, mixture, tried, metric, refitting)
         chosen = [tried[at] for at in np.flatnonzero(weights)]
         stack, kept = MemberEnsemble(members, weights[weights > 0]), Mixture.of(context, chosen)
-        # Each part chooses afresh from every trial, or the score would be flattered by the choice.
+        # Each fold chooses afresh from every trial, or the score would be flattered by the choice.
         folds = stacked_folds(mixture, partial(select, metric=metric), calibrated=True)
         details = stack_details(kept, stack.weights, [each.learner for each in chosen])
         details["leaderboard"] = _leaderboard(search.trials, mixture, weights, metric)
@@ -179,7 +175,7 @@ def _refit(
 def _leaderboard(
     trials: list[Trial], mixture: Mixture, weights: Floats, metric: str
 ) -> list[dict[str, Any]]:
-    """Best first, and those that ran out of time last."""
+    """A row for each trial: best first, and those that ran out of time last."""
     finished = [(trial.validated.learner, trial.seconds) for trial in trials if trial.validated]
     ranked = sorted(
         zip(finished, mixture.alone, weights, strict=True),

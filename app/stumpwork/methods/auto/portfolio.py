@@ -20,7 +20,7 @@ _MEMBERS_VARIED = 3
 
 
 def first_choices(data: Dataset, metric: str, is_forecast: bool) -> list[Method]:
-    """Most promising first, with unlike ones side by side, since any start of it may be all."""
+    """The specs to try first: likeliest first and varied, since time may run out at any point."""
     n_rows = len(data.target)
     kinds = kinds_of_tree(n_rows, is_forecast)[:: 1 if n_rows <= SMALL_TABLE_ROWS else -1]
     loss = "absolute_error" if metric == "mae" else None
@@ -37,7 +37,7 @@ def first_choices(data: Dataset, metric: str, is_forecast: bool) -> list[Method]
 
 
 def variations(members: list[Method], tried: list[Method], n_rows: int) -> list[Method]:
-    """members come heaviest first, and take turns."""
+    """Untried variations of the members, which come heaviest first and take turns."""
     turns = zip_longest(*(member.variations(n_rows) for member in members[:_MEMBERS_VARIED]))
     found: list[Method] = []
     for each in chain(*turns):
@@ -57,7 +57,7 @@ def _is_no_better(learner: Method, tried: Method) -> bool:
 
 
 def _is_skewed_amount(data: Dataset) -> bool:
-    """Counts and prices, whose causes tend to multiply."""
+    """Whether the target is non-negative and skewed, as counts and prices are."""
     target = data.target
     if data.n_classes or target.min() < 0:
         return False

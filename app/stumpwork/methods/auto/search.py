@@ -4,9 +4,8 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from stumpwork.model_selection.splits import Split
 from stumpwork.model_selection.time_budget import Cost, TimeBudget
 from stumpwork.model_selection.validation import Validated
 
-_MIN_GAIN = 0.002  # as a share, for a wave of variations to be followed by another
+_MIN_GAIN = 0.002  # as a share, for a batch of variations to be followed by another
 _CELLS_FOR_ONE_WORKER = 3_000_000  # a table this large keeps every core busy with one model
 _MAX_WORKERS = 8
 _TIMED_ROWS = 1_000
@@ -65,6 +64,10 @@ class Search:
     def scored(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.validated]
 
+    @property
+    def results(self) -> list[Validated[Method]]:
+        return [trial.validated for trial in self.trials if trial.validated]
+
     def try_all(self, learners: list[Method]) -> None:
         self._run(lambda *each: self._add(self._validate(*each)), learners, self._progress)
 
@@ -82,15 +85,11 @@ class Search:
             members = [scored[at].learner for at in heaviest if self._weights[at]]
             batch = variations(members, [each.learner for each in self.trials], len(data.target))
 
-    def _run(
-        self,
-        attempt: Callable[[int, Method, Progress], None],
-        learners: list[Method],
-        progress: Progress,
-    ) -> None:
-        indices = range(self._n_started, self._n_started + len(learners))
-        waiting = deque(zip(indices, learners, progress.split([1] * len(learners)), strict=True))
-        self._n_started += len(learners)
+    def _run(self, attempt: Callable[..., None], batch: list[Method], progress: Progress) -> None:
+        """Call attempt(index, learner, progress) for each, on a few threads."""
+        indices = range(self._n_started, self._n_started + len(batch))
+        waiting = deque(zip(indices, batch, progress.split([1] * len(batch)), strict=True))
+        self._n_started += len(batch)
 
         def work(_: int) -> None:
             while True:
@@ -119,31 +118,30 @@ class Search:
     def _try_in_time(self, index: int, learner: Method, progress: Progress) -> None:
         checkpoints, name = self._context.compute.checkpoints, ["finished", index, learner]
         # What an earlier attempt finished is waiting in its checkpoints, and needs no time.
-        affordable: Sequence[Any] | None = checkpoints.recall(name)
-        if affordable is None:
-            if not index or self._seconds_left() > 0:
-                idle = replace(progress, end=progress.start)
-                budget = TimeBudget(
-                    self._context, self._splits, idle, self._seconds_left(), not index
-                )
-                affordable = learner.within_budget(budget)
-            if affordable is None or not is_new(
-                affordable[0], [each.learner for each in self.trials]
-            ):
-                self.stop_reason = "time_limit"
-                return
-            if index:
-                share = _GRACE * affordable[1].validating / affordable[1].total
-                progress = replace(
-                    progress, deadline=time.monotonic() + self._seconds_left() * share
-                )
-        trial = self._validate(index, affordable[0], progress)
+        is_resumed = (sized := checkpoints.recall(name)) is not None
+        if not is_resumed and not (sized := self._resize(index, learner, progress)):
+            self.stop_reason = "time_limit"
+            return
+        learner, cost = sized
+        if index and not is_resumed:
+            seconds = self._seconds_left() * _GRACE * cost.validating / cost.total
+            progress = replace(progress, deadline=time.monotonic() + seconds)
+        trial = self._validate(index, learner, progress)
         if trial.validated:
-            checkpoints.keep(name, list(affordable))
-            trial.to_finish = self._seconds_to_finish(affordable[0], affordable[1], trial.validated)
+            checkpoints.keep(name, [learner, cost])
+            trial.to_finish = self._seconds_to_finish(learner, cost, trial.validated)
         with self._lock:
             self._add(trial)
             self._reserve()
+
+    def _resize(self, index: int, learner: Method, share: Progress) -> tuple[Method, Cost] | None:
+        """The learner at a size that there is time for, unless that has been tried."""
+        if index and self._seconds_left() <= 0:
+            return None
+        idle = replace(share, end=share.start)
+        budget = TimeBudget(self._context, self._splits, idle, self._seconds_left(), not index)
+        sized = learner.within_budget(budget)
+        return sized if sized and is_new(sized[0], [each.learner for each in self.trials]) else None
 
     def _seconds_left(self) -> float:
         return self._deadline - self._reserved - time.monotonic()
@@ -153,9 +151,7 @@ class Search:
         data, scored, started = self._context.data, self.scored, time.monotonic()
         reserved = _TO_FINISH + _TO_FINISH_A_SCORE * len(data.target) * (data.n_classes or 1)
         if scored:
-            mixture = Mixture.of(
-                self._context, [each.validated for each in scored if each.validated]
-            )
+            mixture = Mixture.of(self._context, self.results)
             self._weights = select(mixture, self._metric)
             self._loss = metric_loss(mixture, self._weights, self._metric)
             needs = [scored[at].to_finish for at in np.flatnonzero(self._weights)]
@@ -164,7 +160,7 @@ class Search:
         self._reserved = reserved
 
     def _seconds_to_finish(self, tried: Method, cost: Cost, validated: Validated[Method]) -> float:
-        """To fit it to all the rows, predict for the report and store it."""
+        """The seconds to fit it to all the rows, predict for the report and store it."""
         refitting = cost.refitting * validated.learner.planned_size(True) / tried.planned_size(True)
         data, started = self._context.data, time.monotonic()
         validated.first_split.scores(data.inputs(np.resize(validated.folds[0].rows, _TIMED_ROWS)))

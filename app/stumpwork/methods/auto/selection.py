@@ -31,7 +31,7 @@ def score(mixture: Mixture, weights: Floats, metric: str) -> float | None:
 
 
 def metric_loss(mixture: Mixture, weights: Floats, metric: str) -> float:
-    """From a perfect score. Where the metric is undefined, the loss stands in."""
+    """The metric's distance from a perfect score. Where it is undefined, the loss stands in."""
     value = score(mixture, weights, metric)
     if value is None:
         return mixture.loss(weights)

@@ -59,7 +59,7 @@ class Bagged(TreeSettings):
         progress: Progress,
         scores: OutOfBagScores | None = None,
     ) -> Fit:
-        """Members are added to `scores` in order, so sums do not depend on who finishes first."""
+        """Fit the members, and add them to `scores` in order, whichever finishes first."""
         n_members = self.planned_size(is_validated=False)
         # Any base learner but a tree takes long enough to outweigh setting up a task.
         size = _MAX_ROWS_PER_TASK if self.base_learner else len(rows)
@@ -80,7 +80,7 @@ class Bagged(TreeSettings):
 
 
 def _batches(n_members: int, n_rows: int, pool_size: int) -> Iterator[range]:
-    """Members go out several to a task, to outweigh its setting up, and fewer towards the end."""
+    """The members of each task: several, to outweigh its setting up, and fewer towards the end."""
     max_size, min_size = _MAX_ROWS_PER_TASK // n_rows, _MIN_ROWS_PER_TASK // n_rows
     start = 0
     while start < n_members:
@@ -138,7 +138,7 @@ def _fit_members(
 
 
 def _sharing_values(members: list[_Member], data: Dataset) -> list[_Member]:
-    """So that trees leave the process with one table of leaves between them."""
+    """Give the trees one table of leaf values, so that less is sent from the process."""
     together = joined([member.ensemble for member in members])
     assert isinstance(together, TreeEnsemble)
     trees = together.trees

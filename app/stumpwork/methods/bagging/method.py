@@ -25,7 +25,7 @@ from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.model_selection.scheme import Strategy
 from stumpwork.model_selection.splits import Split
 from stumpwork.model_selection.time_budget import Cost, TimeBudget
-from stumpwork.model_selection.validation import Validated, score_folds
+from stumpwork.model_selection.validation import score_folds
 from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.specs import MAX_ESTIMATORS, Count, Share
 
@@ -96,13 +96,7 @@ class BaggingSettings(Bagged):
             return "out_of_bag"
         return super().default_strategy(problem, divided_by)
 
-    def final_fit(
-        self,
-        context: TrainingContext,
-        job: Job,
-        validated: Validated[Self] | None,
-        progress: Progress,
-    ) -> Fit:
+    def final_fit(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         data, rows = context.data, all_rows(len(context.data.target))
         running = OutOfBagScores(data, self.n_estimators)
         fit = self.fit(context, rows, progress, running)

@@ -22,13 +22,13 @@ class ScoreUpdater(ABC):
 
     @abstractmethod
     def tuning_loss(self, rows: slice) -> float:
-        """What validation lowers when it picks rounds and trees, on some of the rows."""
+        """The loss by which validation picks rounds and trees, on some of the rows."""
 
 
 class Booster(ABC):
     """The state of one run. Given an earlier run's ensemble, it starts with those rounds."""
 
-    max_scored_rows: int | None = None  # where scoring is dear, only so many rows are followed
+    max_scored_rows: int | None = None  # where scoring is slow, an evaluation set is cut to this
 
     def __init__(self, earlier: Ensemble | None) -> None:
         self.earlier, self.n_rounds, self.stop_reason = earlier, 0, "completed"
@@ -38,26 +38,26 @@ class Booster(ABC):
 
     @abstractmethod
     def fit_round(self, known: Ensemble | None) -> Ensemble | None:
-        """Fit the next round, or take in the known one. None if there is no round worth adding."""
+        """Fit the next round, or replay the known one. None if there is no round worth adding."""
 
     @abstractmethod
     def score_updater(self, data: Dataset) -> ScoreUpdater: ...
 
     @abstractmethod
     def train_scores(self) -> Floats | None:
-        """The ensemble's scores for its own rows, where they are to hand."""
+        """The ensemble's scores for its own rows, if fitting has kept them."""
 
     def add_evaluation_set(self, data: Dataset) -> ScoreUpdater:
         self.evaluation_sets.append(self.score_updater(data))
         return self.evaluation_sets[-1]
 
     def skip(self, earlier: Ensemble) -> None:
-        """Take in the earlier run, when none of its rounds is looked at."""
+        """Add the earlier run's rounds, without yielding each."""
         for _ in boost(self, earlier.size):
             pass
 
     def stride(self, n_rows: int) -> int:
-        """The step between the rows to follow."""
+        """The step between rows that keeps an evaluation set within `max_scored_rows`."""
         return -(-n_rows // (self.max_scored_rows or n_rows)) if n_rows else 1
 
     def ensemble(self, first: int = 0) -> Ensemble:

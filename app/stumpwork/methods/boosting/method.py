@@ -47,24 +47,16 @@ class Boosting(BoostingSettings):
         choice = trials.choose(None)
         learner = trials.learner(choice)
         validated = score_folds(context, learner, cv, trials.predictor, trials.choose)
-        validated.curve, validated.stopped_early = (
-            trials.curve(choice),
-            trials.stopped_early(choice),
-        )
+        validated.curve = trials.curve(choice)
+        validated.stopped_early = choice.n_rounds < self.planned_size(is_validated=True)
         validated.details["tuning"] = trials.summary() or None
         return validated
 
-    def final_fit(
-        self,
-        context: TrainingContext,
-        job: Job,
-        validated: Validated[Self] | None,
-        progress: Progress,
-    ) -> Fit:
+    def final_fit(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         data, learner = context.data, self.settled(context.data.n_classes)
-        n_rounds, checkpoints = learner.n_estimators or 0, context.compute.checkpoints
-        kept = RoundCheckpoints(checkpoints, learner)
-        known = [each for each in (job.earlier, kept.recall()) if isinstance(each, Ensemble)]
+        n_rounds = learner.n_estimators or 0
+        saved = RoundCheckpoints(context.compute.checkpoints, learner)
+        known = [each for each in (job.earlier, saved.recall()) if isinstance(each, Ensemble)]
         earlier = max(known, key=lambda each: each.size, default=None)
         rows, threads = all_rows(len(data.target)), context.compute.cores
         state = learner.start(context, rows, threads, progress, earlier, diagnose=True)
@@ -73,7 +65,7 @@ class Boosting(BoostingSettings):
             n_test = len(job.test.target)
             sampled = all_rows(n_test)[:: state.stride(n_test)].copy()
             test = state.add_evaluation_set(job.test.subset(sampled))
-        error = loss = math.nan
+        error, loss, validated = math.nan, math.nan, job.validated
         for added in boost(state, n_rounds):
             if test is not None:
                 error, loss = test.error, test.loss
@@ -88,8 +80,8 @@ class Boosting(BoostingSettings):
                     **state.diagnostics,
                 )
             )
-            if kept.is_due or progress.is_stopped:
-                kept.keep(state.n_rounds, state.ensemble)
+            if saved.is_due or progress.is_stopped:
+                saved.keep(state.n_rounds, state.ensemble)
             progress.advance(state.n_rounds / n_rounds)
         fit = Fit(state.ensemble(), learner, state.stop_reason, state.train_scores())
         if validated is not None:

@@ -1,4 +1,4 @@
-"""Checkpoints for a boosting run: its rounds so far, in stretches."""
+"""Checkpoints for a boosting run: its rounds so far, in segments."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from stumpwork.predictors.ensemble import Ensemble, joined
 
 
 class RoundCheckpoints:
-    """A stretch is named by its first round, so those of any attempts fit together."""
+    """Saves and restores rounds. A segment is keyed by its first round, so attempts join up."""
 
     def __init__(self, checkpoints: Checkpoints, learner: Method) -> None:
         self._checkpoints, self._learner = checkpoints, learner
@@ -29,7 +29,7 @@ class RoundCheckpoints:
         return time.monotonic() - self._kept_at >= self._checkpoints.seconds / 2
 
     def keep(self, n_rounds: int, since: Callable[[int], Ensemble]) -> None:
-        """since(n) gives the rounds after the first n."""
+        """Save the rounds that are new. since(n) gives the rounds after the first n."""
         if n_rounds > self._n_kept:
             self._checkpoints.keep(["rounds", self._learner, self._n_kept], since(self._n_kept))
             self._n_kept, self._kept_at = n_rounds, time.monotonic()

@@ -45,7 +45,7 @@ class BoostingSettings(TreeSettings):
 
     @abstractmethod
     def candidates(self, n_rows: int, n_classes: int, is_forecast: bool) -> list[Self]:
-        """What validation chooses among, smallest trees first."""
+        """The specs that validation chooses among, smallest trees first."""
 
     @abstractmethod
     def start(
@@ -57,7 +57,7 @@ class BoostingSettings(TreeSettings):
         earlier: Ensemble | None = None,
         diagnose: bool = False,
     ) -> Booster:
-        """For a spec that is `settled`. With diagnose, each round fills in `diagnostics`."""
+        """Begin a run of a `settled` spec. With diagnose, each round fills in `diagnostics`."""
 
     @property
     def tree_size_is_open(self) -> bool:
@@ -76,10 +76,10 @@ class BoostingSettings(TreeSettings):
         return self.n_estimators or self.default_rounds(is_tuned)
 
     def settled(self, n_classes: int) -> Self:
-        """With every key filled in."""
+        """A copy with every key filled in."""
         n_rounds = self.planned_size(is_validated=False)
         return self.with_defaults(n_classes).changed(n_estimators=n_rounds, early_stopping=False)
 
     def filled(self, **keys: Any) -> Self:
-        """What the spec gave stands."""
+        """A copy with these values for the keys that are None."""
         return self.changed(**{key: v for key, v in keys.items() if getattr(self, key) is None})

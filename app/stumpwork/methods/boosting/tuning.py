@@ -1,11 +1,11 @@
 """Let validation pick boosting's trees and rounds.
 
 Every candidate runs for a while on every split; only the promising ones run further.
-That search is made once for the final model, and once for each part of the scored rows from its
-tuning parts alone, so no row has a say in the model that scores it.
+That search is made once for the final model, and once for each fold from its tuning folds alone,
+so no row has a say in the model that scores it.
 """
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ class _Run(NamedTuple):
     """One candidate on one split. After a run stops, its last losses carry forward."""
 
     ensemble: Ensemble
-    losses: Floats  # (n_checkpoints, n_parts): summed over each part's weight
+    losses: Floats  # (n_eval_rounds, n_folds): summed over each fold's weight
     curve: Floats  # (n_rounds, 2): the error and the loss on all its held-out rows
     finished: bool
 
@@ -46,11 +46,11 @@ class BoostingTrials[Learner: BoostingSettings]:
     def __init__(
         self, context: TrainingContext, learner: Learner, cv: CrossValidation, progress: Progress
     ) -> None:
-        self._context, self._cv, self._progress = context, cv, progress
+        self._context, self._cv = context, cv
         # No number of rounds helps with a class that a fit never saw, so such rows have no say.
         known = [fold.rows[fold.known] for fold in cv.folds]
         self._split_of = np.array([fold.split for fold in cv.folds])
-        # By split: its training rows, and its held-out rows by part, with new classes last.
+        # By split: its training rows, and its held-out rows by fold, with new classes last.
         self._splits: list[tuple[Rows, list[Rows]]] = []
         for index, split in enumerate(cv.splits):
             own = np.flatnonzero(self._split_of == index)
@@ -59,10 +59,7 @@ class BoostingTrials[Learner: BoostingSettings]:
             self._splits.append((split.train, [*(known[at] for at in own), rest]))
         data = context.data
         self._untuned, self._stops_early = learner.settled(data.n_classes), learner.stops_early
-        self._max_rounds, self._growth = (
-            learner.planned_size(is_validated=True),
-            learner.horizon_growth,
-        )
+        self._max_rounds, self._growth = learner.planned_size(True), learner.horizon_growth
         self._candidates = learner.candidates(len(data.target), data.n_classes, cv.forward)
         self._fold_weights = np.array([context.data.fit_weight[rows].sum() for rows in known])
         horizons = self._horizons()
@@ -75,12 +72,8 @@ class BoostingTrials[Learner: BoostingSettings]:
         costs = np.diff([0, *horizons]) * np.r_[len(self._candidates), [1] * (len(horizons) - 1)]
         reached = 0
         for horizon, share in zip(horizons, progress.split(costs.tolist()), strict=True):
-            wanted = {fold: self._worth_more(fold, reached) for fold in searches}
-            self._run(
-                sorted({candidate for candidates in wanted.values() for candidate in candidates}),
-                horizon,
-                share,
-            )
+            wanted = {fold: self._promising(fold, reached) for fold in searches}
+            self._run(sorted(set().union(*wanted.values())), horizon, share)
             for fold, candidates in wanted.items():
                 for candidate in candidates:
                     self._seen[fold][candidate] = horizon
@@ -93,24 +86,16 @@ class BoostingTrials[Learner: BoostingSettings]:
         err together, so a model that has learnt nothing can win by luck.
         """
         seen, others = self._seen[fold], self._cv.tuning_folds(fold)
-        candidates = [
-            candidate
-            for candidate in range(len(seen))
-            if self._stops_early or seen[candidate] == self._max_rounds
-        ]
+        candidates = [at for at, n in enumerate(seen) if self._stops_early or n == self._max_rounds]
         best, is_unlike = self._lowest(fold, candidates), self._cv.are_unlike(others)
         if not is_unlike and not self._cv.forward:
             return best
         sizes = {candidate: self._candidates[candidate].max_leaves for candidate in candidates}
         enough = min(self._untuned.max_leaves, max(sizes.values()))
-        cautious = self._lowest(
-            fold,
-            [candidate for candidate in candidates if sizes[candidate] >= enough],
-            _FIRST_HORIZON,
-        )
-        return (
-            best if not is_unlike and self._is_clearly_lower(others, best, cautious) else cautious
-        )
+        large_enough = [each for each in candidates if sizes[each] >= enough]
+        cautious = self._lowest(fold, large_enough, _FIRST_HORIZON)
+        is_clear = not is_unlike and self._is_clearly_lower(others, best, cautious)
+        return best if is_clear else cautious
 
     def predictor(self, choice: Choice, split: int) -> Ensemble:
         return self._runs[choice.candidate][split].ensemble.head(choice.n_rounds)
@@ -119,9 +104,6 @@ class BoostingTrials[Learner: BoostingSettings]:
         return self._candidates[choice.candidate].changed(
             n_estimators=choice.n_rounds, early_stopping=False
         )
-
-    def stopped_early(self, choice: Choice) -> bool:
-        return choice.n_rounds < self._max_rounds
 
     def curve(self, choice: Choice) -> Floats | None:
         """The splits' mean error and loss by round, shape (n_rounds, 2)."""
@@ -142,14 +124,14 @@ class BoostingTrials[Learner: BoostingSettings]:
         best[chosen] = self._best(None, chosen, n_chosen, n_chosen)
         return [
             {
-                **learner.model_dump(include={"max_depth", "max_leaf_nodes", "splitter"}),
+                **self._candidates[at].model_dump(
+                    include={"max_depth", "max_leaf_nodes", "splitter"}
+                ),
                 "n_estimators": n_rounds,
                 "loss": loss,
-                "chosen": candidate == chosen,
+                "chosen": at == chosen,
             }
-            for candidate, (learner, (loss, n_rounds)) in enumerate(
-                zip(self._candidates, best, strict=True)
-            )
+            for at, (loss, n_rounds) in enumerate(best)
         ]
 
     def _horizons(self) -> list[int]:
@@ -160,18 +142,13 @@ class BoostingTrials[Learner: BoostingSettings]:
             horizons.append(min(horizons[-1] * self._growth, self._max_rounds))
         return horizons
 
-    def _worth_more(self, fold: int | None, reached: int) -> list[int]:
-        candidates = [
-            candidate for candidate, seen in enumerate(self._seen[fold]) if seen == reached
-        ]
+    def _promising(self, fold: int | None, reached: int) -> list[int]:
+        """The candidates that this fold's search runs beyond the horizon that it has reached."""
+        candidates = [each for each, seen in enumerate(self._seen[fold]) if seen == reached]
         if not reached:
             return candidates
-        best = {
-            candidate: self._best(fold, candidate) for candidate in range(len(self._candidates))
-        }
-        leaders = sorted(best if self._stops_early else candidates, key=best.__getitem__)[
-            :_CANDIDATES_CARRIED
-        ]
+        best = {each: self._best(fold, each) for each in range(len(self._candidates))}
+        ranked = sorted(best if self._stops_early else candidates, key=best.__getitem__)
         late = reached / self._growth**0.5
         lowest = min(loss for loss, _ in best.values())
 
@@ -183,17 +160,11 @@ class BoostingTrials[Learner: BoostingSettings]:
             can_lead = loss - _FUTURE_GAIN * gain <= lowest and gain > _MIN_GAIN * loss
             return n_rounds > late and can_lead
 
-        return [
-            candidate
-            for candidate in leaders
-            if candidate in candidates and is_promising(candidate)
-        ]
+        leaders = ranked[:_CANDIDATES_CARRIED]
+        return [each for each in leaders if each in candidates and is_promising(each)]
 
     def _lowest(self, fold: int | None, candidates: list[int], from_round: int = 0) -> Choice:
-        best = {
-            candidate: self._best(fold, candidate, from_round=from_round)
-            for candidate in candidates
-        }
+        best = {each: self._best(fold, each, from_round=from_round) for each in candidates}
         candidate = min(candidates, key=lambda candidate: best[candidate][0])
         return Choice(candidate, best[candidate][1])
 
@@ -211,33 +182,26 @@ class BoostingTrials[Learner: BoostingSettings]:
         return float(curve[at]), int(self._eval_rounds[at])
 
     def _losses(self, candidate: int) -> Floats:
-        """By checkpoint and part."""
+        """A candidate's summed losses, shape (n_eval_rounds, n_folds)."""
         return np.hstack([run.losses for run in self._runs[candidate]])
 
     def _is_clearly_lower(self, folds: list[int], first: Choice, second: Choice) -> bool:
-        """By two standard errors, where a split counts once, since its rows err together."""
+        """Whether first wins by two standard errors. A split counts once: its rows err together."""
         lower, higher = (
             self._losses(candidate)[np.searchsorted(self._eval_rounds, n_rounds), folds]
             for candidate, n_rounds in (first, second)
         )
-        weights = np.bincount(self._split_of[folds], self._fold_weights[folds])
-        gains = (
-            np.bincount(self._split_of[folds], higher - lower)[weights > 0] / weights[weights > 0]
-        )
+        splits = self._split_of[folds]
+        weights = np.bincount(splits, self._fold_weights[folds])
+        gains = np.bincount(splits, higher - lower)[weights > 0] / weights[weights > 0]
         if len(gains) < 2:
             return bool(len(gains))
         return bool(gains.mean() > 2 * gains.std(ddof=1) / len(gains) ** 0.5)
 
     def _run(self, candidates: list[int], horizon: int, progress: Progress) -> None:
         # Deepest first, so that the pool does not end on its longest tasks.
-        pairs = [
-            (candidate, split)
-            for candidate in reversed(candidates)
-            for split in range(len(self._splits))
-        ]
-        shares = progress.split(
-            [2 + (self._candidates[candidate].max_depth or 0) for candidate, _ in pairs]
-        )
+        pairs = list(product(reversed(candidates), range(len(self._splits))))
+        shares = progress.split([2 + (self._candidates[each].max_depth or 0) for each, _ in pairs])
         eval_rounds = self._eval_rounds[self._eval_rounds <= horizon]
         threads = self._context.threads_each(len(pairs))
         tasks = [
@@ -273,7 +237,7 @@ def _run_on_split(
     threads: int,
     progress: Progress,
 ) -> _Run:
-    """Boost up to the last checkpoint. The last array of `held_out` counts only in the curve."""
+    """Boost up to the last of eval_rounds. The last of `held_out` counts only in the curve."""
     progress.advance(0)
     losses, curve = ([], []) if before is None else (list(before.losses), list(before.curve))
     if before is not None and before.finished:
@@ -286,12 +250,8 @@ def _run_on_split(
         state.add_evaluation_set(context.data.subset(rows, with_values=bool(learner.members)))
 
     def measure() -> None:
-        losses.append(
-            [
-                weight and weight * state.evaluation_sets[0].tuning_loss(at)
-                for weight, at in zip(weights, slices, strict=True)
-            ]
-        )
+        folds, sets = zip(weights, slices, strict=True), state.evaluation_sets
+        losses.append([weight and weight * sets[0].tuning_loss(at) for weight, at in folds])
 
     if before is not None:
         state.skip(before.ensemble)

@@ -16,7 +16,7 @@ from stumpwork.methods.boosting.settings import UNTUNED_ROUNDS, rounds_field
 from stumpwork.methods.gradient_boosting.rounds import GradientBooster, Parameters
 from stumpwork.methods.registry import TrainingSpec, register
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.scheme import DEFAULT_SECONDS, Strategy, strategy_for_time
+from stumpwork.model_selection.scheme import DEFAULT_SECONDS
 from stumpwork.model_selection.time_budget import Cost, TimeBudget
 from stumpwork.objectives.base import OBJECTIVES
 from stumpwork.predictors.ensemble import Ensemble
@@ -113,11 +113,9 @@ class GradientBoosting(Boosting):
             raise invalid_spec(f"loss {self.loss!r} does not suit {task}. Omit it, or set task.")
         OBJECTIVES[self.loss].check_target(problem.target.name, problem.values)
 
-    def default_strategy(self, problem: Problem, divided_by: str | None) -> Strategy:
-        if divided_by == "time":  # a holdout would be a single season: too little to choose by
-            return super().default_strategy(problem, divided_by)
-        n_classes = len(problem.target.classes)
-        return strategy_for_time(DEFAULT_SECONDS, problem.n_rows, problem.n_features, n_classes)
+    @property
+    def seconds_to_spend(self) -> float:
+        return DEFAULT_SECONDS
 
     def default_rounds(self, is_tuned: bool) -> int:
         return _MAX_TUNED_ROUNDS if is_tuned else UNTUNED_ROUNDS
@@ -175,7 +173,7 @@ class GradientBoosting(Boosting):
         return 1 / (self.learning_rate or 1)
 
     def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
-        """With time for few rounds, each takes a longer step."""
+        """Cap the rounds at what the time allows, and raise the learning rate to make up for it."""
         per_round = budget.measure(_time_a_round, self, budget.rows)
         affordable = budget.seconds_left / per_round.total
         # What would be left is of no use unless another model can have its rounds too.

@@ -34,7 +34,7 @@ class Parameters(NamedTuple):
 
 
 class GradientBooster(Booster):
-    """The first round's leaves include the starting score, so a model is just its trees."""
+    """A run of gradient boosting. The first round's leaves include the starting score."""
 
     def __init__(
         self, data: Dataset, parameters: Parameters, threads: int, earlier: Ensemble | None
@@ -58,7 +58,7 @@ class GradientBooster(Booster):
         return scores_from_raw(self._train_scores.raw, SUMS[self._objective.link])
 
     def skip(self, earlier: Ensemble) -> None:
-        """All at once, which adds the trees in the same order, and so gives the same bits."""
+        """Add the earlier rounds at once. The order of the sums, and so every bit, is the same."""
         self.rounds, self.n_rounds = [earlier], earlier.size
         for each in self._train_scores, *self.evaluation_sets:
             each.add(earlier)

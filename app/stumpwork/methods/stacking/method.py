@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -14,11 +14,10 @@ from stumpwork.methods.base import Fit, Job, Method, Problem, invalid_spec
 from stumpwork.methods.registry import Learner, TrainingSpec, register
 from stumpwork.methods.stacking.mixture import Mixture
 from stumpwork.model_selection.context import TrainingContext
-from stumpwork.model_selection.cross_validation import CrossValidation
 from stumpwork.model_selection.drift import follow_drift
 from stumpwork.model_selection.scheme import MIN_ROWS_TO_SPLIT
 from stumpwork.model_selection.splits import Split
-from stumpwork.model_selection.validation import ScoredFold, Validated, score_folds
+from stumpwork.model_selection.validation import ScoredFold, Validated
 from stumpwork.predictors.base import Estimator, Predictor
 from stumpwork.predictors.members import MemberEnsemble
 
@@ -44,7 +43,7 @@ class Stacked(Method):
     def refit(
         self, context: TrainingContext, final: Fit, rows: Rows, progress: Progress
     ) -> Predictor:
-        """The members keep their calibrators and weights."""
+        """Refit the members, which keep their calibrators and weights."""
         stack = final.predictor
         assert isinstance(stack, MemberEnsemble)
         members = [
@@ -56,6 +55,8 @@ class Stacked(Method):
 
 class Stacking(Stacked):
     """A weighted average of other models, with weights fitted on rows that they did not see."""
+
+    calibrates_itself: ClassVar[bool] = True
 
     method: Literal["stacking"] = Field(description="A stack.")
     estimators: list[Learner] = Field(
@@ -86,31 +87,15 @@ class Stacking(Stacked):
     def fit(self, context: TrainingContext, rows: Rows, progress: Progress) -> Fit:
         return self._fit(context, rows, progress)[0]
 
-    def cross_validate(
-        self, context: TrainingContext, splits: list[Split], progress: Progress
-    ) -> Validated[Self]:
-        """Its members are calibrated already."""
-        fitted = self.fit_splits(context, splits, progress)
-        cv, uncalibrated = CrossValidation(context, splits), replace(context, calibrate=False)
-        return score_folds(uncalibrated, self, cv, lambda _, at: fitted[at], lambda _: None)
-
     def validation_splits(self, context: TrainingContext, job: Job) -> list[Split]:
         return [] if self._scores_itself(job) else job.scheme.splits()
 
     def _scores_itself(self, job: Job) -> bool:
-        """An out-of-fold stack scores its own folds. With a test set, a stack needs no more."""
-        return (self.scheme, job.scheme.strategy) == (
-            "out_of_fold",
-            "folds",
-        ) or job.test is not None
+        """Whether the folds that set its weights can score it too, or a test set will."""
+        has_folds = self.scheme == "out_of_fold" and job.scheme.strategy == "folds"
+        return has_folds or job.test is not None
 
-    def final_fit(
-        self,
-        context: TrainingContext,
-        job: Job,
-        validated: Validated[Self] | None,
-        progress: Progress,
-    ) -> Fit:
+    def final_fit(self, context: TrainingContext, job: Job, progress: Progress) -> Fit:
         fit, mixture = self._fit(context, all_rows(len(context.data.target)), progress)
         if self._scores_itself(job):
             folds = stacked_folds(mixture, Mixture.best_weights)
@@ -125,9 +110,7 @@ class Stacking(Stacked):
             splits = [context.splitter.holdout(rows, self.holdout_size)]
         shared = context.shared_by(n_members)
 
-        def fit_member(
-            at: int, member: Method, share: Progress
-        ) -> tuple[Validated[Method], Estimator]:
+        def fit_one(at: int, member: Method, share: Progress) -> tuple[Validated[Any], Estimator]:
             seeded = member.changed(seed=seed_for(self.seed ^ member.seed, Stream.MEMBER, at))
             validating, refitting = share.split([len(splits), refits])
             validated = seeded.cross_validate(shared, splits, validating)
@@ -135,7 +118,7 @@ class Stacking(Stacked):
             return validated, Estimator(final or validated.first_split, validated.calibrator)
 
         members = context.compute.concurrently(
-            fit_member, range(n_members), self.estimators, progress.split([1] * n_members)
+            fit_one, range(n_members), self.estimators, progress.split([1] * n_members)
         )
         validated, finals = [each for each, _ in members], [each for _, each in members]
         mixture = Mixture.of(context, validated)
@@ -155,7 +138,7 @@ class StackingSpec(TrainingSpec, Stacking):
 def stacked_folds(
     mixture: Mixture, weigh: Callable[[Mixture], Floats], calibrated: bool = False
 ) -> list[ScoredFold]:
-    """Score each part with weights from its tuning parts, which validates the whole stack."""
+    """Score each fold with weights from its tuning folds, which validates the whole stack."""
     folds = []
     for number, of_members in mixture.by_fold.items():
         others = mixture.tuning_set(number)

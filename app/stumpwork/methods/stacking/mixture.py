@@ -72,7 +72,7 @@ class Mixture:
         return weighted_sum((self.by_fold[fold][at].outputs for at in used), weights[used])
 
     def calibrator(self, stack: MemberEnsemble) -> Calibrator | None:
-        """Averaging leaves probabilities too timid. A lone member has been calibrated already."""
+        """A calibrator for the average, which is underconfident. A lone member needs none."""
         data = self.context.data
         if not self.context.calibrate or np.count_nonzero(stack.weights) == 1:
             return None
@@ -86,14 +86,14 @@ class Mixture:
         return float(losses @ self._shares)
 
     def best_weights(self) -> Floats:
-        """Non-negative, summing to one, and no worse than equal weights or any one member."""
+        """The weights of least loss: non-negative, with a sum of one."""
         best: Floats = min([self.solve(self.equal), self.equal, *self.alone], key=self.loss)
         return best
 
     def solve(self, start: Floats, l2: float = 0.0, absolute: bool = False) -> Floats:
-        """Weights for the members that `start` gives any.
+        """The weights of least loss, over the members to which `start` gives any.
 
-        evenness is a penalty on their squares, in rows' worth of loss.
+        l2 is a penalty on their squares, in rows' worth of loss.
         """
         used = np.flatnonzero(start)
         terms, penalty = self._terms[used], l2 / len(self.rows)
@@ -115,9 +115,8 @@ class Mixture:
 
         def objective(weights: Floats) -> tuple[float, Floats]:
             loss, gradient = measure(weights)
-            return loss / scale + penalty * float(
-                weights @ weights
-            ), gradient / scale + 2 * penalty * weights
+            penalised = loss / scale + penalty * float(weights @ weights)
+            return penalised, gradient / scale + 2 * penalty * weights
 
         solved = minimize(
             objective,
@@ -135,7 +134,7 @@ class Mixture:
 
     @cached_property
     def _weight(self) -> Floats:
-        """Members keep the class weights that they were fitted under, unless calibrated."""
+        """The rows' weights, which include the class weights unless members are calibrated."""
         data = self.context.data
         return (data.weight if self.context.calibrate else data.fit_weight)[self.rows]
 
@@ -146,7 +145,7 @@ class Mixture:
 
     @cached_property
     def _terms(self) -> Floats:
-        """By member and row: the miss, or the probability that was given to the truth."""
+        """The residual, or the true class's probability, shape (n_members, n_rows)."""
 
         def of(fold: ScoredFold) -> Floats:
             target = self.context.data.target[fold.rows]
