@@ -35,14 +35,14 @@ def bias_variance(
         return float(np.average(squares.sum(axis=1), weights=data.weight[test]))
 
     def decompose(learner: Learner, share: Progress) -> Decomposition:
-        shares = share.split([1] * spec.repeats)
+        by_repeat = share.split([1] * spec.repeats)
 
         def predict(repeat: int) -> Floats:
             # Every estimator gets the same samples, so that differences are theirs alone.
             random = generator(spec.seed, Stream.REPEAT, repeat)
             rows = np.sort(random.choice(plan.split.train, plan.sample_rows, replace=False))
             seed = seed_for(spec.seed ^ learner.seed, Stream.MEMBER, repeat)
-            fit = learner.changed(seed=seed).fit(context, rows, shares[repeat])
+            fit = learner.changed(seed=seed).fit(context, rows, by_repeat[repeat])
             return Estimator(fit.predictor).predict(data.inputs(test))
 
         # Welford's update, a batch of repeats at a time, so that memory does not grow with them.
@@ -66,10 +66,9 @@ def bias_variance(
             noise=None if bias2 is None else rest - bias2,
         )
 
+    shares = progress.split([1] * len(spec.estimators))
     return BiasVarianceResult(
-        estimators=list(
-            map(decompose, spec.estimators, progress.split([1] * len(spec.estimators)), strict=True)
-        ),
+        estimators=list(map(decompose, spec.estimators, shares, strict=True)),
         n_train_rows=plan.sample_rows,
         n_test_rows=len(test),
         warnings=plan.warnings,

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -66,9 +67,7 @@ class Progress:
     def split(self, costs: Sequence[float]) -> list[Progress]:
         shares = np.cumsum([0, *costs]) / (sum(costs) or 1)
         edges = (self.start + shares * (self.end - self.start)).round().astype(int).tolist()
-        return [
-            Progress(self.path, edges[i], edges[i + 1], self.deadline) for i in range(len(costs))
-        ]
+        return [Progress(self.path, start, end, self.deadline) for start, end in pairwise(edges)]
 
     @property
     def is_stopped(self) -> bool:

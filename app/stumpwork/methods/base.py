@@ -240,9 +240,8 @@ class Method(Strict):
         """Itself or a smaller version that fits the time, with its cost. None if none does."""
         # The first fit in a process may have libraries to import, which is not a cost by the row.
         start_up = budget.context.run(time_a_fit, self, budget.rows[:20], 1, budget.progress)
-        cost = budget.measure(
-            time_a_fit, self, budget.rows[:: len(budget.rows) // _MAX_PILOT_ROWS + 1]
-        )
+        stride = len(budget.rows) // _MAX_PILOT_ROWS + 1
+        cost = budget.measure(time_a_fit, self, budget.rows[::stride])
         cost = cost._replace(validating=cost.validating + start_up)
         return (self, cost) if cost.total <= budget.allowance else None
 

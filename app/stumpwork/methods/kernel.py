@@ -222,9 +222,8 @@ def _gradient_outer_product(
         targets = targets @ random.normal(size=(targets.shape[1], _MAX_REFINING_OUTPUTS))
     products = np.zeros((points.shape[1], points.shape[1]))
     for coefficients in _solve(similarity, alpha / weight, targets).T:
-        gradients = (
-            pulls @ (coefficients[:, None] * points) - (pulls @ coefficients)[:, None] * points
-        )
+        gradients = pulls @ (coefficients[:, None] * points)
+        gradients -= (pulls @ coefficients)[:, None] * points
         products += gradients.T @ (gradients * weight[:, None])
     return products
 

@@ -27,9 +27,8 @@ def subsample(target: Floats, weight: Floats, n_classes: int) -> tuple[Ints, Flo
     if len(target) <= limit:
         return np.arange(len(target)), weight
     classes = target.astype(np.int64)
-    probability = np.minimum(
-        weight / np.bincount(classes, weight)[classes] * (limit / n_classes), 1
-    )
+    share_of_class = weight / np.bincount(classes, weight)[classes]
+    probability = np.minimum(share_of_class * (limit / n_classes), 1)
     kept = np.flatnonzero(generator(0, Stream.CHECKS).random(len(target)) < probability)
     return kept, weight[kept] / probability[kept]
 

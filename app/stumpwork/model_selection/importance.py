@@ -49,7 +49,7 @@ def permutation_importance(
     donors = random.permutation(n_rows).astype(np.uint32)
     target, weight = scored.target[picked], scored.weight[picked] / scored.weight[picked].sum()
     edges = np.searchsorted(picked, np.cumsum([0, *(len(fold.rows) for fold in folds)]))
-    sides = [
+    by_fold = [
         (fold.estimator, inputs.take(picked[start:end]), inputs.take(picked[donors[start:end]]))
         for fold, (start, end) in zip(folds, pairwise(edges), strict=True)
         if end > start
@@ -62,7 +62,7 @@ def permutation_importance(
 
     def measure(swaps: list[list[int]], share: Progress) -> Floats:
         """Each row's loss under each swap."""
-        predictors, losses = [of.swapping(own, donor, per_call) for of, own, donor in sides], []
+        predictors, losses = [of.swapping(own, donor, per_call) for of, own, donor in by_fold], []
         for start in range(0, len(swaps), per_call):
             share.advance(start / len(swaps))
             some = swaps[start : start + per_call]

@@ -93,9 +93,8 @@ def choose_scheme(
         warnings.append(Notice(code="too_small_to_validate", message=message))
     if not column:
         kind = "kfold" if strategy == "folds" else strategy
-    scheme = Scheme(
-        kind, column, strategy, splitter, validation.n_splits or 5, validation.test_size or 0.2
-    )
+    n_splits, test_size = validation.n_splits or 5, validation.test_size or 0.2
+    scheme = Scheme(kind, column, strategy, splitter, n_splits, test_size)
     if not automatic and len(scheme.splits()) < (validation.n_splits or 0):
         raise InvalidInputError(
             "cannot_split",

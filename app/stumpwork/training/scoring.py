@@ -8,7 +8,6 @@ from stumpwork.engine.arrays import Floats, Rows
 from stumpwork.errors import Notice
 from stumpwork.execution.progress import Progress
 from stumpwork.features.dataset import Dataset
-from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.ids import id_numbers
 from stumpwork.features.target import Decision
 from stumpwork.methods.base import Fit
@@ -24,7 +23,7 @@ from stumpwork.training import data_checks
 from stumpwork.training.held_out import HeldOutRows
 from stumpwork.training.plan import Plan
 from stumpwork.training.report import Metrics, ValidationReport
-from stumpwork.training.unseen_ids import repeated_id_warnings, score_unseen_ids
+from stumpwork.training.unseen_ids import repeated_id_warnings, score_by_refitting, score_new_ids
 
 _UNSEEN_IDS_COST = 6  # beside that of the other scores
 
@@ -54,12 +53,14 @@ def score_model(
     assessing, refitting = progress.split([1, _UNSEEN_IDS_COST * bool(plan.id_column)])
     if held_out is not None:
         scored["validation"], seed = held_out.scored, fit.learner.seed
-        fields = assess(
-            context, plan, model.encoder, held_out, decision, on_train, seed, assessing, notices
-        )
+        fields = assess(context, plan, model, held_out, on_train, seed, assessing, notices)
     if held_out is not None and plan.id_column:
         ids = id_numbers(table, plan.id_column, plan.train.rows)
-        if new := score_unseen_ids(context, ids, fit, model.estimator, held_out, refitting):
+        if context.splitter.forward:
+            new = score_new_ids(ids, held_out.folds, held_out.scored)
+        else:
+            new = score_by_refitting(context, ids, fit, model.estimator, refitting)
+        if new:
             scored["unseen_ids"] = new
             fields["metrics"].unseen_ids = scoring.measure(new, decision)
             fields["validation"].id_column = plan.id_column
@@ -79,19 +80,19 @@ def score_model(
 def assess(
     context: TrainingContext,
     plan: Plan,
-    encoder: TableEncoder,
+    model: Model,
     held_out: HeldOutRows,
-    decision: Decision,
     on_train: Scores,
     seed: int,
     progress: Progress,
     notices: list[Notice],
 ) -> dict[str, Any]:
-    scored, classes = held_out.scored, plan.target.classes
+    """The report's fields that describe the held-out rows."""
+    scored, classes, decision = held_out.scored, plan.target.classes, model.decision
     on_held_out = scoring.measure(scored, decision)
     baseline = _baseline(context.data, held_out)
     importance = permutation_importance(
-        held_out.folds, held_out.inputs, scored, encoder, seed, context.compute, progress
+        held_out.folds, held_out.inputs, scored, model.encoder, seed, context.compute, progress
     )
     if all(notice.code != "target_leak" for notice in notices):
         notices += data_checks.near_perfect_warnings(
@@ -122,12 +123,9 @@ def assess(
 
 
 def _baseline(data: Dataset, held_out: HeldOutRows) -> Scores:
-    outputs = np.concatenate(
-        [
-            np.tile(_constant_prediction(data, fold.train), (len(fold.rows), 1))
-            for fold in held_out.folds
-        ]
-    )
+    """The scores of the best constant answer, which each fold takes from its training rows."""
+    constants = [_constant_prediction(data, fold.train) for fold in held_out.folds]
+    outputs = np.repeat(constants, [len(fold.rows) for fold in held_out.folds], axis=0)
     target, weight = held_out.scored.target, held_out.scored.weight
     scores = scoring.measure(ScoredRows(outputs, target, weight), Decision())
     if data.n_classes:

@@ -15,7 +15,6 @@ from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.splits import Split
 from stumpwork.model_selection.validation import ScoredFold
 from stumpwork.predictors.base import Estimator
-from stumpwork.training.held_out import HeldOutRows
 from stumpwork.training.report import Metrics
 
 _N_FOLDS, _MAX_ROWS_FOR_FOLDS, _TEST_SIZE = 3, 20_000, 0.25
@@ -23,20 +22,7 @@ _MIN_ROWS = 30
 _WARNING_RATIO = 1.05  # the ratio of the losses
 
 
-def score_unseen_ids(
-    context: TrainingContext,
-    ids: Ints,
-    fit: Fit,
-    final: Estimator,
-    held_out: HeldOutRows,
-    progress: Progress,
-) -> ScoredRows | None:
-    if context.splitter.forward:
-        return _score_new_ids(ids, held_out.folds, held_out.scored)
-    return _score_by_refitting(context, ids, fit, final, progress)
-
-
-def _score_by_refitting(
+def score_by_refitting(
     context: TrainingContext, ids: Ints, fit: Fit, final: Estimator, progress: Progress
 ) -> ScoredRows:
     """Fit the final model's settings again, with its calibrators and weights, without some ids."""
@@ -57,7 +43,7 @@ def _score_by_refitting(
     return ScoredRows(np.concatenate(outputs), data.target[test_rows], data.weight[test_rows])
 
 
-def _score_new_ids(ids: Ints, folds: list[ScoredFold], scored: ScoredRows) -> ScoredRows | None:
+def score_new_ids(ids: Ints, folds: list[ScoredFold], scored: ScoredRows) -> ScoredRows | None:
     """In time order, the scored rows whose ids had not come before."""
     is_new = np.concatenate([~is_among(ids[fold.rows], ids[fold.train]) for fold in folds])
     if is_new.sum() < _MIN_ROWS:

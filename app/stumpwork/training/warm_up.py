@@ -46,10 +46,6 @@ class NullObserver:
     def on_round(self, boosting_round: RoundReport) -> None: ...
 
 
-def import_engine() -> None:
-    """Do nothing: sending this function to a process imports its module there."""
-
-
 def load_kernels() -> None:
     exercise_kernels()
     # The libraries' objects live for ever; without this, each full collection walks them all.

@@ -126,7 +126,7 @@ class AutoSpec(TrainingSpec, Stacked):
         job.observer.on_stage("fitting")
         tried = search.results
         mixture = Mixture.of(context, tried)
-        weights, members = _refit(context, mixture, tried, metric, refitting)
+        weights, members = _refit(mixture, tried, metric, refitting)
         chosen = [tried[at] for at in np.flatnonzero(weights)]
         stack, kept = MemberEnsemble(members, weights[weights > 0]), Mixture.of(context, chosen)
         # Each fold chooses afresh from every trial, or the score would be flattered by the choice.
@@ -144,15 +144,11 @@ class AutoSpec(TrainingSpec, Stacked):
 
 
 def _refit(
-    context: TrainingContext,
-    mixture: Mixture,
-    tried: list[Validated[Method]],
-    metric: str,
-    progress: Progress,
+    mixture: Mixture, tried: list[Validated[Method]], metric: str, progress: Progress
 ) -> tuple[Floats, list[Estimator]]:
     """Every trial's weight, and those that have any, fitted to all the rows."""
-    rows, weights = all_rows(len(context.data.target)), select(mixture, metric)
-    wanted = weights > 0
+    context, weights = mixture.context, select(mixture, metric)
+    rows, wanted = all_rows(len(context.data.target)), weights > 0
     if mixture.drifts:  # the largest trees are fitted too, in case the others have not kept up
         wanted[np.argmax([each.first_split.n_nodes for each in tried])] = True
     shared = context.shared_by(int(wanted.sum()))

@@ -101,9 +101,8 @@ class BoostingTrials[Learner: BoostingSettings]:
         return self._runs[choice.candidate][split].ensemble.head(choice.n_rounds)
 
     def learner(self, choice: Choice) -> Learner:
-        return self._candidates[choice.candidate].changed(
-            n_estimators=choice.n_rounds, early_stopping=False
-        )
+        chosen = self._candidates[choice.candidate]
+        return chosen.changed(n_estimators=choice.n_rounds, early_stopping=False)
 
     def curve(self, choice: Choice) -> Floats | None:
         """The splits' mean error and loss by round, shape (n_rounds, 2)."""

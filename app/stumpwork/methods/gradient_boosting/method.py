@@ -194,11 +194,7 @@ class GradientBoostingSpec(TrainingSpec, GradientBoosting):
 
 
 def _time_a_round(
-    context: TrainingContext,
-    learner: GradientBoosting,
-    rows: Rows,
-    threads: int,
-    progress: Progress,
+    context: TrainingContext, learner: Boosting, rows: Rows, threads: int, progress: Progress
 ) -> float:
     state = learner.settled(context.data.n_classes).start(context, rows, threads, progress)
     times = [time.monotonic()]

@@ -116,9 +116,8 @@ class GradientBooster(Booster):
         )
         seed = tree_seed(self._parameters.seed, self.n_rounds * objective.n_outputs + output)
         tree, leaves, sums = self._grower.grow(sample, rows, seed)
-        newton = (
-            sums[:, 1] / gradient_scale / (np.maximum(sums[:, 0] + l2, min_hessian) / hessian_scale)
-        )
+        sum_hessians = np.maximum(sums[:, 0] + l2, min_hessian) / hessian_scale
+        newton = sums[:, 1] / gradient_scale / sum_hessians
         steps = objective.leaf_values(
             newton, leaves, rows, self._train_scores.raw, data.target, data.fit_weight
         )
