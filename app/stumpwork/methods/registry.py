@@ -49,5 +49,7 @@ def _one_of(choices: Callable[[], Iterable[type]]) -> GetPydanticSchema:
     )
 
 
-Spec = Annotated[TrainingSpec, _one_of(lambda: specs().values())]
+# The alias hides `defer_build` from FastAPI's adapter, which would warn if built at first use.
+type _AnySpec = TrainingSpec
+Spec = Annotated[_AnySpec, _one_of(lambda: specs().values())]
 Learner = Annotated[Method, _one_of(learners)]
