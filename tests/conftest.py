@@ -32,7 +32,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
     yield
-    # Short tests come last, to fill the gaps that the long ones leave.
+    # The longest tests come first. Short ones come last, to fill the gaps that the others leave.
+    items.sort(key=lambda item: item.path.stem != "test_conformance")
     items.sort(key=lambda item: item.path.parent.name in ("ml", "reading"))
 
 

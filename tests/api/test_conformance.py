@@ -12,7 +12,8 @@ CHECKS = ["status_code", "content_type", "response_schema"]
 
 
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, database_url):
-    with Server(tmp_path, database_url=database_url, api_key="key") as server:
+    # Some of the jobs that it makes up would keep a core busy for a minute.
+    with Server(tmp_path, database_url=database_url, api_key="key", max_job_seconds=5) as server:
         keys = {"dataset_id": server.upload(tables.mixed())["id"], "target": "y"}
         boosted, bagged = (
             server.train(**keys, method=method, n_estimators=3, max_depth=2)

@@ -42,9 +42,7 @@ class Trained:
         keys = {"dataset_id": "train", "target": "y", "method": method} | keys
         sources = Sources(self.table, test and table_of(test), earlier)
         with working(checkpoints) as (compute, progress):
-            model, self.report = train(
-                SPEC.validate_python(keys), sources, compute, progress, self
-            )
+            model, self.report = train(SPEC.validate_python(keys), sources, compute, progress, self)
         self.model = model_file.load(model_file.dump(model))
         self.predictor = self.model.estimator.predictor
         self.validation = self.report.metrics.validation

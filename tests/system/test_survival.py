@@ -27,14 +27,12 @@ def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, databas
     with Server(tmp_path, database_url=database_url, **QUICK_TO_RESUME) as server:
         dataset_id = server.upload(TABLE)["id"]
         specs = GRADIENT, BOOSTING, BAGGING
-        gradient, boosting, bagging = jobs = [
-            server.submit(dataset_id=dataset_id, **spec) for spec in specs
-        ]
+        gradient, boosting = (server.submit(dataset_id=dataset_id, **spec) for spec in specs[:2])
         doomed = []
 
         def kill(choose, job_id, fraction, attempt):
             job = under_way(server, job_id, fraction, attempt)
-            eventually(lambda: list((tmp_path / "data/checkpoints").glob(f"{job_id}*.safetensors")))
+            eventually(lambda: list(tmp_path.glob(f"*/checkpoints/{job_id}*.safetensors")))
             doomed.extend(server.trainers())
             choose().kill()
             return job
@@ -44,14 +42,18 @@ def test_killing_any_process_loses_nothing_and_the_job_resumes(tmp_path, databas
         kill(lambda: server.process, boosting, 0.5, 2)
         eventually(lambda: not alive(doomed), 5)
         server.settings["data_dir"] = data = (tmp_path / "data").rename(tmp_path / "moved [1]")
-        server.settings["workers"] = 2  # for a pool
         server.start()
         assert under_way(server, boosting, 0.5, 3)["model_id"] == before["model_id"]
+        expected = [server.undisturbed_outcome(dataset_id, spec) for spec in specs]
+        assert [server.outcome(gradient), server.outcome(boosting)] == expected[:2]
+
+        server.stop()
+        server.settings["workers"] = 2  # for a pool
+        server.start()
+        bagging = server.submit(dataset_id=dataset_id, **BAGGING)
         kill(lambda: server.trainers()[1], bagging, 0.2, 1)
         eventually(lambda: not alive(doomed), 5)
-
-        for job_id, spec in zip(jobs, specs, strict=True):
-            assert server.outcome(job_id) == server.undisturbed_outcome(dataset_id, spec)
+        assert server.outcome(bagging) == expected[2]
         resumed = [line["job_id"] for line in server.logged("Job resumed.")]
         assert resumed == [gradient, boosting, boosting, bagging]
         eventually(lambda: not [*data.glob("scratch/*"), *data.glob("checkpoints/*")], 5)
