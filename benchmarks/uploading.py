@@ -12,6 +12,7 @@ import httpx
 import numpy as np
 import polars as pl
 from service import Service, machine, running_service
+from timing import heading, row
 
 
 def tables(n_rows: int) -> dict[str, pl.DataFrame]:
@@ -53,6 +54,18 @@ def upload(service: Service, path: Path) -> tuple[float, int, float]:
     return seconds, max(memory), max(waits)
 
 
+def compare_encodings(frame: pl.DataFrame, repeats: int) -> None:
+    heading("The last table, with accents", "Encoding", "Seconds", "Over UTF-8's")
+    with tempfile.TemporaryDirectory() as folder, running_service() as service:
+        paths = {name: Path(folder, name) for name in ("utf-8", "cp1252", "utf-16")}
+        for name, path in paths.items():
+            path.write_text(frame.write_csv(), name)
+        runs = [[upload(service, path)[0] for path in paths.values()] for _ in range(repeats)]
+    seconds = np.median(runs, axis=0).tolist()
+    for name, taken in zip(paths, seconds, strict=True):
+        row(name, taken, taken / seconds[0])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -86,6 +99,7 @@ def main() -> None:
             f"| {max(waits) * 1e3:.0f} ms |",
             flush=True,
         )
+    compare_encodings(frame.with_columns(pl.col("c0") + " é"), options.repeats)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from stumpwork.errors import StumpworkError
-from stumpwork.reading import bulk
+from stumpwork.reading import bulk, delimited
 from tests.reading.files import Opened
 from tests.reading.test_layout import SAME
 
@@ -94,6 +94,14 @@ def test_random_tables_come_back_as_they_were(monkeypatch, block, in_bulk):
     for seed in range(30 * block, 30 * block + 30):
         content, expected = random_file(seed)
         assert Opened(content).columns == expected, seed
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be"])
+def test_a_large_file_in_any_encoding_is_read_in_bulk(monkeypatch, encoding):
+    text = "n,café\r\n" + "".join(f'{row},"Zoë, {row % 7} €"\r\n' for row in range(5_000))
+    expected = Opened(text).columns
+    monkeypatch.delattr(delimited, "collect")
+    assert Opened(text.encode(encoding)).columns == expected
 
 
 def damaged(content, chance):

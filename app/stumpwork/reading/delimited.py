@@ -15,7 +15,7 @@ from stumpwork.reading.footer import trim, without_footer
 from stumpwork.reading.grid import CHUNK_CELLS, Grid, Record, collect, unreadable
 from stumpwork.reading.header import Header, find_header
 from stumpwork.reading.options import SPACES, Limits, ReadOptions
-from stumpwork.reading.text import open_text
+from stumpwork.reading.text import as_utf8, open_text
 
 _HEAD_LINES, _HEAD_CHARACTERS = 300, 2_000_000
 _CELLS_PER_LINE = 16  # at their longest, which bounds the memory that one line can take
@@ -67,18 +67,19 @@ def read_delimited(
         rest = records
         # With decimal=",", points must stay text, to be checked against the option.
         as_written = header.names if options.decimal == "," else as_text
-        is_plain = delimiter not in (None, SPACES) and encoding.startswith("utf-8")
         first_row_line = next((each.line for each in head if each.line >= header.first_line), 1)
-        if is_plain and not options.skip_footer:
-            whole = FileChunk(path, 0, True)
-            for chunk in file_chunks(path, first_row_line) if in_chunks else [whole]:
-                rest = partial(records, chunk.first_line) if chunk.first_line else records
-                grid = bulk.read(chunk.path, separator, header, head, rest, limits, as_written)
-                if grid is None:
-                    break
-                yield grid, chunk.is_last
-                if chunk.is_last:
-                    return
+        is_large = path.stat().st_size >= bulk.MIN_BYTES
+        if is_large and delimiter not in (None, SPACES) and not options.skip_footer:
+            with as_utf8(path, encoding) as plain:
+                whole = FileChunk(plain, 0, True)
+                for chunk in file_chunks(plain, first_row_line) if in_chunks else [whole]:
+                    rest = partial(records, chunk.first_line) if chunk.first_line else records
+                    grid = bulk.read(chunk.path, separator, header, head, rest, limits, as_written)
+                    if grid is None:
+                        break
+                    yield grid, chunk.is_last
+                    if chunk.is_last:
+                        return
         remaining = without_footer(rest(), options.skip_footer or 0)
         n_more = CHUNK_CELLS // max(len(header.names), 1) if in_chunks else None
         ahead = list(islice(remaining, 1))

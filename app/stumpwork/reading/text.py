@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import filterfalse, islice
@@ -10,6 +11,7 @@ from typing import TextIO
 
 import chardet
 
+from stumpwork.budget import stop_if_abandoned
 from stumpwork.errors import Notice
 from stumpwork.reading.grid import unreadable
 from stumpwork.reading.signatures import SEND_A_TABLE
@@ -59,6 +61,21 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             f"{SEND_A_TABLE}",
             line,
         ) from None
+
+
+@contextmanager
+def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+    """Yield the file, or a UTF-8 copy of it with the same lines."""
+    if encoding.startswith("utf-8"):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        copy = Path(folder, "utf-8")
+        with open_text(path, encoding) as source, copy.open("wb") as target:
+            while text := source.read(_BLOCK_BYTES):
+                stop_if_abandoned()
+                target.write(text.encode())
+        yield copy
 
 
 def _first_line_with(file: TextIO, mark: str) -> int:
