@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, get_args
+from typing import Any, TypeAliasType, get_args
 
 from pydantic import BaseModel
 
@@ -213,6 +213,8 @@ def _method_of(model: type[BaseModel]) -> str:
 
 
 def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    if isinstance(annotation, TypeAliasType):
+        annotation = annotation.__value__
     if annotation is TrainingSpec or annotation is Method:  # each stands for the registered ones
         return [*(learners() if annotation is Method else specs().values())]
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
