@@ -96,3 +96,14 @@ def test_another_content_type_is_refused_in_plain_text(plain_api, amounts, media
 def test_a_probe_says_whether_the_model_is_there(plain_api, amounts, probe):
     assert plain_api.get(f"/v1/models/{amounts['id']}/{probe}").text == "\n"
     error(plain_api.get(f"/v1/models/nothing/{probe}"), 404, "RESOURCE_DOES_NOT_EXIST")
+
+
+@pytest.mark.parametrize("fixture", ["words", "numbers", "amounts"])
+def test_a_row_predicts_alone_as_it_does_among_others(plain_api, request, fixture):
+    model = request.getfixturevalue(fixture)
+    columns = [*reversed(model["features"])]
+    for row, expected in zip(model["rows"][:12], model["predictions"], strict=False):
+        split = {"columns": columns, "data": [[row[name] for name in columns]]}
+        for body in ({"dataframe_split": split}, {"inputs": [[*row.values()]]}):
+            response = plain_api.post(f"/v1/models/{model['id']}/invocations", json=body)
+            assert response.json()["predictions"] == [expected]

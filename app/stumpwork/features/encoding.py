@@ -39,7 +39,8 @@ class TableEncoder:
     @cached_property
     def usual_values(self) -> tuple[Floats, Floats, Mask]:
         """By feature: the lowest and highest usual value, and whether none was ever missing."""
-        lowest, highest = np.transpose([each.usual_range() for each in self.features])[:, :, None]
+        ranges = np.transpose([each.usual_range() for each in self.features])
+        lowest, highest = ranges[:, :, None].copy()  # contiguous, which numpy compares sooner
         return lowest, highest, np.array([[not feature.had_missing] for feature in self.features])
 
     def columns_of(self, feature: int) -> list[int]:

@@ -13,6 +13,7 @@ from stumpwork.server.datasets import routes as datasets
 from stumpwork.server.http.access import KeyAuthentication, document_access
 from stumpwork.server.http.body_limit import BodyLimit
 from stumpwork.server.http.browser_guard import BrowserGuard
+from stumpwork.server.http.fast_path import FastPath
 from stumpwork.server.http.lanes import Lanes
 from stumpwork.server.http.problems import PROBLEM_RESPONSES, add_handlers
 from stumpwork.server.http.request_logging import RequestLogging
@@ -20,7 +21,7 @@ from stumpwork.server.jobs import routes as jobs
 from stumpwork.server.models import routes as models
 from stumpwork.server.monitoring import routes as monitoring
 from stumpwork.server.predictions import routes as predictions
-from stumpwork.server.predictions.fast_path import OneRowFastPath
+from stumpwork.server.protocols import mlflow, open_inference
 from stumpwork.server.protocols import routes as protocols
 from stumpwork.server.resources import Resources
 
@@ -33,6 +34,7 @@ Train and serve ensemble models in three calls. If the service has keys, press *
 
 Then **GET /v1/models/{model_id}** and its `/rounds` show why the model is what it is.
 """
+_PREDICTING = predictions.predict_one_row, predictions.predict, open_inference.infer, mlflow.invoke
 
 
 def create_app(resources: Resources, worker_is_ready: threading.Event | None) -> FastAPI:
@@ -53,7 +55,7 @@ def create_app(resources: Resources, worker_is_ready: threading.Event | None) ->
     app.state.worker_is_ready = worker_is_ready
     add_handlers(app)
     # The last one added is the first to see a request.
-    app.add_middleware(OneRowFastPath, resources)
+    app.add_middleware(FastPath, app, _PREDICTING)
     app.add_middleware(BodyLimit, resources.settings)
     app.add_middleware(KeyAuthentication, resources)
     app.add_middleware(BrowserGuard, resources)

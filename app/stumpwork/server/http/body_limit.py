@@ -1,10 +1,9 @@
 """Refuse a request body that is too large. FastAPI's own limit would answer in plain text."""
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stumpwork.server.http.headers import is_json
+from stumpwork.server.http.headers import header, is_json
 from stumpwork.server.settings import Settings
 
 _MAX_SPEC_BYTES = 2**20
@@ -19,9 +18,8 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
             return await self._app(scope, receive, send)
-        headers = Headers(scope=scope)
-        limit, remedy = self._limit(scope["path"], headers)
-        declared, received = int(headers.get("content-length", 0)), 0
+        limit, remedy = self._limit(scope)
+        declared, received = int(header(scope, b"content-length") or 0), 0
 
         async def receive_within_limit() -> Message:
             nonlocal received
@@ -35,12 +33,14 @@ class BodyLimit:
 
         return await self._app(scope, receive_within_limit, send)
 
-    def _limit(self, path: str, headers: Headers) -> tuple[int, str]:
-        if path == "/v1/models":  # it is checked in memory, and has to fit there to be served
+    def _limit(self, scope: Scope) -> tuple[int, str]:
+        if (
+            path := scope["path"]
+        ) == "/v1/models":  # it is checked in memory, and has to fit there to be served
             limit = max(self._settings.model_cache_bytes, self._settings.max_json_bytes)
             return limit, "To take so large a model, raise STUMPWORK_MODEL_CACHE_BYTES."
         is_prediction = path.endswith("/predict")
-        is_file = path == "/v1/datasets" or (is_prediction and not is_json(headers))
+        is_file = path == "/v1/datasets" or (is_prediction and not is_json(scope))
         setting = "max_upload_bytes" if is_file else "max_json_bytes"
         limit = getattr(self._settings, setting)
         holds_data = is_file or path.endswith(_CALLS_WITH_ROWS)

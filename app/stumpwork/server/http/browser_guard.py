@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+from collections.abc import Awaitable
+from functools import lru_cache
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -31,10 +33,10 @@ class BrowserGuard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
 
-        async def send_with_headers(message: Message) -> None:
+        def send_with_headers(message: Message) -> Awaitable[None]:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_RESPONSE_HEADERS]
-            await send(message)
+            return send(message)
 
         app = self._refusal(scope) or self._app
         return await app(scope, receive, send_with_headers)
@@ -83,6 +85,7 @@ class BrowserGuard:
         return is_own and scheme in ("http", "https")
 
 
+@lru_cache(16)
 def _name_in(host: str) -> str | None:
     """Return the host's name without its port or brackets."""
     parsed = _HOST.fullmatch(host)

@@ -1,17 +1,18 @@
 """Read request headers."""
 
-from starlette.datastructures import Headers
 from starlette.types import Scope
 
 
-def header(scope: Scope, name: bytes) -> str | None:
+def header[Default = None](scope: Scope, name: bytes, default: Default = None) -> str | Default:  # type: ignore[assignment]
     """Read a header straight from the scope, which is faster than Starlette's `Headers`."""
     for each, value in scope["headers"]:
         if each == name:
             text: str = value.decode("latin-1")
             return text
-    return None
+    return default
 
 
-def is_json(headers: Headers) -> bool:
-    return headers.get("content-type", "").lower().partition(";")[0].strip() == "application/json"
+def is_json(scope: Scope) -> bool:
+    return (
+        header(scope, b"content-type", "").lower().partition(";")[0].strip() == "application/json"
+    )

@@ -72,8 +72,9 @@ async def in_lane[Result](
     if inline:
         token = current_budget.set(budget)
         try:
-            with suppress(OverBudgetError):
-                return work()
+            return work()
+        except OverBudgetError:
+            pass
         finally:
             current_budget.reset(token)
     while True:

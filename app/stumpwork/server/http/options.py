@@ -3,7 +3,9 @@
 from collections import Counter
 from functools import cache
 from typing import Any
+from urllib.parse import unquote_plus
 
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
@@ -26,6 +28,19 @@ def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
         }
         for name, schema in model.model_json_schema()["properties"].items()
     ]
+
+
+def query_pairs(request: Request) -> list[tuple[str, str]]:
+    """Parse the query as `request.query_params` does, but unescape only what needs it."""
+    text = request.scope["query_string"].decode("latin-1")
+    pairs = [part.partition("=")[::2] for part in text.split("&") if part]
+    if "%" not in text and "+" not in text:
+        return pairs
+    return [(_unescaped(name), _unescaped(value)) for name, value in pairs]
+
+
+def _unescaped(text: str) -> str:
+    return unquote_plus(text) if "%" in text or "+" in text else text
 
 
 def parse_options[Options: BaseModel](

@@ -14,7 +14,7 @@ _LARGEST_CURSOR = 2**31 - 1
 
 
 def resources_of(request: Request) -> Resources:
-    resources: Resources = request.app.state.resources
+    resources: Resources = request.app.state["resources"]  # an attribute takes longer
     return resources
 
 

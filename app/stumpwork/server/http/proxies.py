@@ -5,6 +5,7 @@ addresses are relative to the request's own, and the client works out the rest.
 """
 
 import re
+from collections.abc import Awaitable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -24,10 +25,10 @@ class ProxySafeAddresses:
         if scope.get("path") in _DOCS:
             scope["root_path"] = "."  # FastAPI starts their links with it
 
-        async def send_relocated(message: Message) -> None:
+        def send_relocated(message: Message) -> Awaitable[None]:
             if "headers" in message and (location := header(message, b"location")):
                 MutableHeaders(scope=message)["location"] = _relocated(location, scope)
-            await send(message)
+            return send(message)
 
         await self._app(scope, receive, send_relocated)
 

@@ -3,6 +3,7 @@
 import random
 import re
 import time
+from collections.abc import Awaitable
 from functools import cache
 from http import HTTPMethod
 
@@ -37,12 +38,12 @@ class RequestLogging:
         request_id.set(identity)
         started, status = time.perf_counter(), 0
 
-        async def send_with_id(message: Message) -> None:
+        def send_with_id(message: Message) -> Awaitable[None]:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", identity.encode())]
-            await send(message)
+            return send(message)
 
         try:
             await self._app(scope, receive, send_with_id)
@@ -66,7 +67,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
             method=method,
             route=route,
             status=status,
-            ms=round(1_000 * seconds, 2),
+            ms=round(100_000 * seconds) / 100,
             key_id=scope.get("key_id"),
             **ids,
         )

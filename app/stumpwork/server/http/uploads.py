@@ -5,10 +5,10 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Self
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
+from starlette.requests import ClientDisconnect
 
 from stumpwork.errors import InvalidInputError, TooLargeError
 from stumpwork.reading.signatures import OLE, ZIP
@@ -55,10 +56,19 @@ class Upload:
         return self.path.stat().st_size * per_byte
 
 
-class Body(NamedTuple):
+@dataclass
+class Body:
     start: bytes  # all of it, if it has no path
     size: int
     path: Path | None = None
+    cleanup: ExitStack | None = None  # removes the file
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.cleanup:
+            self.cleanup.close()
 
     @property
     def is_tiny(self) -> bool:
@@ -97,21 +107,24 @@ async def stored_file(request: Request, folder: Path) -> AsyncIterator[Upload]:
         yield upload
 
 
-@asynccontextmanager
-async def received_body(request: Request, settings: Settings) -> AsyncIterator[Body]:
-    start, stream = bytearray(), request.stream()
-    async for chunk in stream:
-        start += chunk
-        if len(start) > _MAX_HELD_BYTES:
-            break
-    else:
-        yield Body(bytes(start), len(start))
-        return
-    with _temporary_path(settings.upload_dir) as path:
+async def received_body(request: Request, settings: Settings) -> Body:
+    """Receive a body, to use in a `with` block. A long one is kept on disk until the block ends."""
+    start, has_more = bytearray(), True
+    # `request.stream()` would add a twentieth to the time of a one-row prediction.
+    while has_more and len(start) <= _MAX_HELD_BYTES:
+        if (message := await request.receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        start += message.get("body", b"")
+        has_more = message.get("more_body", False)
+    if len(start) <= _MAX_HELD_BYTES:
+        return Body(bytes(start), len(start))
+    with ExitStack() as cleanup:
+        path = cleanup.enter_context(_temporary_path(settings.upload_dir))
         with path.open("wb") as file:
             await run_in_threadpool(file.write, start)
-            await _stream(stream, file.write)
-        yield Body(bytes(start), path.stat().st_size, path)
+            if has_more:
+                await _stream(request.stream(), file.write)
+        return Body(bytes(start), path.stat().st_size, path, cleanup.pop_all())
 
 
 @contextmanager

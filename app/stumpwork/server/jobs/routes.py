@@ -187,7 +187,7 @@ async def evaluate_models(spec: EvaluationSpec, submitter: SubmitterDep) -> Job:
 
 async def _weak_learner_spec(request: Request, resources: ResourcesDep) -> WeakLearnerSpec:
     """Parse the spec in a lane, since `mistakes` can be too long for the event loop."""
-    if not is_json(request.headers):
+    if not is_json(request.scope):
         raise InvalidInputError(
             "invalid_request", "Send JSON, with Content-Type: application/json."
         )
@@ -198,7 +198,7 @@ async def _weak_learner_spec(request: Request, resources: ResourcesDep) -> WeakL
             raise TooLargeError("too_large", message)
         return parse_body(WeakLearnerSpec, text, resources.settings)
 
-    async with received_body(request, resources.settings) as body:
+    with await received_body(request, resources.settings) as body:
         return await in_lane(request, parse, body.size * SECONDS_PER_BYTE)
 
 

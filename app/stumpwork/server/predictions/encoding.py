@@ -41,17 +41,24 @@ def encode_records(
         values = []
         for name, encode, takes_plain in readers:
             cell = record[name]
-            if takes_plain and (type(cell) is float or (type(cell) is str and is_plain(cell))):
+            if takes_plain and type(cell) is float:
+                values.append(cell)
+            elif takes_plain and type(cell) is str and is_plain(cell):
                 values.append(float(cell))
-                continue
-            try:
-                if isinstance(cell, list | dict):
-                    raise UnreadableError("is not a single value")
-                values.append(encode(cell))
-            except UnreadableError as error:
-                raise error.refusal(row, name, cell) from None
+            else:
+                values.append(encode_cell(encode, cell, name, row))
         encoded[:, row] = values
     return finish_encoding(model, encoded, extra, lambda name, row: records[row][name])
+
+
+def encode_cell(encode: Callable[[Cell], float], cell: Any, name: str, row: int) -> float:
+    """Encode a JSON value, or raise an error that names its column and row."""
+    try:
+        if isinstance(cell, list | dict):
+            raise UnreadableError("is not a single value")
+        return encode(cell)
+    except UnreadableError as error:
+        raise error.refusal(row, name, cell) from None
 
 
 class ChunkEncoder:

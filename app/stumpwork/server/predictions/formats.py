@@ -12,6 +12,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from stumpwork.budget import stop_if_abandoned
+from stumpwork.engine.arrays import Array
 from stumpwork.errors import Notice
 from stumpwork.server.predictions.results import Result
 from stumpwork.server.predictions.tables import SpooledFrames
@@ -26,12 +27,18 @@ MEDIA_TYPES: dict[Format, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 _SPOOL_BYTES = 2**20
+_SHORT_ARRAY = 100
 # Turning values into JSON holds up every other thread.
 VALUES_AT_ONCE = 2**15
 
 
 def as_json(value: object) -> bytes:
     return to_json(value, inf_nan_mode="null", fallback=_as_list)
+
+
+def listed_if_short(values: Array) -> Any:
+    """Convert a short array to a list, which `as_json` writes far sooner."""
+    return values.tolist() if values.size <= _SHORT_ARRAY else values
 
 
 def json_chunks(value: Any) -> Iterator[bytes]:

@@ -146,7 +146,7 @@ def _apply_options(model: Model, options: Options) -> tuple[Estimator, Decision]
     if options.threshold is not None:
         if len(model.target.classes) != 2:
             raise _invalid("$threshold is for a model of two classes. Remove it.")
-        decision = decision.model_copy(update={"threshold": options.threshold})
+        decision = Decision(threshold=options.threshold, positive=decision.positive)
     return estimator, decision
 
 

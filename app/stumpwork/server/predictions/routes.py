@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -26,7 +25,12 @@ from stumpwork.server.http.downloads import (
 from stumpwork.server.http.headers import is_json
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.lanes import INLINE_SECONDS, in_lane
-from stumpwork.server.http.options import parse_options, query_parameters, single_values
+from stumpwork.server.http.options import (
+    parse_options,
+    query_pairs,
+    query_parameters,
+    single_values,
+)
 from stumpwork.server.http.parameters import IdOrAlias, ModelId, ResourcesDep, resources_of
 from stumpwork.server.http.uploads import FILE_CONTENT, Body, as_file, received_body, stored_file
 from stumpwork.server.models import service as models
@@ -37,17 +41,21 @@ from stumpwork.server.predictions.formats import MEDIA_TYPES, Format
 from stumpwork.server.predictions.limits import check_response_size, within_limits
 from stumpwork.server.predictions.partial_dependence import dependence_on_column
 from stumpwork.server.predictions.results import response_seconds
-from stumpwork.server.predictions.schemas import Dependence, Options, Predictions, RowsBody
+from stumpwork.server.predictions.schemas import (
+    Dependence,
+    Options,
+    Predictions,
+    RowsBody,
+    options_from,
+)
 from stumpwork.server.settings import Settings
 
 router = APIRouter(prefix="/v1/models", tags=["Predictions"])
 
-ONE_ROW = router.prefix + "/{model_id}/predict"
 FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"content": {MEDIA_TYPES["csv"]: BINARY, MEDIA_TYPES["parquet"]: BINARY}}
 }
 
-_NO_OPTIONS = Options()
 _RECORDS_FILE = re.compile(rb"\s*\[")
 _IRIS_ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
 _OPTIONS = query_parameters(Options)
@@ -74,24 +82,10 @@ _BODY = {
 async def predict_one_row(model_id: IdOrAlias, request: Request) -> Response:
     """Predict for one row, given as `?column=value&...` in any order."""
     model_id, model = await served_model(model_id, request)
-    pairs, names = query_pairs(request.scope["query_string"]), model.encoder.names
-    options = parse_options(Options, [each for each in pairs if _is_option(each[0], names)])
-    row = [each for each in pairs if not _is_option(each[0], names)]
+    options, row = _split_options(query_pairs(request), model.encoder.names)
     call = _PredictCall(model_id, model, "json", resources_of(request).settings)
     work = partial(call.for_records, [single_values(row)], options)
     return await in_lane(request, work, inline=_is_cheap(options))
-
-
-def query_pairs(query: bytes) -> list[tuple[str, str]]:
-    text = query.decode("latin-1")
-    if "%" in text or "+" in text:
-        return parse_qsl(text, keep_blank_values=True)
-    # There is nothing to unescape, which is most of the standard parser's time.
-    return [part.partition("=")[::2] for part in text.split("&") if part]
-
-
-def predict_row(model_id: str, model: Model, row: list[tuple[str, str]]) -> Response:
-    return _json(service.predict_records(model_id, model, [single_values(row)], _NO_OPTIONS))
 
 
 @router.post(
@@ -108,19 +102,19 @@ async def predict(model_id: IdOrAlias, request: Request) -> Response:
     file_format = negotiate(request, MEDIA_TYPES)
     model_id, model = await served_model(model_id, request)
     settings = resources_of(request).settings
-    pairs = request.query_params.multi_items() if request.scope["query_string"] else []
-    if not is_json(request.headers):
+    pairs = query_pairs(request)
+    if not is_json(request.scope):
         async with stored_file(request, settings.upload_dir) as upload:
             call = _PredictCall(model_id, model, file_format, settings, upload.path.stat().st_size)
             work = partial(call.for_file, upload.path, pairs + upload.fields)
             return await in_lane(request, work, upload.seconds_to_read())
 
-    async with received_body(request, settings) as body:
+    with await received_body(request, settings) as body:
         call = _PredictCall(model_id, model, file_format, settings, body.size)
         seconds = body.size * costs.SECONDS_PER_BYTE
         if _RECORDS_FILE.match(body.start):
             return await in_lane(request, partial(call.for_body_as_file, body, pairs), seconds)
-        options = parse_options(Options, pairs)
+        options = options_from(*pairs)
         return await in_lane(
             request,
             lambda: call.for_records(parse_body(RowsBody, body.read(), settings).rows, options),
@@ -143,7 +137,8 @@ class _PredictCall:
         check_response_size(model, n_rows, per_row, self.n_bytes, self.settings)
         is_cheap = self.file_format == "json" and _is_cheap(options)
         if is_cheap and response_seconds(model, n_rows, options) <= INLINE_SECONDS:
-            return _json(service.predict_records(self.model_id, model, records, options))
+            content = service.predict_records(self.model_id, model, records, options)
+            return Response(content, media_type="application/json")
         # A charge over INLINE_SECONDS moves the work off the event loop.
         charge(INLINE_SECONDS + n_rows * costs.SECONDS_PER_VALUE)
         kept = kept_cells(records, options.keep)
@@ -155,8 +150,8 @@ class _PredictCall:
             return self.for_file(path, pairs)
 
     def for_file(self, path: Path, pairs: list[tuple[str, str]]) -> Response:
-        options = parse_options(Options, [pair for pair in pairs if _is_option(pair[0])])
-        reading = parse_options(ReadOptions, [pair for pair in pairs if not _is_option(pair[0])])
+        options, others = _split_options(pairs)
+        reading = parse_options(ReadOptions, others)
         charge(len(self.model.columns) * costs.SECONDS_PER_COLUMN_READ)
         warnings: list[Notice] = []
         rows = file_batches(self.model, path, reading, self.settings, options.keep, warnings)
@@ -211,9 +206,14 @@ def _is_cheap(options: Options) -> bool:
     return not (options.explain or options.members)
 
 
-def _is_option(name: str, features: Collection[str] = ()) -> bool:
-    return name.startswith("$") and name not in features
-
-
-def _json(predictions: bytes) -> Response:
-    return Response(predictions, media_type="application/json")
+def _split_options(
+    pairs: list[tuple[str, str]], features: Collection[str] = ()
+) -> tuple[Options, list[tuple[str, str]]]:
+    """Parse the pairs that start with `$` and are not features. Return the others with them."""
+    given, others = [], []
+    for pair in pairs:
+        if "$" in pair[0] and pair[0].startswith("$") and pair[0] not in features:
+            given.append(pair)
+        else:
+            others.append(pair)
+    return options_from(*given), others

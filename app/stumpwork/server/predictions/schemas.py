@@ -1,5 +1,6 @@
 """Prediction requests and responses."""
 
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
@@ -9,6 +10,7 @@ from stumpwork.inspection.partial_dependence import Point
 from stumpwork.predictors.explainer import Scale
 from stumpwork.reading.cells import Label
 from stumpwork.reading.table import ColumnType
+from stumpwork.server.http.options import parse_options
 from stumpwork.server.paging import Page
 from stumpwork.specs import JobKeys, Name
 
@@ -28,7 +30,9 @@ class RowsBody(BaseModel):
 class Options(BaseModel):
     """Query parameters. They start with `$`, so that they cannot be taken for columns."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, alias_generator="${}".format)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, alias_generator="${}".format
+    )
 
     round: int | None = Field(
         None,
@@ -45,6 +49,11 @@ class Options(BaseModel):
     )
     explain: bool = Field(False, description="Add each column's contribution to the raw score.")
     keep: list[str] = Field([], description="A column to carry along, such as an id. Repeatable.")
+
+
+@lru_cache(32)  # a client sends the same ones with every row
+def options_from(*pairs: tuple[str, str]) -> Options:
+    return parse_options(Options, [*pairs])
 
 
 class Explanation(BaseModel):

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from stumpwork.budget import charge
 from stumpwork.errors import InvalidInputError, TooLargeError, quoted
 from stumpwork.server.http.downloads import file_response, response_file
+from stumpwork.server.http.headers import header
 from stumpwork.server.http.lanes import in_lane
 from stumpwork.server.http.uploads import received_body
 from stumpwork.server.predictions.costs import SECONDS_PER_BYTE
@@ -30,10 +31,10 @@ def json_body(example: dict[str, Any]) -> dict[str, Any]:
 async def handle_body(
     request: Request, settings: Settings, handle: Callable[[bytes], Response], is_file: bool = False
 ) -> Response:
-    encoding = request.headers.get("content-encoding", "identity").strip().lower()
+    encoding = header(request.scope, b"content-encoding", "identity").strip().lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise HTTPException(415, f"Content-Encoding {quoted(encoding)} is not gzip or deflate.")
-    async with received_body(request, settings) as body:
+    with await received_body(request, settings) as body:
 
         def work() -> Response:
             if encoding == "identity":

@@ -13,9 +13,15 @@ from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Array, Floats
 from stumpwork.errors import InvalidInputError, TooLargeError, counted, listing, quoted
 from stumpwork.model import Model
-from stumpwork.reading.cells import Cell, UnreadableError, clean
+from stumpwork.reading.cells import Cell, clean
 from stumpwork.reading.reader import matched_names
-from stumpwork.server.predictions.encoding import Encoded, finish_encoding, require_features
+from stumpwork.server.predictions.encoding import (
+    Encoded,
+    encode_cell,
+    encode_records,
+    finish_encoding,
+    require_features,
+)
 from stumpwork.server.settings import Settings
 
 CELLS_AT_ONCE = 2**16
@@ -31,13 +37,12 @@ def cells_of(values: list[Any]) -> Array:
     # In blocks, since numpy holds up every other thread meanwhile.
     per_value = len(values[0]) if values and isinstance(values[0], list) else 1
     step = CELLS_AT_ONCE // max(per_value, 1) + 1
-    blocks = [np.array(values[at : at + step], object) for at in range(0, len(values) or 1, step)]
-    if len(blocks) == 1:
-        [cells] = blocks
-    elif len({block.shape[1:] for block in blocks}) == 1:
-        cells = np.concatenate(blocks)
-    else:  # rows of different lengths
-        cells = np.fromiter(values, object)
+    if len(values) <= step:
+        cells = np.array(values, object)
+    else:
+        blocks = [np.array(values[at : at + step], object) for at in range(0, len(values), step)]
+        is_even = len({block.shape[1:] for block in blocks}) == 1
+        cells = np.concatenate(blocks) if is_even else np.fromiter(values, object)
     if cells.ndim > 2:
         raise wrong_shape("The values are nested too deeply. Send a list of rows at most.")
     return cells
@@ -56,7 +61,7 @@ def check_size(model: Model, n_rows: int, settings: Settings) -> None:
 
 def encode_by_position(model: Model, rows: Array, settings: Settings) -> Encoded:
     """Encode unnamed values. A flat array is one row, unless the model has one feature."""
-    names = [feature.name for feature in model.encoder.features]
+    names = [name for name, _, _ in model.encoder.cell_readers]
     if rows.ndim == 1:
         rows = rows.reshape(-1, 1) if len(names) == 1 or not len(rows) else rows.reshape(1, -1)
     if len(rows) and rows.shape[1] != len(names):
@@ -64,17 +69,28 @@ def encode_by_position(model: Model, rows: Array, settings: Settings) -> Encoded
             f"The rows have {counted(rows.shape[1], 'value')} and no column names. Name the "
             f"columns, or give every row the model's {len(names)} in order: {listing(names, 30)}."
         )
-    return encode_by_name(model, names, list(rows.reshape(-1, len(names)).T), settings)
+    return _encode_matched(model, names, rows.reshape(-1, len(names)).T, settings)
 
 
 def encode_by_name(
-    model: Model, given: Sequence[str], columns: Sequence[Array], settings: Settings
+    model: Model, given: Sequence[str], columns: Sequence[Array] | Array, settings: Settings
 ) -> Encoded:
+    """Encode named columns: an array for each, or one array of the shape (n_columns, n_rows)."""
+    if len(given) == len(model.encoder.names) and model.encoder.names == set(given):
+        return _encode_matched(model, given, columns, settings)
     names = matched_names([*map(clean, given)], [column.name for column in model.columns])
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise wrong_shape(f"The request repeats {listing(repeated)}. Give each column once.")
     require_features(model, set(names), 0)
+    return _encode_matched(model, names, columns, settings)
+
+
+def _encode_matched(
+    model: Model, names: Sequence[str], columns: Sequence[Array] | Array, settings: Settings
+) -> Encoded:
     n_rows = len(columns[0])
+    if n_rows == 1 and isinstance(columns, np.ndarray):  # numpy's calls cost more than one cell
+        return encode_records(model, [dict(zip(names, columns[:, 0].tolist(), strict=True))])
     for name, column in zip(names, columns, strict=True):
         if column.shape not in ((n_rows,), (n_rows, 1)):
             raise wrong_shape(
@@ -101,12 +117,4 @@ def _plain_numbers(cells: Array) -> Floats | None:
 
 def _cell_by_cell(name: str, cells: Array, encode: Callable[[Cell], float]) -> list[float]:
     cached_encode = lru_cache(_CACHED_CELLS, typed=True)(encode) if len(cells) > 1 else encode
-    values = []
-    for row, cell in enumerate(cells.tolist()):
-        try:
-            if isinstance(cell, list | dict):
-                raise UnreadableError("is not a single value")
-            values.append(cached_encode(cell))
-        except UnreadableError as error:
-            raise error.refusal(row, name, cell) from None
-    return values
+    return [encode_cell(cached_encode, cell, name, row) for row, cell in enumerate(cells.tolist())]

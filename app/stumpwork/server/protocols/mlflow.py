@@ -1,7 +1,9 @@
 """The protocol of MLflow's scoring server, under each model's path."""
 
+from functools import lru_cache
 from importlib.metadata import version
-from typing import Any, Literal, Self
+from operator import attrgetter
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,6 +15,7 @@ from stumpwork.budget import charge, stop_if_abandoned
 from stumpwork.errors import InvalidInputError, Notice, counted, listing
 from stumpwork.model import Model
 from stumpwork.reading.options import ReadOptions
+from stumpwork.server.http.headers import header
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.parameters import IdOrAlias, resources_of
 from stumpwork.server.http.protocol_errors import error_responses
@@ -20,6 +23,7 @@ from stumpwork.server.http.uploads import as_file
 from stumpwork.server.predictions.batches import file_batches
 from stumpwork.server.predictions.costs import SECONDS_PER_COLUMN_READ
 from stumpwork.server.predictions.encoding import Encoded, encode_records
+from stumpwork.server.predictions.formats import listed_if_short
 from stumpwork.server.predictions.routes import Served, served_model
 from stumpwork.server.predictions.schemas import JsonObject
 from stumpwork.server.protocols.bodies import handle_body, json_body, respond
@@ -38,6 +42,7 @@ router = APIRouter(
 )
 
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+_forms_of = attrgetter(*_FORMS)
 _IRIS = {
     "columns": ["sepal_length", "sepal_width", "petal_length", "petal_width"],
     "data": [[5.1, 3.5, 1.4, 0.2]],
@@ -48,7 +53,9 @@ class Split(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     data: list[Any]
-    columns: list[str | int] | None = Field(None, fail_fast=True)
+    columns: list[Annotated[str | int, Field(union_mode="left_to_right")]] | None = Field(
+        None, fail_fast=True
+    )
     index: Any = None
 
 
@@ -56,6 +63,9 @@ class Params(DecisionOptions):
     model_config = ConfigDict(extra="allow")
 
     predict_method: Literal["predict", "predict_proba"] = "predict"
+
+
+_NO_PARAMS = Params()
 
 
 class Invocation(BaseModel):
@@ -67,7 +77,7 @@ class Invocation(BaseModel):
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
-        if sum(getattr(self, form) is not None for form in _FORMS) != 1:
+        if _forms_of(self).count(None) != len(_FORMS) - 1:
             raise ValueError(f"give exactly one of {', '.join(_FORMS)}")
         return self
 
@@ -76,14 +86,14 @@ class Invocation(BaseModel):
 async def invoke(model_id: IdOrAlias, request: Request) -> Response:
     """Predict as MLflow's scoring server does, for JSON in any of its four forms or for CSV."""
     found, settings = await served_model(model_id, request), resources_of(request).settings
-    is_csv = _media_type(request) == b"text/csv"
+    is_csv = _media_type(header(request.scope, b"content-type", "")) == b"text/csv"
 
     def handle(body: bytes) -> Response:
         if is_csv:
-            return _respond(found, _encode_csv(found.model, body, settings), Params(), settings)
+            return _respond(found, _encode_csv(found.model, body, settings), _NO_PARAMS, settings)
         payload = parse_body(Invocation, body, settings)
         encoded = _encode(found.model, payload, settings)
-        return _respond(found, encoded, payload.params or Params(), settings)
+        return _respond(found, encoded, payload.params or _NO_PARAMS, settings)
 
     return await handle_body(request, settings, handle, is_csv)
 
@@ -99,8 +109,9 @@ def server_version() -> Response:
     return Response(version("stumpwork"), media_type="application/json")
 
 
-def _media_type(request: Request) -> bytes:
-    media_type, parameters = parse_options_header(request.headers.get("content-type", "").lower())
+@lru_cache(8)
+def _media_type(content_type: str) -> bytes:
+    media_type, parameters = parse_options_header(content_type.lower())
     is_plain = parameters in ({}, {b"charset": b"utf-8"})
     if media_type not in (b"application/json", b"text/csv") or not is_plain:
         raise HTTPException(415, "Send the Content-Type application/json or text/csv, in UTF-8.")
@@ -108,7 +119,7 @@ def _media_type(request: Request) -> bytes:
 
 
 def _encode(model: Model, payload: Invocation, settings: Settings) -> Encoded:
-    given = next(value for form in _FORMS if (value := getattr(payload, form)) is not None)
+    [given] = [form for form in _forms_of(payload) if form is not None]
     if isinstance(given, Split):
         return _encode_rows(model, given.data, given.columns, settings)
     if isinstance(given, dict):
@@ -135,7 +146,7 @@ def _encode_rows(
         return encode_by_position(model, cells, settings)
     if rows and cells.shape[1:] != (len(names),):
         raise wrong_shape(f"Each row must be a list of {counted(len(names), 'value')}.")
-    return encode_by_name(model, names, list(cells.reshape(-1, len(names)).T), settings)
+    return encode_by_name(model, names, cells.reshape(-1, len(names)).T, settings)
 
 
 def _encode_csv(model: Model, body: bytes, settings: Settings) -> Encoded:
@@ -163,7 +174,9 @@ def _respond(found: Served, encoded: Encoded, params: Params, settings: Settings
         )
         warnings = [*warnings, Notice(code="unknown_param", message=message)]
     document = {
-        "predictions": output[:, 0] if params.predict_method == "predict" else output,
+        "predictions": listed_if_short(
+            output[:, 0] if params.predict_method == "predict" else output
+        ),
         "model_id": found.id,
         "warnings": warnings,
     }

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from stumpwork.engine.arrays import Array
 from stumpwork.errors import InvalidInputError, NotFoundError, quoted
 from stumpwork.model import Model
+from stumpwork.server.http.headers import header
 from stumpwork.server.http.json_bodies import parse_body
 from stumpwork.server.http.parameters import IdOrAlias, resources_of
 from stumpwork.server.http.protocol_errors import error_responses
@@ -33,6 +34,9 @@ _IRIS = {"name": "rows", "shape": [1, 4], "datatype": "FP64", "data": [5.1, 3.5,
 class RequestParameters(DecisionOptions):
     content_type: str | None = None
     binary_data_output: bool = False
+
+
+_NO_PARAMETERS = RequestParameters()
 
 
 class OutputParameters(BaseModel):
@@ -75,7 +79,7 @@ async def infer(model_id: IdOrAlias, request: Request) -> Response:
     settings = resources_of(request).settings
 
     def handle(body: bytes) -> Response:
-        length = request.headers.get(JSON_LENGTH, str(len(body)))
+        length = header(request.scope, JSON_LENGTH.lower().encode(), str(len(body)))
         if not (length.isdecimal() and len(length) < 20 and int(length) <= len(body)):
             raise InvalidInputError(
                 "invalid_request", f"{JSON_LENGTH} must be the length of the JSON, in bytes."
@@ -151,7 +155,7 @@ def _encode(
     names = [tensor.name for tensor in payload.inputs]
     is_frame = payload.parameters is not None and payload.parameters.content_type == "pd"
     # A lone tensor that is named for one of the dataset's columns is that column, not a row.
-    if len(names) > 1 or is_frame or any(column.name == names[0] for column in model.columns):
+    if len(names) > 1 or is_frame or names[0] in [column.name for column in model.columns]:
         return encode_by_name(model, names, arrays, settings)
     return encode_by_position(model, arrays[0], settings)
 
@@ -159,7 +163,7 @@ def _encode(
 def _respond(
     name: str, found: Served, payload: InferenceRequest, encoded: Encoded, settings: Settings
 ) -> Response:
-    given = payload.parameters or RequestParameters()
+    given = payload.parameters or _NO_PARAMETERS
     values, warnings = encoded
     wanted = {each.name: each.parameters for each in payload.outputs or []} or {"predict": None}
     outputs = outputs_for(found.model, values, given, wanted, settings)

@@ -9,11 +9,10 @@ from stumpwork.budget import charge
 from stumpwork.engine.arrays import Array, Floats
 from stumpwork.errors import InvalidInputError, listing, quoted
 from stumpwork.model import Model
-from stumpwork.server.http.options import parse_options
 from stumpwork.server.predictions.costs import SECONDS_PER_VALUE, predicting_seconds
 from stumpwork.server.predictions.limits import check_response_size
 from stumpwork.server.predictions.results import Result, batch_rows, predict
-from stumpwork.server.predictions.schemas import Options
+from stumpwork.server.predictions.schemas import options_from
 from stumpwork.server.settings import Settings
 
 
@@ -32,8 +31,8 @@ def outputs_for(
     settings: Settings,
 ) -> dict[str, Array]:
     """Predict the wanted outputs, each (n_rows, width), named as in MLServer's sklearn runtime."""
-    given = choices.model_dump(include={*DecisionOptions.model_fields}, exclude_none=True)
-    options = parse_options(Options, [(f"${name}", str(value)) for name, value in given.items()])
+    given = ("$threshold", choices.threshold), ("$round", choices.round)
+    options = options_from(*[(name, str(value)) for name, value in given if value is not None])
     classes, n_rows = model.target.classes, values.shape[1]
     per_row = len(wanted) + (len(classes) - 1) * ("predict_proba" in wanted and bool(classes))
     check_response_size(model, n_rows, per_row, values.size, settings)
@@ -61,11 +60,11 @@ def _by_name(result: Result, wanted: Collection[str] | None = None) -> dict[str,
         outputs = {"predict": result.outputs}
     else:
         labels = np.array(result.classes, object if isinstance(result.classes[0], str) else None)
-        # A decoder that makes a frame needs each class's probabilities apart.
-        outputs = {"predict": labels[result.chosen, None], "predict_proba": result.outputs} | {
-            f"probability_{label}": result.outputs[:, index, None]
-            for index, label in enumerate(result.classes)
-        }
+        outputs = {"predict": labels.take(result.chosen)[:, None], "predict_proba": result.outputs}
+        if not wanted or not outputs.keys() >= set(wanted):
+            # A decoder that makes a frame needs each class's probabilities apart.
+            for index, label in enumerate(result.classes):
+                outputs[f"probability_{label}"] = result.outputs[:, index, None]
     for name in wanted or ():
         if name not in outputs:
             raise InvalidInputError(

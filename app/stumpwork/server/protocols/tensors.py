@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from stumpwork.engine.arrays import Array, Floats
 from stumpwork.errors import InvalidInputError, counted, quoted
+from stumpwork.server.predictions.formats import listed_if_short
 from stumpwork.server.protocols.columns import CELLS_AT_ONCE, cells_of, wrong_shape
 
 Datatype = Literal[
@@ -45,6 +46,9 @@ class TensorParameters(BaseModel):
     binary_data_size: Size | None = None
 
 
+_NO_PARAMETERS = TensorParameters()
+
+
 class Tensor(BaseModel):
     name: str
     shape: list[Size] = Field(min_length=1, max_length=2, fail_fast=True)
@@ -57,7 +61,7 @@ def decode(tensors: list[Tensor], binary: memoryview) -> list[Array]:
     """Convert tensors to arrays. `binary` holds those that have no `data`, end to end."""
     arrays, start = [], 0
     for tensor in tensors:
-        parameters = tensor.parameters or TensorParameters()
+        parameters = tensor.parameters or _NO_PARAMETERS
         size = parameters.binary_data_size
         if size is None and tensor.data is not None:
             values = cells_of(tensor.data)
@@ -91,7 +95,7 @@ def encode(name: str, values: Array, as_binary: bool) -> tuple[dict[str, Any], b
     parameters: dict[str, Any] = {"content_type": "str" if datatype == "BYTES" else "np"}
     tensor = {"name": name, "datatype": datatype, "shape": values.shape, "parameters": parameters}
     if not as_binary:
-        return tensor | {"data": values.reshape(-1)}, b""
+        return tensor | {"data": listed_if_short(values.reshape(-1))}, b""
     if datatype == "BYTES":
         texts = values.reshape(-1).tolist()
         framed = {text: _LENGTH.pack(len(raw := text.encode())) + raw for text in set(texts)}
