@@ -1,5 +1,6 @@
 """Schemathesis makes requests from the OpenAPI document, valid and not, with a fixed seed."""
 
+import json
 import os
 import subprocess
 import sys
@@ -51,17 +52,22 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, databas
             "generation-database": "none",
             "suppress-health-check": "all",
         }
-        command = [
-            Path(sys.executable).with_name("schemathesis"),
-            "run",
-            f"{server.base_url}/openapi.json",
-        ]
+        document = server.read("/openapi.json")
+        if database_url:
+            # A base learner is a spec again, so the sweep would repeat at each depth and in each
+            # method, for over 50,000 requests. The run on SQLite fuzzes it.
+            for schema in document["components"]["schemas"].values():
+                if "estimator" in schema.get("properties", {}):
+                    schema["properties"]["estimator"] = {}
+        (tmp_path / "openapi.json").write_text(json.dumps(document))
+        command = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.json"]
+        command += [f"--url={server.base_url}"]
         command += [f"--{name}={value}" for name, value in options.items()]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout[-8_000:] + result.stderr
 
         tried = {(line["method"], line["route"]) for line in server.logged("Request answered.")}
-        paths = server.read("/openapi.json")["paths"]
+        paths = document["paths"]
         documented = {(method.upper(), path) for path in paths for method in paths[path]}
         assert documented - tried <= {("GET", probe) for probe in ("/health", "/ready", "/metrics")}
     assert server.faults() == []
