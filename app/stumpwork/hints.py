@@ -152,8 +152,11 @@ def unknown_key(key: str, model: type[BaseModel]) -> str:
         return f"unknown key; the keys here are {', '.join(keys)}"
     if meant in keys:
         return f"unknown key; did you mean {meant}"
+    is_a_learners = any(meant in each.model_fields for each in _models_in(Method))
+    inside = "; for a base learner, put it inside estimator"
+    inside *= "estimator" in keys and is_a_learners
     if method and meant in _ADVICE:
-        return _ADVICE[meant]
+        return _ADVICE[meant] + inside
     ours = _SYNONYMS.get(meant, meant).split()
     if name := next((each for each in ours if each in keys), None):
         return f"use {name}, which is {_VALUES[name]}" if name in _VALUES else f"use {name}"
@@ -162,7 +165,7 @@ def unknown_key(key: str, model: type[BaseModel]) -> str:
     takers = [each for each, spec in specs().items() if name in spec.model_fields]
     if method in takers:
         return f"{subject} does not apply to a base learner; give it to the outermost spec"
-    hint = f"{subject} does not apply to {method}; it is for {', '.join(takers)}"
+    hint = f"{subject} does not apply to {method}; it is for {', '.join(takers)}{inside}"
     return f"{hint}; did you mean {near}" if (near := _meant(name, keys, keys)) else hint
 
 
@@ -177,6 +180,11 @@ def _message(error: Any, schema: Any) -> str:
     if kind.startswith("union_tag"):
         methods = [*filter(None, map(_method_of, _models_at(schema, error["loc"])))]
         return f"must be one of {', '.join(methods or specs())}"
+    if kind in ("model_type", "model_attributes_type"):
+        fields = {name for each in _models_at(schema, error["loc"]) for name in each.model_fields}
+        for key, example in {"method": "linear", "kind": "none"}.items():
+            if error["loc"] and key in fields:
+                return f'must be an object, such as {{"{key}": "{example}"}}'
     if kind == "json_invalid":
         return f"not valid JSON ({error['ctx']['error']})"
     text = str(error["msg"]).removeprefix("Value error, ").replace("Input should", "must")

@@ -76,6 +76,21 @@ def test_the_target_may_be_given_as_values(client):
         client.train(features[1:], **spec)
 
 
+@pytest.mark.filterwarnings("ignore::stumpwork.StumpworkWarning")
+def test_values_may_stand_for_the_target_and_the_weight_anywhere(client, table):
+    features = tables.matrix(tables.classes())
+    y, weight = np.where(features[:, 0] > 0, "a", "A"), np.ones(len(features))
+    for target in (y[:, None], pd.DataFrame({"y": y})):
+        model = client.train(features, target=target, weight=weight, method="tree")
+        assert sorted(model.classes) == ["A", "a"]
+    assert model.predict(features[:2].tolist()).equals(model.predict(features[:2]))
+    scores = client.evaluate([model], features, target=y, weight=weight)
+    assert scores.select("n_rows", "error").row(0) == (200, 0)
+    for data in (table, client.upload(features)):
+        with pytest.raises(TypeError, match="target is the name of one of its columns"):
+            client.train(data, target=y)
+
+
 def test_a_model_record_predicts_and_is_still_a_plain_value(client, frame, model):
     [listed] = [each for each in client.models() if each.id == model.id]
     for record in (model, listed):

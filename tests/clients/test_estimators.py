@@ -139,6 +139,80 @@ def test_a_model_of_an_array_is_served_to_arrays(client):
         client.upload_model(make_pipeline(StandardScaler(), estimator))
 
 
+@pytest.mark.parametrize("names", [["x0", "x1", "x2", "x3"], ["x3", "x1", "b", "x0"]])
+@pytest.mark.parametrize("chosen", [[3, 2, 1, 0], [1, 0], [0, 1]])
+def test_an_arrays_columns_are_in_the_order_of_training(client, names, chosen):
+    table, features = pd.DataFrame(X, columns=names), [names[at] for at in chosen]
+    estimator = BaggingRegressor(features=features, **SMALL).fit(table, Y, np.ones(len(Y)))
+    keys = {"method": "bagging", "task": "regression", "features": features, **SMALL}
+    for model in (client.upload_model(estimator), client.train(table, target=Y, **keys)):
+        assert np.array_equal(model.predict(X)["prediction"], estimator.predict(table))
+    if chosen == [1, 0]:
+        with pytest.raises(stumpwork.StumpworkError, match="2 columns, and the model takes 4"):
+            model.predict(X[:, :2])
+
+
+@pytest.mark.filterwarnings("error:.*(letter_case|types=|index_column|missing_values)")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        np.array(["M", "m", "F"]),
+        pd.Categorical(["M", "m", "F"]),
+        np.array(["1.0", "1", "1,000"]),
+        np.array([-999.0, np.nan, 1.5]),
+    ],
+    ids=str,
+)
+def test_values_are_taken_as_they_are_here_and_when_served(client, cells):
+    codes = np.arange(90) % 3
+    table = pd.DataFrame({"": np.arange(90), " a": cells[codes]})
+    y = np.array([-999.0, 1, 2])[codes]
+    estimator = BaggingRegressor(n_estimators=3).fit(table, y)
+    assert estimator.report_.features == ["column_1", "a"]
+    assert estimator.predict(table) == pytest.approx(y)
+    served = client.upload_model(estimator).predict(table)
+    assert np.array_equal(served["prediction"], estimator.predict(table))
+
+
+def test_messages_name_only_what_an_estimator_has():
+    for key, hint in [
+        ("foo", "are (?!.*(dataset_id|seed)).*random_state"),
+        ("nthread", "use n_jobs"),
+        ("label", "give X and y"),
+        ("threshold", "for classifiers"),
+        ("alpha", "inside estimator"),
+    ]:
+        with pytest.raises(TypeError, match=hint):
+            BaggingRegressor(**{key: 1})
+    estimator = BaggingRegressor(n_estimators=2)
+    with pytest.raises(TypeError, match='"kind": "group"'):
+        estimator.fit(X, Y, groups=Y)
+    with pytest.raises(TypeError, match="collect"):
+        estimator.fit(pl.LazyFrame(X), Y)
+    with pytest.raises(ValueError, match=r"'lost'.* the dtype that it had in fit\.$"):
+        estimator.fit(X, Y).predict([["lost", 1, 2, 3]])
+
+
+def test_a_search_reaches_into_a_spec_and_leaves_it_as_it_was():
+    bagged = BaggingClassifier(estimator=(spec := {"method": "linear"}), n_estimators=2)
+    grid = {"estimator__alpha": [0.1, 1e4]}
+    search = GridSearchCV(bagged, grid, scoring="neg_log_loss", cv=2, error_score="raise").fit(X, Y)
+    assert search.best_estimator_.estimator == {"method": "linear", "alpha": 0.1}
+    assert bagged.set_params(estimator__alpha=2).estimator["alpha"] == 2
+    assert spec == {"method": "linear"}
+
+
+def test_an_estimator_is_a_base_learner_for_the_client_too(client):
+    keys = {"n_estimators": 2, "estimator": AdaBoostClassifier(validation=NONE, **SMALL)}
+    model = client.train(X, target=Y, method="bagging", **keys)
+    local = BaggingClassifier(**keys).fit(X, Y)
+    assert np.array_equal(model.predict(X)["probability_1"], local.predict_proba(X)[:, 1])
+    with pytest.raises(stumpwork.ApiError, match=r'such as \{"method": "linear"'):
+        client.train(X, target=Y, method="bagging", estimator="linear")
+    with pytest.raises(TypeError, match=r"^Ridge\(\) cannot be sent"):
+        client.train(X, target=Y, method="bagging", estimator=sklearn.linear_model.Ridge())
+
+
 def test_every_kind_of_table_gives_one_model(frame):
     features = frame.drop("y").with_columns(count=(pl.col("size") * 3).cast(pl.Int64))
     in_pandas = stumpwork.to_pandas(features)
@@ -305,7 +379,12 @@ def test_members_of_auto_may_be_estimators():
         ({}, {"y": ["a", None] * 100}, "contains NaN or None"),
         ({}, {"sample_weight": -np.ones(200)}, "zero or more"),
         ({}, {"X": pl.DataFrame({"a": []}), "y": []}, "X is empty"),
-        ({}, {"X": pl.DataFrame({"a": [*map(str, X[1:, 0]), "lost"]})}, "categorical dtype"),
+        ({"validation": "none"}, {}, '^validation: .* such as {"kind": "none"}'),
+        (
+            {"estimator": {"method": "bagging", "max_samples": 190}},
+            {},
+            r"^Each member of bagging gets (\d+) of the 200 rows\. .* only \1 rows",
+        ),
     ],
 )
 def test_bad_input_is_a_value_error_and_leaves_it_unfitted(params, changes, cause):

@@ -28,7 +28,7 @@ from stumpwork.client._frames import (
     loaded,
     opened,
     plain_rows,
-    with_target,
+    with_column,
 )
 from stumpwork.client._progress import progress_bar
 from stumpwork.client._records import Alias, Dataset, Job, Model, Status
@@ -130,7 +130,7 @@ class Client:
         """Upload if need be, train and wait.
 
         The keywords are a spec's keys, such as `target`, and `reading`: the options of an upload.
-        With a frame or an array, `target` may be the values themselves.
+        With a frame or an array, `target` and `weight` may be the values themselves.
         """
         model = self.model(self.wait(self.submit(data, **spec)).model_id or "")
         warn_of(model.warnings)
@@ -202,9 +202,16 @@ class Client:
         self, models: Sequence[Model | str], data: Data | Dataset | None = None, **spec: Any
     ) -> pl.DataFrame:
         """A row of scores for each model. A name that ends in `_se` is a standard error."""
-        spec["model_ids"] = [
-            _id(each) for each in ([models] if isinstance(models, str) else models)
-        ]
+        models = [models] if isinstance(models, str | Model) else models
+        spec["model_ids"] = [*map(_id, models)]
+        if isinstance(data, np.ndarray) and models:
+            data = as_features(data, self._record(models[0]))
+        if _are_values(spec.get("target")) and not isinstance(data, Dataset | None):
+            data, values = loaded(data), spec.pop("target")
+            for name in {self._record(each).target for each in models}:
+                data = _with_target(data, values, spec, name)[0]
+        elif "target" in spec:
+            raise TypeError("Each model knows its target's name. Omit target, or give its values.")
         result = self.wait(self._start("/v1/evaluations", data, spec)).result or {}
         warn_of(result["warnings"])
         rows = []
@@ -279,8 +286,10 @@ class Client:
         The options are the API's without their `$`, such as `keep`, `explain` and `threshold`.
         reading holds the options of an upload.
         """
+        if isinstance(data, list | tuple) and not all(isinstance(row, Mapping) for row in data):
+            data = np.array(data, object)
         if isinstance(data, np.ndarray):
-            data = self._named(model, data)
+            data = as_features(data, self._record(model))
         path = path_to("models", _id(model), "predict")
         params = _query(reading or {}) | {
             "$" + name.removeprefix("$"): value for name, value in options.items()
@@ -300,7 +309,7 @@ class Client:
     ) -> pl.DataFrame:
         """Predict for a dataset in a job, which keeps the predictions on the service."""
         if isinstance(data, np.ndarray):
-            data = self._named(model, data)
+            data = as_features(data, self._record(model))
         job = self._start(path_to("models", _id(model), "scorings"), data, spec)
         return self.predictions(self.wait(job))
 
@@ -329,19 +338,23 @@ class Client:
     def alias_history(self, name: str) -> pl.DataFrame:
         return frame_of(self.items(path_to("aliases", name, "history")))
 
-    def _named(self, model: Model | str, array: Array) -> pl.DataFrame:
-        return as_features(array, (self.model(model) if isinstance(model, str) else model).features)
+    def _record(self, model: Model | str) -> Model:
+        return self.model(model) if isinstance(model, str) else model
 
     def _start(self, path: str, data: Data | Dataset | None, spec: dict[str, Any]) -> Job:
         if data is None:
+            for role in filter(lambda key: _are_values(spec.get(key)), ("target", "weight")):
+                raise TypeError(f"With a dataset, {role} is the name of one of its columns.")
             return Job(**self.request("POST", path, json=spec))
         if "dataset_id" in spec:
             raise TypeError("Give a table or a dataset_id, not both.")
         if isinstance(data, Dataset):
             return self._start(path, None, spec | {"dataset_id": data.id})
         data = loaded(data)
-        if np.ndim(spec.get("target", "")) == 1:
-            data, spec["target"] = with_target(data, spec["target"])
+        if _are_values(spec.get("target")):
+            data, spec["target"] = _with_target(data, spec["target"], spec)
+        if _are_values(spec.get("weight")):
+            data, spec["weight"] = with_column(data, spec["weight"], "weight")
         dataset = self._upload(data, None, spec.pop("reading", {}), spec.get("target"))
         try:
             return self._start(path, dataset, spec)
@@ -381,6 +394,21 @@ class Client:
 
 def _id(record: Dataset | Job | Model | str) -> str:
     return record if isinstance(record, str) else record.id
+
+
+def _are_values(given: Any) -> bool:
+    return np.ndim(given) > 0
+
+
+def _with_target(
+    data: Any, values: Any, spec: dict[str, Any], name: str = ""
+) -> tuple[pl.DataFrame, str]:
+    """Add the values, and set spec's `reading` so that "a" is not "A" and -999 is a number."""
+    frame, name = with_column(data, values, "target", name)
+    reading = {"letter_case": "keep"} | spec.get("reading", {})
+    types = {name: "number"} if frame.schema[name].is_numeric() else {}
+    spec["reading"] = reading | {"types": types | reading.get("types", {})}
+    return frame, name
 
 
 def _query(options: Mapping[str, Any]) -> dict[str, Any]:

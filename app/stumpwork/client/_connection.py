@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Literal
 from urllib.parse import quote
 
 import httpx
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from stumpwork.client._errors import ApiError, StumpworkError, UnreachableError
 
@@ -67,7 +67,7 @@ class Connection:
         content: BinaryIO | bytes | None = file
         if json is not None:
             headers["Content-Type"] = _MEDIA_TYPES["json"]
-            content = to_json(json, fallback=_from_numpy)
+            content = _to_json(json)
         given = {name: value for name, value in (params or {}).items() if value is not None}
         url = httpx.URL(path).copy_merge_params(given)
         if url.is_absolute_url:
@@ -114,10 +114,20 @@ class Connection:
         return ApiError(problem["detail"] + remedy, status, problem["code"], problem["errors"])
 
 
-def _from_numpy(value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise TypeError(f"{value!r} cannot be sent as JSON. For a missing value, give None.")
-    return value.tolist()
+def _to_json(body: Any) -> bytes:
+    def plain(value: Any) -> Any:
+        if hasattr(value, "as_base_learner"):
+            return value.as_base_learner()
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        raise TypeError(
+            f"{value!r} cannot be sent as JSON. Give numbers, text, dates, lists, dicts or None."
+        )
+
+    try:
+        return to_json(body, fallback=plain)
+    except PydanticSerializationError as error:
+        raise TypeError(str(error).rpartition("TypeError: ")[2]) from None
 
 
 def path_to(collection: str, name: str, *rest: str) -> str:

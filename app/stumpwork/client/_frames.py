@@ -16,6 +16,7 @@ lazy import pyarrow as pa
 
 from stumpwork.client._errors import StumpworkError
 from stumpwork.client._files import File, on_disk
+from stumpwork.client._records import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +49,8 @@ def _is_arrow(data: object) -> bool:
 
 def loaded(data: Any) -> Any:
     """An Arrow stream as a pyarrow table, since it may be read only once. Other data as it is."""
+    if isinstance(data, pl.LazyFrame):
+        raise TypeError("A LazyFrame holds no rows yet. Call its collect() first.")
     if not _is_arrow(data):
         return data
     table = pa.RecordBatchReader.from_stream(data).read_all()
@@ -79,27 +82,39 @@ def to_polars(data: Any, names: Sequence[str] = ()) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(names, map(from_array, columns), strict=True)))
 
 
-def as_features(array: Array, features: list[str]) -> pl.DataFrame:
-    """An array's columns are a model's features in order, or those of the array it learned from."""
+def as_features(array: Array, model: Model) -> pl.DataFrame:
+    """Name an array's columns as in training. Those that are not features may be left out."""
     if array.dtype.names or array.ndim != 2:
         return to_polars(array)
-    frame = to_polars(array, features if array.shape[1] == len(features) else ())
-    if not {*features} <= {*frame.columns}:
-        raise StumpworkError(
-            f"The array has {frame.width} columns, and the model takes {len(features)}: "
-            f"{', '.join(features[:30])}."
-        )
-    return frame
+    # Features come in their table's order, unless the spec lists them.
+    columns = model.columns or ([] if model.spec.get("features") else model.features)
+    features = {*model.features}
+    layouts = [columns, [name for name in columns if name != model.spec.get("weight")]]
+    if [name for name in columns if name in features] == model.features:
+        layouts.append(model.features)
+    for names in layouts:
+        if len(names) == array.shape[1] and features <= {*names}:
+            return to_polars(array, names)
+    if not columns:
+        raise StumpworkError("This model does not record its columns' order. Give a frame.")
+    raise StumpworkError(
+        f"The array has {array.shape[1]} columns, and the model takes {len(layouts[1])}: "
+        f"{', '.join(layouts[1][:30])}. Give those in that order, or a frame."
+    )
 
 
-def with_target(data: Any, target: Any) -> tuple[pl.DataFrame, str]:
-    """A table with the target's values as one more column, and that column's name."""
-    frame, values = to_polars(data), from_array(np.asarray(target))
-    if len(values) != len(frame):
-        raise StumpworkError(f"The table has {len(frame)} rows, and the target {len(values)}.")
+def with_column(data: Any, values: Any, role: str, name: str = "") -> tuple[pl.DataFrame, str]:
+    """A table with the target's or the weight's values as one more column, and its name."""
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(f"With a file, {role} is the name of one of its columns.")
+    frame, cells = to_polars(data), np.asarray(values)
+    if cells.shape[1:] not in ((), (1,)):
+        raise StumpworkError(f"The {role} must be one column, and has the shape {cells.shape}.")
+    if len(cells) != len(frame):
+        raise StumpworkError(f"The table has {len(frame)} rows, and the {role} {len(cells)}.")
     as_text = [pl.col(name).cast(pl.String).cast(pl.Categorical) for name in categories_of(data)]
-    name = name_for(target, "y", frame.columns)
-    return frame.with_columns(*as_text, values.alias(name)), name
+    name = name or name_for(values, "y" if role == "target" else "sample_weight", frame.columns)
+    return frame.with_columns(*as_text, from_array(cells.ravel()).alias(name)), name
 
 
 def name_for(values: object, default: str, taken: Collection[str]) -> str:

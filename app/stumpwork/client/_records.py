@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 if TYPE_CHECKING:
     from stumpwork.client._client import Client
@@ -19,7 +19,9 @@ class Record(BaseModel):
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         """A whole model would fill a screen."""
-        return ((name, getattr(self, name)) for name in type(self).model_fields)
+        return (
+            (name, getattr(self, name)) for name, of in type(self).model_fields.items() if of.repr
+        )
 
 
 class Notice(Record):
@@ -87,6 +89,8 @@ class Model(Record):
     target: str
     classes: list[Label] | None
     features: list[str]
+    columns: list[str] | None = Field(None, repr=False)
+    spec: dict[str, Any] = Field(repr=False)
     n_rows: int
     n_estimators: int | None
     metrics: Metrics | None

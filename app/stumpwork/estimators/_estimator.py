@@ -1,5 +1,6 @@
 """scikit-learn's interface over `train`: fitting, predicting and the fitted attributes."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -20,8 +21,6 @@ from stumpwork.errors import Notice, StumpworkError
 from stumpwork.estimators import _parameters, _tables
 from stumpwork.execution.local import run_locally
 from stumpwork.features.inputs import Inputs
-from stumpwork.hints import unknown_key
-from stumpwork.methods.registry import specs
 from stumpwork.methods.rounds import RoundReport
 from stumpwork.model import Model
 from stumpwork.reading.options import ReadOptions
@@ -32,8 +31,17 @@ from stumpwork.training.report import Report
 from stumpwork.training.train import Sources, train
 
 # These only repeat what the caller asked for, or come with most folds of a cross-validation.
-_QUIET = {"depth_chosen", "depth_assumed", "zero_weight", "out_of_range"}
+_QUIET = {"depth_chosen", "depth_assumed", "zero_weight", "out_of_range", "label_looks_missing"}
 _BY_POSITION = ReadOptions(index_column="keep")
+# The service's remedies that an estimator's caller has no way to use, and what to say instead.
+_REMEDIES = {
+    r"(Correct it, or set missing_values|Set date_order|Set decimal).*": (
+        "Give the column the dtype that it had in fit."
+    ),
+    r", or set task": "",
+    r" \(STUMPWORK_MAX_CLASSES\)": "",
+    'set "task": "regression"': "use a regressor",
+}
 
 
 class _RoundRecorder:
@@ -81,8 +89,11 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         for name, value in (self._defaults | params).items():
             setattr(self, name, value)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **others: Any) -> Self:  # noqa: N803
         """X is an array or a frame, with its missing values, categories and dates as they are."""
+        for name in others:
+            hint = "give it to the constructor" if name in self._defaults else self._hint(name)
+            raise TypeError(f"{type(self).__name__}.fit, {name}: {hint}.")
         if hasattr(self, "_model"):  # a failed fit must not leave it with another table's names
             del self._model
         features = _tables.check_features(X)
@@ -100,8 +111,24 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         self.n_estimators_ = self.report_.n_estimators
         if is_class:
             self._set_classes(values, target)
-        _warn([*data.warnings, *self.report_.warnings])
+        _warn(self.report_.warnings)
         return self
+
+    def set_params(self, **params: Any) -> Self:
+        """A name such as `estimator__alpha` also reaches into a dict, and changes a copy of it."""
+        for path in [name for name in params if "__" in name]:
+            name, _, rest = path.partition("__")
+            if isinstance(inner := params.get(name, getattr(self, name, None)), Mapping):
+                params[name] = _parameters.with_key(inner, rest, params.pop(path))
+        super().set_params(**params)
+        return self
+
+    def as_base_learner(self) -> dict[str, Any]:
+        """Its spec as a member of another model, in which nothing is validated."""
+        keys = self._keys()
+        if keys.get("validation") == {"kind": "none"}:
+            del keys["validation"]
+        return keys
 
     @property
     def feature_importances_(self) -> Floats:
@@ -110,7 +137,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         if self.report_.importance is None:
             raise AttributeError("feature_importances_ needs validation, and this fit had none.")
         by_name = {each.feature: each.importance for each in self.report_.importance}
-        rises: Floats = np.array([by_name.get(name or "", 0.0) for name in self._names]).clip(0)
+        rises: Floats = np.array([by_name.get(name, 0.0) for name in self._names]).clip(0)
         return rises / (rises.sum() or 1)
 
     def to_bytes(self) -> bytes:
@@ -147,7 +174,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         features = _tables.check_features(X)
         validate_data(self, features, reset=False, skip_check_array=True)
         named = zip(_tables.feature_columns(features), self._names, strict=True)
-        columns = [column.alias(name) for column, name in named if name is not None]
+        columns = [column.alias(name) for column, name in named]
         model, notices = self._model, list[Notice]()
         with _as_value_errors():
             [batch] = file_batches(model, columns, _BY_POSITION, _tables.LIMITS, [], notices)
@@ -167,7 +194,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(given, Mapping):
             return given
         if isinstance(given, SpecEstimator) and given._task == self._task:
-            return given._keys()
+            return given.as_base_learner()
         raise TypeError(
             f"A base learner is a spec such as {{'method': 'linear'}}, or one of "
             f"stumpwork.estimators for {self._task}. {type(self).__name__} cannot train "
@@ -183,14 +210,7 @@ class SpecEstimator(BaseEstimator):  # type: ignore[misc]
         return min(int(n_jobs), n_cores) if n_jobs > 0 else max(n_cores + 1 + int(n_jobs), 1)
 
     def _hint(self, name: str) -> str:
-        if name in ("seed", "random_seed"):
-            return "use random_state"
-        if name in ("weight", "sample_weight"):
-            return "give sample_weight to fit"
-        spec_type = specs()[self._method]
-        if name in spec_type.model_fields:
-            return "this estimator does not take it; remove it"
-        return unknown_key(name, spec_type)
+        return _parameters.unknown_parameter(name, self._method, self._defaults)
 
 
 class Classifier(ClassifierMixin, SpecEstimator):  # type: ignore[misc]
@@ -261,9 +281,8 @@ def _as_value_errors() -> Iterator[None]:
         yield
     except StumpworkError as error:
         message = error.message
-        if error.code == "ambiguous_column":  # its remedy is a call to the service
-            message = message.partition(" Send that to PATCH")[0]
-            message += " In a frame, give the column a numeric, date or categorical dtype."
+        for remedy, ours in _REMEDIES.items():
+            message = re.sub(remedy, ours, message)
         raise ValueError(message) from error
 
 

@@ -1,6 +1,7 @@
 """An estimator's parameters, taken from its spec, and the way back from their values to a spec."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -8,13 +9,26 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from sklearn.utils import check_random_state
 
-from stumpwork.hints import explain_errors, summary
+from stumpwork.hints import explain_errors, summary, unknown_key
 from stumpwork.methods.registry import Spec, specs
 
 _SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
 _GIVEN_BY_FIT = {"method", "dataset_id", "target", "task", "weight"}
 _FOR_CLASSES = {"class_weight", "positive_class", "threshold"}
 _N_JOBS = "Threads that train. All cores if None or -1. The model is the same for any number."
+# In place of the service's hints that name what an estimator lacks, by a pattern that finds them.
+_HINTS = {
+    "(use|mean) seed": "use random_state",
+    "(use|mean) weight": "give sample_weight to fit",
+    "(use|mean) (target|dataset_id)": "give X and y to fit",
+    "(use|mean) (method|task)": "the estimator's class settles that; remove it",
+    "STUMPWORK_WORKERS": "use n_jobs",
+    "in the job": "fit shows no progress; remove it",
+    "POST ": "every fit starts afresh; remove it",
+    '"dataset"': 'mark those rows in a column of X, and use "validation": {"kind": "column", ...}',
+    "its dataset": "give the column a categorical dtype in X",
+    "missing_values": "NaN and None are missing; remove it",
+}
 
 
 def make_spec(keys: dict[str, Any]) -> Spec:
@@ -61,6 +75,24 @@ def spec_keys(params: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[st
     if seed is None or isinstance(seed, np.random.RandomState):
         seed = check_random_state(seed).randint(2**31 - 1)
     return keys if seed == defaults["random_state"] else keys | {"seed": _as_json(seed)}
+
+
+def with_key(spec: Mapping[str, Any], path: str, value: Any) -> dict[str, Any]:
+    """A copy of a spec, with the value at a path such as `estimator__alpha`."""
+    key, _, rest = path.partition("__")
+    return {**spec, key: with_key(spec.get(key) or {}, rest, value) if rest else value}
+
+
+def unknown_parameter(name: str, method: str, parameters: Collection[str]) -> str:
+    hint = unknown_key(name, specs()[method])
+    for pattern, ours in _HINTS.items():
+        if re.search(pattern, hint):
+            return ours
+    if "the keys here are" in hint:
+        return f"unknown parameter; the parameters are {', '.join(parameters)}"
+    if re.search(rf"(use|mean) ({'|'.join(_FOR_CLASSES - {*parameters}) or '$'})", hint):
+        return "it is for classifiers; remove it"
+    return hint
 
 
 def _as_json(value: Any) -> Any:

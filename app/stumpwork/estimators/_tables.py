@@ -1,4 +1,4 @@
-"""From scikit-learn's X, y and sample_weight to a table, read as an upload of them would be."""
+"""From scikit-learn's X, y and sample_weight to a table, with their values as they are."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,11 +17,11 @@ from stumpwork.client._frames import (
     to_polars,
 )
 from stumpwork.engine.arrays import Array
-from stumpwork.errors import Notice
+from stumpwork.reading.grid import Grid, name_columns
 from stumpwork.reading.options import Limits, ReadOptions
 from stumpwork.reading.profile import TypedColumn, describe
 from stumpwork.reading.reader import assemble, read_table
-from stumpwork.reading.table import Table
+from stumpwork.reading.table import ColumnType, Table
 
 # The server's limits protect it from its callers. Here memory is the only limit.
 LIMITS = Limits(max_rows=2**31 - 1, max_columns=2**31, max_cells=2**63)
@@ -30,15 +30,14 @@ LIMITS = Limits(max_rows=2**31 - 1, max_columns=2**31, max_cells=2**63)
 @dataclass(frozen=True)
 class TrainingTable:
     table: Table
-    names: list[str | None]  # of X's columns in the table; None for one that the reader left out
+    names: list[str]  # of X's columns in the table
     target: str
     weight: str | None
-    warnings: list[Notice]
 
 
 def check_features(features: Any) -> Any:
     """A frame as it is, or else a dense array of two dimensions."""
-    if is_frame(features):
+    if is_frame(features) or isinstance(features, pl.LazyFrame):
         return loaded(features)
     if isinstance(features, list | tuple) and np.asarray(features).dtype.kind == "U":
         features = np.array(features, object)  # or its numbers and gaps would become text
@@ -90,27 +89,37 @@ def training_table(
     """target holds y's values. y and sample_weight lend their names, if they have any."""
     columns = feature_columns(features)
     n_features, taken = len(columns), [column.name for column in columns]
-    types = {name: "category" for name in categories_of(features) if name in taken}
     target = target.alias(name_for(y, "y", taken))
     columns += [] if is_class else [target]
     if sample_weight is not None:
         name = name_for(sample_weight, "sample_weight", [*taken, target.name])
         columns.append(_weights(sample_weight).alias(name))
-        types[name] = "number"
     check_consistent_length(target, *columns[:1], *columns[n_features:])
 
-    read = read_table(columns, ReadOptions.model_validate({"types": types}), LIMITS)
-    table = read.table
-    # Only a first column, of row numbers, is ever left out.
-    names: list[Any] = [None] * (len(columns) - len(table.columns))
-    names += [column.name for column in table.columns]
-    if is_class:  # labels skip the reader, which would merge "a" with "A" and drop -999
+    name_columns(grid := Grid([column.name for column in columns], [], str))
+    names, categories = grid.names, {*categories_of(features)} & {*taken}
+    # A column with a type is not guessed at, as a file's would be.
+    types = {
+        name: kind
+        for name, column in zip(names, columns, strict=True)
+        if (kind := "category" if column.name in categories else _type_of(column))
+    }
+    options = ReadOptions(types=types, letter_case="keep", index_column="keep")
+    table = read_table(columns, options, LIMITS).table
+    if is_class:  # labels skip the reader, which would trim " a" and take "" for missing
         typed = [TypedColumn(table.series(column.name), column) for column in table.columns]
         typed.append(describe(target.name, target))
         table = assemble(typed, [each.values for each in typed])
     target_name = target.name if is_class else names[n_features]
     weight_name = None if sample_weight is None else names[-1]
-    return TrainingTable(table, names[:n_features], target_name, weight_name, read.warnings)
+    return TrainingTable(table, names[:n_features], target_name, weight_name)
+
+
+def _type_of(column: pl.Series) -> ColumnType | None:
+    """None for booleans and dates, which leave nothing to guess."""
+    if column.dtype == pl.String:
+        return describe(column.name, column).column.type
+    return None if column.dtype in (pl.Boolean, pl.Date, pl.Datetime) else "number"
 
 
 def _weights(sample_weight: Any) -> pl.Series:

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.seeds import Stream, seed_for
+from stumpwork.errors import InvalidInputError
 from stumpwork.execution.progress import Progress
 from stumpwork.methods.base import Method, Problem
 from stumpwork.methods.registry import Learner
@@ -72,8 +73,15 @@ class HasBaseLearner(TreeSettings):
 
     def check_base_learner(self, problem: Problem, n_rows: int) -> None:
         """Check the base learner against the n_rows that each member gets."""
-        if self.base_learner is not None:
+        if self.base_learner is None:
+            return
+        try:
             self.base_learner.check(replace(problem, n_rows=n_rows, is_validated=False))
+        except InvalidInputError as error:
+            if n_rows == problem.n_rows or "rows" not in error.message:
+                raise
+            share = f"Each member of {self.method} gets {n_rows} of the {problem.n_rows} rows."
+            raise InvalidInputError(error.code, f"{share} In estimator: {error}") from None
 
 
 def fit_member(

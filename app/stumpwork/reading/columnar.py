@@ -22,7 +22,8 @@ def typed_grid(
     # polars reads some names as patterns.
     names, columns = [each.name for each in columns], [each.alias("cells") for each in columns]
     grid = Grid(names, columns, lambda row: f"record {first_row + row + 1}")
-    drop_index(grid, options)
+    if "column_1" not in expected or "column_1" in names:  # else a blank name stands for it
+        drop_index(grid, options)
     name_columns(grid)
     grid.originals = {
         name: column

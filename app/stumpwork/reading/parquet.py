@@ -179,8 +179,10 @@ class _Index:
         by_name = {each.name: each for each in columns}
 
         def is_copy(column: pl.Series) -> bool:
-            original = by_name.get(self._copies.get(column.name, ""))
-            return original is not None and column.name not in expected and column.equals(original)
+            if column.name not in self._copies or column.name in expected:
+                return False
+            original = by_name.get(self._copies[column.name])
+            return original is not None and column.equals(original)
 
         rows = pl.int_range(first_row, first_row + n_rows, eager=True)
         columns = [each for each in columns if not is_copy(each)]

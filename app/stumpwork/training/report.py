@@ -101,6 +101,9 @@ class Report(Curves):
     classes: list[Label] | None = Field(description="In the order that probabilities come in.")
     positive_class: Label | None = Field(description="Of two classes, the one thresholds are for.")
     features: list[str] = Field(description="The columns that a prediction needs.")
+    columns: list[str] | None = Field(
+        None, description="Its table's columns in order, without the target. Older models lack it."
+    )
     n_rows: int = Field(description="Training rows.")
     spec: Spec = Field(description="The spec, with what validation settled filled in.")
     warnings: list[Notice] = Field(description="What to know before trusting it.")

@@ -44,7 +44,7 @@ def train(
     plan, table = plan_training(spec, sources.table, sources.test_table)
     if len(classes := plan.target.classes) == 2:
         spec = spec.model_copy(update={"positive_class": classes[plan.target.positive]})
-    report = _outline(spec, plan)
+    report = _outline(spec, plan, table)
     observer.on_plan(report)
     encoder, data, test = _prepare(spec, plan, table, sources)
     calibrate, scheme = spec.calibration == "auto" and bool(data.n_classes), plan.scheme
@@ -114,7 +114,7 @@ def _estimator(fit: Fit, plan: Plan) -> Estimator:
     return Estimator(fit.predictor, bounds=bounds)
 
 
-def _outline(spec: Spec, plan: Plan) -> Report:
+def _outline(spec: Spec, plan: Plan, table: Table) -> Report:
     classes = plan.target.classes
     return Report(
         method=spec.method,
@@ -123,6 +123,7 @@ def _outline(spec: Spec, plan: Plan) -> Report:
         classes=classes or None,
         positive_class=classes[plan.target.positive] if len(classes) == 2 else None,
         features=[column.name for column in plan.features],
+        columns=[column.name for column in table.columns if column.name != spec.target],
         n_rows=len(plan.train.rows),
         spec=spec,
         warnings=plan.warnings,
