@@ -1,10 +1,6 @@
 FROM python:3.15-slim
 
-# OpenMP gives numba a faster thread pool than its own.
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 \
-    && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home --uid 10001 stumpwork \
+RUN useradd --create-home --uid 10001 stumpwork \
     && install -d -m 700 -o stumpwork /data
 
 COPY pyproject.toml constraints.txt README.md /src/

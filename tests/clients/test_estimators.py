@@ -434,7 +434,7 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing_behind(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     (empty := tmp_path / "empty").mkdir()
     # numba's last resort for threads is the one that cannot start two parallel loops at once.
-    variables = {"TMPDIR": str(empty), "HOME": str(empty), "NUMBA_THREADING_LAYER": "workqueue"}
+    variables = {"TMPDIR": str(empty), "HOME": str(empty)}
     output = subprocess.check_output(
         [sys.executable, script], cwd=empty, env=os.environ | variables, text=True
     )

@@ -11,7 +11,7 @@
 
 A *code* is a row's bin in one column. A *channel* is one of the sums that a histogram keeps for
 each bin: a class's weight, or else the hessians or the gradients. A *shard* is one thread's share
-of some work, and a *chunk* is a fixed number of consecutive rows.
+of some work (see `team`), and a *chunk* is a fixed number of consecutive rows.
 
 Kernels neither allocate nor check bounds, so callers pass in outputs and scratch memory of the
 right size. They write only scratch and the outputs that their docstrings name. The aliases in

@@ -7,11 +7,11 @@ depends on the number of threads.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from stumpwork.engine.arrays import Floats
 from stumpwork.engine.compiling import step
+from stumpwork.engine.team import own_team, usable_threads
 
 CHUNK_ROWS = 1_024
 _ROWS_PER_THREAD = 2_500
@@ -31,13 +31,10 @@ class Chunks(NamedTuple):
 
     def run(self, task: Callable[..., None], *arguments: Any) -> list[float]:
         """Call an `in_shards` kernel with these chunks, and return the totals of `sums`."""
-        task(len(self.scratch), True, self, *arguments)
+        n_shards = len(self.scratch)
+        task(n_shards, own_team().wake(n_shards), self, *arguments)
         totals: list[float] = np.add.reduce(self.sums, axis=1).tolist()
         return totals
-
-
-def usable_threads(wanted: int) -> int:
-    return max(1, min(wanted, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
 
 
 @step

@@ -10,7 +10,7 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Ints
 from stumpwork.engine.binning import Binned, count_columns
-from stumpwork.engine.compiling import glue, in_shards, routine, step
+from stumpwork.engine.compiling import glue, routine, step
 from stumpwork.engine.criteria import (
     GINI,
     NOT_RANDOM,
@@ -29,8 +29,9 @@ from stumpwork.engine.screening import (
     screen_small_node,
 )
 from stumpwork.engine.split_finding import NO_SPLIT, Split, SplitScratch, find_column_split
+from stumpwork.engine.team import in_shards
 
-_MIN_BINS_FOR_THREADS = 2_000
+_MIN_BINS_FOR_THREADS = 300
 _MAX_ROWS_PER_CLASS = 80
 _RULED_OUT = -np.inf
 
@@ -42,9 +43,10 @@ class SplitWorkspace(NamedTuple):
     found: Ints  # by shard, its last screened split: column, left_weight, missing_right, cut
     random_state: Array  # uint64, (1,)
     scratch: SplitScratch  # each array has a first axis of n_shards
+    team: int
 
 
-def split_workspace(binned: Binned, n_channels: int, n_shards: int) -> SplitWorkspace:
+def split_workspace(binned: Binned, n_channels: int, n_shards: int, team: int) -> SplitWorkspace:
     # With room to spare, so that no two shards write to one cache line.
     n_bins = int(np.diff(binned.bins.offsets).max()) + 64
     scratch = SplitScratch(
@@ -65,6 +67,7 @@ def split_workspace(binned: Binned, n_channels: int, n_shards: int) -> SplitWork
         np.empty((n_shards, 16), np.int64),
         np.empty(1, np.uint64),
         scratch,
+        team,
     )
 
 
@@ -165,7 +168,7 @@ def _screen(
     elif can_screen_by_row and node.criterion == GINI and _has_few_rows_for_its_classes(node):
         screen_multiclass_node(binned, drawn, batch, node, gains, scratch_of(space, 0))
     elif n_shards > 1 and n_bins * len(drawn) > _MIN_BINS_FOR_THREADS * len(gains):
-        _screen_in_parallel(n_shards, n_shards > 1, binned, drawn, histogram, batch, node, space)
+        _screen_in_parallel(n_shards, space.team, binned, drawn, histogram, batch, node, space)
     best = 0.0
     for column in drawn:
         best = gains[column] if gains[column] > best else best

@@ -14,10 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite.binding import set_option
-from numba import njit, prange
+from numba import njit
 from numba.extending import overload, register_jitable
-
-from stumpwork.engine.intrinsics import bind, call_bound
 
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Unrolled further, the loops are much slower to compile and no faster to run.
@@ -26,7 +24,7 @@ set_option("stumpwork", "--unroll-max-count=4")
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls."""
-    return _cached(function, function)
+    return cached(function, function)
 
 
 def step[Function: Callable[..., Any]](function: Function) -> Function:
@@ -81,35 +79,10 @@ class Repeated:
         return result
 
 
-def in_shards(task: Callable[..., None], *modules: str) -> Callable[..., None]:
-    """From the routine task(shard, n_shards, ...), make a kernel(n_shards, threaded, ...).
-
-    It does every shard, on the process's numba threads if `threaded`. A shard keeps to one thread,
-    so that what it wrote last time is still in that core's cache. `modules` hold code that the task
-    reaches through `method`, and so without importing it.
-    """
-
-    def run(n_shards: int, threaded: bool, *arguments: Any) -> None:
-        entry, address = bind(task, arguments)
-        _run_shards(entry, n_shards, address, threaded and n_shards > 1)
-
-    return _cached(run, task, *modules)
-
-
-@njit(parallel=True, **_OPTIONS)  # type: ignore[untyped-decorator]
-def _run_shards(entry: int, n_shards: int, address: int, threaded: bool) -> None:
-    """The one parallel loop. numba's cannot take tuples of arrays, and each is slow to compile."""
-    if threaded:
-        for shard in prange(n_shards):
-            call_bound(entry, shard, n_shards, address)
-    else:
-        for each in range(n_shards):
-            call_bound(entry, each, n_shards, address)
-
-
-def _cached[Function: Callable[..., Any]](
+def cached[Function: Callable[..., Any]](
     function: Function, source: Callable[..., Any], *modules: str
 ) -> Function:
+    """Compile `function`, cached under the code of `source` and of `modules`."""
     # numba only watches a kernel's own file, so after an upgrade it would run stale copies of steps
     # and constants from other files. It names cache files by qualified name: put a digest there.
     function.__qualname__ = f"{source.__qualname__}_{_digest(source.__module__, *modules)}"

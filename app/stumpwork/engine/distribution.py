@@ -13,8 +13,9 @@ import numpy as np
 from stumpwork.engine.arithmetic import exp
 from stumpwork.engine.arrays import Array, Floats, Ints, Rows
 from stumpwork.engine.chunks import Chunks, chunks_of, dot, rows_in, total
-from stumpwork.engine.compiling import in_shards, routine, step
+from stumpwork.engine.compiling import routine, step
 from stumpwork.engine.sample import MAX_TOTAL, QUANTIZATION_SCALE, Targets
+from stumpwork.engine.team import in_shards
 
 # No weight falls below this, so a row can always come back and no error underflows to zero.
 _MIN_WEIGHT = 1e-100

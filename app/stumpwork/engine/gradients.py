@@ -6,7 +6,8 @@ from typing import Any
 
 from stumpwork.engine.arrays import Floats, Ints
 from stumpwork.engine.chunks import Chunks, chunks_of, dot, rows_in
-from stumpwork.engine.compiling import in_shards, method, routine
+from stumpwork.engine.compiling import method, routine
+from stumpwork.engine.team import in_shards
 
 _predict, _losses, _errors = method("predict"), method("losses"), method("errors")
 _derivatives = method("derivatives")

@@ -6,7 +6,6 @@ import numpy as np
 
 from stumpwork.engine.arrays import Ints, Rows
 from stumpwork.engine.binning import Binned, count_columns
-from stumpwork.engine.chunks import usable_threads
 from stumpwork.engine.column_selection import split_workspace
 from stumpwork.engine.compiling import Repeated
 from stumpwork.engine.growing import CATEGORIES_FULL, TreeParams, grow_nodes
@@ -14,6 +13,7 @@ from stumpwork.engine.histogram import empty_batch, pack
 from stumpwork.engine.histogram_building import HistogramWorkspace, RootHistogram
 from stumpwork.engine.sample import RowStats
 from stumpwork.engine.split_predicate import empty_category_table
+from stumpwork.engine.team import own_team, usable_threads
 from stumpwork.engine.trees import Trees
 from stumpwork.engine.workspace import NODE_DTYPE, GrowingTree, Workspace
 
@@ -33,7 +33,7 @@ class Grown(NamedTuple):
 
 
 class Grower:
-    """Grows trees on one table, reusing its memory from tree to tree.
+    """Grows trees on one table, reusing its memory. Only the thread that made it may use it.
 
     n_classes is 0 for regression and gradient boosting. sample_counts_rows promises that every
     `RowStats` has a count_mask, which saves the histograms a channel.
@@ -52,6 +52,7 @@ class Grower:
         self._grow_nodes = Repeated(grow_nodes)
         n_columns, n_rows = count_columns(binned.bins), binned.codes.shape[1]
         n_shards = usable_threads(min(threads, n_rows * n_columns // _CELLS_PER_THREAD))
+        self._team, self._n_shards = own_team(), n_shards
         counts_rows = growth.min_samples_leaf > 1 and not sample_counts_rows
         shape = int(binned.bins.offsets[-1]), (n_classes or 2) + counts_rows
         max_leaves = min(n_rows, growth.max_leaf_nodes, 2 ** min(growth.max_depth, 31))
@@ -60,7 +61,7 @@ class Grower:
         if _MAX_COLUMNS_PER_TRIED * growth.max_features >= n_columns:
             affordable = _HISTOGRAM_BYTES // (8 * shape[0] * shape[1])
             n_histograms = min(max_leaves, affordable, _MAX_HISTOGRAMS)
-        split = split_workspace(binned, shape[1], n_shards)
+        split = split_workspace(binned, shape[1], n_shards, self._team.address)
         tree = GrowingTree(
             nodes=np.empty(2 * max_leaves, NODE_DTYPE),
             # Ample, since a tree that runs out is grown again. Unused pages cost nothing.
@@ -71,6 +72,7 @@ class Grower:
             goes_right=split.scratch.codes,
             category_table=empty_category_table(n_shards),
             leaf_of_row=np.empty(n_rows, np.uint32),
+            team=self._team.address,
         )
         packed = pack(binned, n_rows if n_histograms else 0, not n_classes, counts_rows, n_shards)
         self._columns = split.columns.copy()
@@ -83,7 +85,7 @@ class Grower:
             channels=np.arange(shape[1], dtype=np.uint16),
             leaf_sums=np.empty((max_leaves + 1, shape[1]), np.int64),
             builder=HistogramWorkspace(
-                packed, np.empty((n_shards * bool(n_histograms), *shape), np.int64)
+                packed, np.empty((n_shards * bool(n_histograms), *shape), np.int64), tree.team
             ),
             split=split,
         )
@@ -93,6 +95,7 @@ class Grower:
         if criterion is not None and criterion != self._growth.criterion:
             self._growth = self._growth._replace(criterion=criterion)
         rows = np.ascontiguousarray(rows, np.uint32)
+        self._team.wake(self._n_shards)
         while True:
             space = self._space
             space.split.columns[:] = self._columns

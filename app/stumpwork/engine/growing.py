@@ -31,7 +31,7 @@ from stumpwork.engine.workspace import NO_HISTOGRAM, GrowingTree, Workspace, row
 
 UNLIMITED = 2**31 - 1
 CATEGORIES_FULL = -1
-_MIN_ROWS_FOR_THREADS = 2_000
+_MIN_ROWS_FOR_THREADS = 400
 
 
 class TreeParams(NamedTuple):
@@ -62,8 +62,8 @@ def grow_nodes(
     of category entries used, or CATEGORIES_FULL and the number of entries needed.
     """
     tree, nodes = space.tree, space.tree.nodes
-    n_shards, threaded = tree.row_ranges.shape[1], len(rows) > _MIN_ROWS_FOR_THREADS
-    assign_root_rows(n_shards, threaded, rows, tree)
+    n_shards, team = tree.row_ranges.shape[1], tree.team * (len(rows) > _MIN_ROWS_FOR_THREADS)
+    assign_root_rows(n_shards, team, rows, tree)
     _init_node(tree, 0, 0, 1.0)
     for index in range(len(space.in_use)):
         space.in_use[index] = False
@@ -100,9 +100,8 @@ def grow_nodes(
                     n_evaluated += 2
                     n_leaves += 2
                 else:
-                    partition_rows(
-                        n_shards, nodes[node]["n_rows"] > _MIN_ROWS_FOR_THREADS, binned, node, tree
-                    )
+                    is_large = nodes[node]["n_rows"] > _MIN_ROWS_FOR_THREADS
+                    partition_rows(n_shards, team * is_large, binned, node, tree)
                     _init_children(tree, node)
                     _build_child_histograms(binned, stats, node, growth, space)
                 continue
@@ -110,7 +109,7 @@ def grow_nodes(
         _make_leaf(node, n_leaves, space)
         nodes[node]["is_terminal"] = True
         n_leaves += 1
-    assign_leaves(n_shards, threaded, binned, n_nodes, tree)
+    assign_leaves(n_shards, team, binned, n_nodes, tree)
     return n_nodes, n_categories
 
 

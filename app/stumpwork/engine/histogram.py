@@ -14,9 +14,10 @@ import numpy as np
 from stumpwork.engine.arrays import Array, Ints, Rows
 from stumpwork.engine.binning import NARROW, Binned, Bins, bin_slice, count_columns, read_codes
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import in_shards, routine, step
+from stumpwork.engine.compiling import routine, step
 from stumpwork.engine.intrinsics import add_pair, prefetch
 from stumpwork.engine.sample import RowStats
+from stumpwork.engine.team import in_shards, own_team
 
 # Rows that stay in a core's own cache while every column takes its turn with them.
 BATCH_ROWS = 2_048
@@ -59,7 +60,7 @@ def pack(
     n_columns = count_columns(binned.bins)
     # Staging reads a fixed number of words, which may run on into spare rows.
     words = np.empty((n_rows + _STAGED_WORDS, -(-n_columns // LANES)), np.uint64)[:n_rows]
-    _pack(n_shards, True, binned.codes[:n_columns], words)
+    _pack(n_shards, own_team().wake(n_shards), binned.codes[:n_columns], words)
     staged = np.zeros((n_shards, _STAGED_WORDS, _STAGED_ROWS), np.uint64)
     batches = empty_batch((n_shards, BATCH_ROWS), regression, counts_rows)
     return PackedBins(words, staged, batches, np.empty((n_shards, BATCH_ROWS), np.uint32))

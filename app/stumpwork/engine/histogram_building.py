@@ -12,7 +12,7 @@ import numpy as np
 from stumpwork.engine.arrays import Ints, Rows
 from stumpwork.engine.binning import Binned, Bins, count_columns
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import Repeated, glue, in_shards, kernel, routine, step
+from stumpwork.engine.compiling import Repeated, glue, kernel, routine, step
 from stumpwork.engine.histogram import (
     BATCH_ROWS,
     PackedBins,
@@ -22,13 +22,15 @@ from stumpwork.engine.histogram import (
     gather,
 )
 from stumpwork.engine.sample import RowStats
+from stumpwork.engine.team import in_shards
 
-_MIN_CELLS_FOR_THREADS = 5_000
+_MIN_CELLS_FOR_THREADS = 1_000
 
 
 class HistogramWorkspace(NamedTuple):
     packed: PackedBins
     shard_histograms: Ints  # (n_shards, n_bins, n_channels)
+    team: int
 
 
 @glue
@@ -49,12 +51,12 @@ def build_histogram(
     for shard in range(n_shards):
         n_rows += row_ranges[shard, 1] - row_ranges[shard, 0]
     n_columns = count_columns(binned.bins)
-    threaded = n_rows * n_columns + histogram.size > _MIN_CELLS_FOR_THREADS
+    team = builder.team * (n_rows * n_columns + histogram.size > _MIN_CELLS_FOR_THREADS)
     by_rows = n_shards > 1 and 2 * n_rows > histogram.size
-    _build(n_shards, threaded, histogram, binned, stats, rows, row_ranges, by_rows, builder)
+    _build(n_shards, team, histogram, binned, stats, rows, row_ranges, by_rows, builder)
     shard_histograms = builder.shard_histograms[: n_shards * by_rows]
     if by_rows or len(parent):
-        _merge(n_shards, threaded, histogram, parent, shard_histograms, binned.bins)
+        _merge(n_shards, team, histogram, parent, shard_histograms, binned.bins)
 
 
 @routine
@@ -112,7 +114,7 @@ class RootHistogram:
     """
 
     def __init__(self, binned: Binned, builder: HistogramWorkspace) -> None:
-        self._binned, self._packed = binned, builder.packed
+        self._binned, self._packed, self._team = binned, builder.packed, builder.team
         self._sums = np.zeros(builder.shard_histograms.shape, np.int64)
         self._last_weights = np.zeros(binned.codes.shape[1], np.int64)
         self._update = Repeated(_update_root)
@@ -120,7 +122,7 @@ class RootHistogram:
     def write(self, stats: RowStats, histogram: Ints) -> None:
         """Overwrite `histogram` with the root's. Assumes the same labels on every call."""
         self._update.call(
-            histogram, self._sums, self._binned, stats, self._last_weights, self._packed
+            histogram, self._sums, self._binned, stats, self._last_weights, self._packed, self._team
         )
         if self._packed.batches.counts_rows:  # the first update counted every row
             counted = self._packed.batches._replace(counts_rows=False)
@@ -135,11 +137,11 @@ def _update_root(
     stats: RowStats,
     last_weights: Ints,
     packed: PackedBins,
+    team: int,
 ) -> None:
     """Bring `sums`, (n_shards, n_bins, n_channels), up to date, and total them in `histogram`."""
-    threaded = len(sums) > 1
-    _add_changes(len(sums), threaded, sums, binned, stats, last_weights, packed)
-    _merge(len(sums), threaded, histogram, histogram[:0], sums, binned.bins)
+    _add_changes(len(sums), team, sums, binned, stats, last_weights, packed)
+    _merge(len(sums), team, histogram, histogram[:0], sums, binned.bins)
 
 
 @routine

@@ -1,9 +1,12 @@
 """LLVM operations that numba does not expose. All are portable across processors."""
 
+import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.binding import add_symbol
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -11,6 +14,14 @@ from numba.extending import intrinsic
 COUNT_BELOW_WIDTH = 64
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _BOUND = (types.int64, types.int64, types.int64)
+_YIELD = "stumpwork_yield"
+
+if sys.platform == "win32":
+    _yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _yield = ctypes.CDLL(None).sched_yield
+# By name, since a cached kernel cannot hold an address.
+add_symbol(_YIELD, ctypes.cast(_yield, ctypes.c_void_p).value)
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 
@@ -94,6 +105,50 @@ def call_bound(_: Any, entry: Any, shard: Any, n_shards: Any, arguments: Any) ->
         context.call_conv.call_function(builder, function, types.void, _BOUND, values[1:])
 
     return types.void(types.int64, *_BOUND), build
+
+
+@_intrinsic
+def load(_: Any, address: Any) -> Any:
+    """Read an int64, and all that another thread wrote before it stored that."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load_atomic(_word(builder, values[0]), "acquire", 8)
+
+    return types.int64(types.int64), build
+
+
+@_intrinsic
+def store(_: Any, address: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store_atomic(values[1], _word(builder, values[0]), "release", 8)
+
+    return types.void(types.int64, types.int64), build
+
+
+@_intrinsic
+def exchange_if(_: Any, address: Any, expected: Any, value: Any) -> Any:
+    """Atomically replace an int64 if it is `expected`, and return whether it was."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        outcome = builder.cmpxchg(_word(builder, values[0]), *values[1:], "acq_rel", "acquire")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(types.int64, types.int64, types.int64), build
+
+
+@_intrinsic
+def yield_core(_: Any) -> Any:
+    """Let any thread that is waiting for this core have it."""
+
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        signature = ir.FunctionType(_INT32, [])
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, _YIELD), [])
+
+    return types.void(), build
+
+
+def _word(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, _INT64.as_pointer())
 
 
 def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

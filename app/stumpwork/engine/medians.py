@@ -6,10 +6,11 @@ import numpy as np
 
 from stumpwork.engine.arrays import Array, Floats, Rows
 from stumpwork.engine.binning import Binned
-from stumpwork.engine.chunks import shard_bounds, usable_threads
-from stumpwork.engine.compiling import in_shards, kernel, routine, step
+from stumpwork.engine.chunks import shard_bounds
+from stumpwork.engine.compiling import kernel, routine, step
 from stumpwork.engine.predictor import find_leaves
 from stumpwork.engine.quantile import weighted_quantile
+from stumpwork.engine.team import in_shards, own_team, usable_threads
 from stumpwork.engine.threads import map_row_ranges
 from stumpwork.engine.trees import Trees
 
@@ -22,16 +23,21 @@ def median_of_trees(trees: Trees, weights: Floats, binned: Binned) -> Floats:
     """Each row's weighted median of the trees' outputs, shape (n_rows, 1)."""
     medians = np.empty((binned.codes.shape[1], 1))
     block_size = max(_LEAVES_PER_BLOCK // trees.n_trees, 64)
-    half = float(weights.cumsum()[-1]) / 2
 
     def find(first: int, end: int) -> None:
-        scratch = np.empty((3, trees.n_trees))
         for start in range(first, end, block_size):
             block = slice(start, min(start + block_size, end))
             leaves = find_leaves(trees, Binned(binned.codes[:, block].copy(), binned.bins))
-            _find_medians(leaves.T.copy(), trees.values, weights, half, scratch, medians[block])
+            medians[block] = weighted_medians(leaves, trees.values, weights)
 
     map_row_ranges(find, len(medians), block_size // 4)
+    return medians
+
+
+def weighted_medians(leaves: Rows, values: Floats, weights: Floats) -> Floats:
+    """Each row's median of values[leaves], shape (n_rows, 1). leaves is (n_members, n_rows)."""
+    medians, half = np.empty((leaves.shape[1], 1)), float(weights.cumsum()[-1]) / 2
+    _find_medians(leaves.T.copy(), values, weights, half, np.empty((3, len(weights))), medians)
     return medians
 
 
@@ -87,7 +93,8 @@ class RunningMedian:
                 _resized(trees, counts[0], capacity),
                 *counts,
             )
-        _add(self._n_shards, True, leaves, values, self._weights, self._total / 2, self._heaps)
+        team = own_team().wake(self._n_shards)
+        _add(self._n_shards, team, leaves, values, self._weights, self._total / 2, self._heaps)
 
 
 def _resized(heaps: Array, n_lower: Array, capacity: int) -> Array:

@@ -5,8 +5,9 @@ import numpy as np
 from stumpwork.engine.arrays import Rows
 from stumpwork.engine.binning import Binned, read_codes
 from stumpwork.engine.chunks import shard_bounds
-from stumpwork.engine.compiling import in_shards, routine, step
+from stumpwork.engine.compiling import routine, step
 from stumpwork.engine.split_predicate import route_codes
+from stumpwork.engine.team import in_shards
 from stumpwork.engine.trees import LEAF
 from stumpwork.engine.workspace import GrowingTree, row_slice
 

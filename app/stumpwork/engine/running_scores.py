@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from stumpwork.engine.arrays import Array, Floats, Rows
 from stumpwork.engine.chunks import CHUNK_ROWS, Chunks, chunks_of, dot, rows_in
-from stumpwork.engine.compiling import in_shards, kernel, routine, step
+from stumpwork.engine.compiling import kernel, routine, step
 from stumpwork.engine.predictor import add_values
+from stumpwork.engine.team import in_shards
 
 
 @step

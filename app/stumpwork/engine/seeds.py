@@ -17,6 +17,7 @@ class Stream(IntEnum):
     CHECKS = 8
     BINS = 9
     LANDMARKS = 10
+    THINNING = 11
 
 
 def seed_for(seed: int, stream: Stream, number: int = 0) -> int:

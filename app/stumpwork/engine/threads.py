@@ -8,15 +8,15 @@ import numba
 
 from stumpwork.budget import current_budget, stop_if_abandoned
 
-_N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-_threads = ThreadPoolExecutor(_N_THREADS)
+N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+pool = ThreadPoolExecutor(N_THREADS)
 _CHECK_INTERVAL = 256  # times min_rows, between checks for cancellation: under a second
 
 
 def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], parallel: bool = True
 ) -> list[Result]:
-    return list((_threads.map if parallel and _N_THREADS > 1 else map)(function, items))
+    return list((pool.map if parallel and N_THREADS > 1 else map)(function, items))
 
 
 def map_row_ranges(function: Callable[[int, int], None], n_rows: int, min_rows: int) -> None:
@@ -29,7 +29,7 @@ def map_row_ranges(function: Callable[[int, int], None], n_rows: int, min_rows: 
 
 
 def _run_shards(function: Callable[[int, int], None], n_rows: int, min_rows: int) -> None:
-    n_shards = min(_N_THREADS, n_rows // min_rows)
+    n_shards = min(N_THREADS, n_rows // min_rows)
     size = n_rows if current_budget.get() is None else _CHECK_INTERVAL * min_rows
 
     def run(shard: int) -> None:
@@ -38,9 +38,7 @@ def _run_shards(function: Callable[[int, int], None], n_rows: int, min_rows: int
             stop_if_abandoned()
             function(start, min(start + size, end))
 
-    others = {
-        shard: _threads.submit(copy_context().run, run, shard) for shard in range(1, n_shards)
-    }
+    others = {shard: pool.submit(copy_context().run, run, shard) for shard in range(1, n_shards)}
     run(0)
     # Longer calls may have filled the pool. What it has not started is done here.
     for shard, future in others.items():

@@ -47,6 +47,7 @@ class GrowingTree(NamedTuple):
     goes_right: Rows  # scratch, (n_shards, at least n_rows and any column's bins)
     category_table: Array  # scratch, one for each shard
     leaf_of_row: Rows  # written once the tree is grown
+    team: int
 
 
 class Workspace(NamedTuple):

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
-from numba.np.ufunc import parallel
 from threadpoolctl import ThreadpoolController
 
 from stumpwork.execution.compute import Compute
@@ -20,8 +19,6 @@ _SECONDS_PER_WAIT = 0.1
 # The BLAS limit is the whole process's, and one job can use every core.
 _one_at_a_time = threading.Lock()
 _native_pools = cache(ThreadpoolController)  # finding the libraries takes milliseconds
-# numba would start its threads under a multiprocessing lock, whose tracker is a lasting process.
-vars(parallel)["_backend_init_process_lock"] = threading.RLock()
 
 
 class ThreadCompute(Compute):
@@ -29,13 +26,6 @@ class ThreadCompute(Compute):
 
     def share(self, item: object) -> object:
         return item
-
-    def threads_each(self, n_tasks: int) -> int:
-        parallel.get_num_threads()  # settles the threading layer
-        # Without OpenMP or TBB, numba aborts the process if two threads start parallel loops.
-        if n_tasks > 1 and parallel.threading_layer() == "workqueue":
-            return 1
-        return super().threads_each(n_tasks)
 
     def _submit[Result](
         self, task: Callable[..., Result], key: Any, given: list[Any], progress: Progress

@@ -35,11 +35,6 @@ def start_pool(
 def _initialize(n_threads: int, preload: str, niceness: int) -> None:
     # numpy and numba read these variables as they are imported, so `preload` comes last.
     os.environ["NUMBA_NUM_THREADS"] = str(n_threads)
-    # OpenMP keeps each part of a loop on one thread. TBB, which numba prefers, moves them about.
-    os.environ.setdefault("NUMBA_THREADING_LAYER_PRIORITY", "omp tbb workqueue")
-    # Its idle threads spin just long enough to bridge two rounds. Longer, and on a busy machine
-    # they hold the core that the thread they are waiting for needs.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     # A threaded BLAS rounds differently for each number of threads.
     for library in ("OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
