@@ -80,3 +80,15 @@ def test_the_seed_decides_the_model():
     )
     assert np.array_equal(first.outputs(), again.outputs())
     assert not np.array_equal(first.outputs(), other.outputs())
+
+
+@pytest.mark.parametrize("light", [1e-6, 0.01, 0.1])
+def test_light_rows_count_for_little_even_in_deep_trees(light):
+    table, new = tables.classes(600, noise=0), tables.classes(500, noise=0, seed=1)
+    is_wrong = np.random.default_rng(1).random(600) < 0.5
+    table |= {"y": table["y"] ^ is_wrong, "w": np.where(is_wrong, light, 1.0)}
+    forest = Trained(table, "random_forest", weight="w")
+    assert (forest.predict(new) == new["y"]).mean() > 0.9
+    shifted = table | {"y": 10.0 * is_wrong + table["x0"]}
+    bagged = Trained(shifted, "bagging", weight="w", validation=NONE)
+    assert bagged.predict(new).mean() < 20 * light + 0.2  # with no weights it would be 5

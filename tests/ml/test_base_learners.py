@@ -1,5 +1,7 @@
 """Bagging and AdaBoost over learners other than trees."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydantic import TypeAdapter, ValidationError
@@ -17,6 +19,8 @@ from stumpwork.errors import InvalidInputError
 from stumpwork.execution.checkpoints import Checkpoints
 from stumpwork.methods import kernel
 from stumpwork.methods.registry import Learner
+from stumpwork.predictors.base import Estimator
+from stumpwork.predictors.members import MemberEnsemble
 from stumpwork.training import model_file
 from tests import tables
 from tests.ml.fitting import NONE, Trained
@@ -176,3 +180,17 @@ def test_a_spec_that_cannot_be_honoured_is_refused(keys, words):
 def test_a_base_learner_is_checked_against_the_rows_that_it_will_get(keys, words):
     with pytest.raises(InvalidInputError, match=words):
         Trained(tables.amounts(), "bagging", **keys)
+
+
+def test_a_checkpoint_holds_the_members_and_not_their_outputs():
+    checkpoints = Checkpoints(seconds=0)
+    table = tables.classes(5_000, n_classes=5)
+    Trained(table, "bagging", estimator=LINE, n_estimators=4, checkpoints=checkpoints)
+    assert len(checkpoints.pack()) < 5_000 * 5 * 8  # one member's outputs
+
+
+def test_a_file_nested_deeper_than_any_spec_is_refused():
+    trained = Trained(tables.amounts(), "bagging", estimator=BASES[5], n_estimators=1)
+    deeper = Estimator(MemberEnsemble([trained.model.estimator], np.ones(1)))
+    with pytest.raises(InvalidInputError, match="invalid members"):
+        model_file.load(model_file.dump(replace(trained.model, estimator=deeper)))

@@ -1,3 +1,5 @@
+from dataclasses import make_dataclass
+
 import pytest
 
 from stumpwork.engine.grower import Grower
@@ -46,3 +48,12 @@ def test_a_checkpoint_that_is_damaged_or_of_other_work_is_not_used():
     _, foreign = attempt(tables.mixed(), "random_forest", seed=1)
     zeroed = checkpoint[:-5_000] + bytes(5_000)
     assert attempt(tables.mixed(), "random_forest", foreign, zeroed, checkpoint[:99])[0] == first
+
+
+def test_tuples_come_back_and_a_piece_of_an_unknown_class_is_computed_again():
+    checkpoints = Checkpoints(seconds=0)
+    checkpoints.keep("plain", {"shape": (2, [3])})
+    checkpoints.keep("unknown", make_dataclass("Fit", ["size"])(1))
+    resumed = Checkpoints([checkpoints.pack()])
+    assert resumed.recall("plain") == {"shape": (2, [3])}
+    assert resumed.recall("unknown") is None

@@ -317,7 +317,7 @@ def test_trees_of_many_classes_share_their_leaves_and_answer_the_same(keys, roun
     table = {name: cells.round(rounding) for name, cells in table.items()}
     keys = keys | {"n_estimators": 12, "task": "classification", "validation": {"kind": "holdout"}}
     shared = Trained(table, **keys)
-    for module in ("engine.trees", "engine.leaves", "methods.bagging"):
+    for module in ("engine.trees", "engine.leaves", "methods.bagging.members"):
         monkeypatch.setattr(f"stumpwork.{module}.MAX_UNSHARED_CLASSES", 100)
     apart = Trained(table, **keys)
     values = shared.predictor.trees.values

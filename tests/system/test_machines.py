@@ -74,6 +74,7 @@ def test_dask_gives_the_same_models_even_when_one_of_its_workers_dies(
             "estimators": [
                 {"method": "linear"},
                 {"method": "adaboost", "n_estimators": 20, "max_depth": 2},
+                {"method": "bagging", "n_estimators": 2, "estimator": {"method": "linear"}},
             ],
         },
     ]

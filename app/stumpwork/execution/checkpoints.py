@@ -25,13 +25,21 @@ from stumpwork.engine.arrays import Array
 from stumpwork.engine.trees import Trees
 
 _LARGE_BYTES = 2**20
-_RECORDS: dict[str, Any] = {"Trees": Trees}
+_RECORDS: dict[str, Any] = {}
+_CONTAINERS: dict[str, Any] = {f"builtins.{each.__name__}": each for each in (list, tuple, dict)}
 
 
 def resumable[Record: type](record: Record) -> Record:
     """Allow a dataclass, named tuple or spec in checkpoints. Reading builds no other class."""
-    _RECORDS[record.__name__] = record
+    _RECORDS[_name(record)] = record
     return record
+
+
+def _name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+resumable(Trees)
 
 
 @cache
@@ -59,7 +67,9 @@ class Checkpoints:
             while digest not in self._recalled:
                 if not self._read_next():
                     return None
-            return self._recalled.pop(digest)()
+            with suppress(KeyError):  # it holds a class that is not `resumable`: compute it again
+                return self._recalled.pop(digest)()
+            return None
 
     def keep(self, name: object, piece: object) -> None:
         """Queue a piece for `pack`. Nothing is copied, so neither argument may change later."""
@@ -107,14 +117,14 @@ def _flatten(item: Any, arrays: dict[str, Array]) -> Any:
         arrays[name := name or str(len(arrays))] = item
         return ["array", name]
     if isinstance(item, BaseModel):
-        return [type(item).__name__, item.model_dump_json()]
+        return [_name(type(item)), item.model_dump_json()]
     if is_dataclass(item):
         values = [getattr(item, field.name) for field in fields(item)]
-        return [type(item).__name__, [_flatten(value, arrays) for value in values]]
+        return [_name(type(item)), [_flatten(value, arrays) for value in values]]
     if isinstance(item, dict):
-        return ["dict", [_flatten(list(pair), arrays) for pair in item.items()]]
+        return [_name(dict), [_flatten(list(pair), arrays) for pair in item.items()]]
     if isinstance(item, list | tuple | range):
-        return [type(item).__name__, [_flatten(part, arrays) for part in item]]
+        return [_name(type(item)), [_flatten(part, arrays) for part in item]]
     return item.item() if isinstance(item, np.generic) else item
 
 
@@ -127,6 +137,4 @@ def _rebuild(flat: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(content, str):
         return _RECORDS[kind].model_validate_json(content)
     parts = [_rebuild(part, arrays) for part in content]
-    if kind in ("list", "dict"):
-        return parts if kind == "list" else dict(parts)
-    return _RECORDS[kind](*parts)
+    return _CONTAINERS[kind](parts) if kind in _CONTAINERS else _RECORDS[kind](*parts)

@@ -24,7 +24,7 @@ from stumpwork.model_selection.validation import Validated, score_folds
 from stumpwork.predictors.base import Predictor
 from stumpwork.specs import Name, Seed, Strict
 
-_MAX_MODELS, _MAX_TREES = 2_000, 200_000
+MAX_DEPTH, MAX_MODELS, _MAX_TREES = 2, 2_000, 200_000
 _MAX_PILOT_ROWS = 2_000
 
 
@@ -142,12 +142,12 @@ class Method(Strict):
     def check_size(self) -> None:
         """Raise ValueError if it nests too deep, or holds too many models or trees."""
         n_models, n_trees = self.n_fitted(is_validated=True)
-        if self.depth > 2:
+        if self.depth > MAX_DEPTH:
             raise ValueError("estimators and stacks nest at most two deep")
-        if n_models - 1 > _MAX_MODELS:
+        if n_models - 1 > MAX_MODELS:
             raise ValueError(
                 f"it would hold {n_models - 1:,} models other than single trees, and the limit is "
-                f"{_MAX_MODELS:,}: lower n_estimators"
+                f"{MAX_MODELS:,}: lower n_estimators"
             )
         if n_trees > _MAX_TREES:
             raise ValueError(f"a model has at most {_MAX_TREES:,} trees in all: lower n_estimators")
@@ -233,7 +233,7 @@ class Method(Strict):
 
     @property
     def effort(self) -> float:
-        """Of two specs that differ only in `effort_keys`, the one with more should be better."""
+        """How large a fit it asks for. A search skips a spec that differs only by being smaller."""
         return self.planned_size(is_validated=True)
 
     def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:

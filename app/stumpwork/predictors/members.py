@@ -10,6 +10,7 @@ import numpy as np
 
 from stumpwork.budget import stop_if_abandoned
 from stumpwork.engine.arrays import Array, Floats, Ints, Rows, all_rows, rows_where
+from stumpwork.engine.medians import weighted_medians
 from stumpwork.engine.trees import require
 from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Target, as_outputs
@@ -21,6 +22,7 @@ from stumpwork.predictors.stored import StoredArrays
 # How members are combined: a weighted mean, and then AdaBoost's three ways.
 AVERAGE, DISCRETE, REAL, MEDIAN = "stack", "discrete_vote", "real_vote", "member_median"
 _OUTPUTS_PER_BLOCK = 2**21
+_STEPS_PER_MEMBER = 100  # for its design matrix and its vote, in numpy
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,13 @@ class MemberEnsemble(Ensemble):
         return np.flatnonzero(self.weights).tolist() or [0]
 
     def _combined(self, outputs: Iterable[Floats]) -> Floats:
-        weights = self.weights[self._used]
+        votes, weights = map(self._vote, outputs), self.weights[self._used]
         if self.combine != MEDIAN:
-            return weighted_sum(map(self._vote, outputs), weights)
-        weights = weights if weights.any() else np.ones(1)
-        medians: Floats = np.quantile([*outputs], 0.5, 0, weights=weights, method="inverted_cdf")
-        return medians
+            return weighted_sum(votes, weights)
+        return weighted_medians(*_as_table(votes, len(weights)), weights)
 
     def _vote(self, outputs: Floats) -> Floats:
-        """What a member adds, given its probabilities or values."""
+        """Turn a member's probabilities into AdaBoost's votes. Averages take them as they are."""
         stop_if_abandoned()
         if self.combine == DISCRETE:
             return as_outputs(outputs.argmax(axis=1).astype(float), outputs.shape[1])
@@ -75,8 +75,7 @@ class MemberEnsemble(Ensemble):
         return replace(self, members=members, weights=weights)
 
     def look_up(self, inputs: Inputs) -> tuple[Rows, Floats]:
-        values = np.concatenate([self._vote(member.predict(inputs)) for member in self.members])
-        return all_rows(len(values)).reshape(self.size, -1), np.ascontiguousarray(values)
+        return _as_table((self._vote(each.predict(inputs)) for each in self.members), self.size)
 
     def sum_where(self, inputs: Inputs, is_used: Array) -> Floats:
         n_outputs = self.members[0].predict(inputs.take(all_rows(1))).shape[1]
@@ -105,7 +104,7 @@ class MemberEnsemble(Ensemble):
 
     @property
     def steps_per_row(self) -> float:
-        return sum(member.predictor.steps_per_row for member in self.members)
+        return sum(member.predictor.steps_per_row + _STEPS_PER_MEMBER for member in self.members)
 
     @property
     def extrapolates(self) -> bool:
@@ -148,6 +147,12 @@ class MemberEnsemble(Ensemble):
         require(len(weights) and weights.min() >= 0, "weights")
         require(kind != AVERAGE or np.isclose(weights.sum(), 1), "weights")
         return cls(children, weights, kind)
+
+
+def _as_table(outputs: Iterable[Floats], n_members: int) -> tuple[Rows, Floats]:
+    """Members' outputs in the form of `look_up`."""
+    values = np.ascontiguousarray(np.concatenate([*outputs]))
+    return all_rows(len(values)).reshape(n_members, -1), values
 
 
 def weighted_sum(arrays: Iterable[Floats], weights: Floats) -> Floats:

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-import stumpwork.methods  # noqa: F401 (their modules register their predictors)
 from stumpwork.checksum import load_arrays, save_arrays
 from stumpwork.engine.arrays import Array, Floats
 from stumpwork.engine.binning import LARGEST, MAX_CATEGORIES, MAX_VALUE_BINS, Bins
@@ -16,6 +15,7 @@ from stumpwork.errors import InvalidInputError
 from stumpwork.features.encoders.base import AnyEncoder
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.features.target import Decision, Target
+from stumpwork.methods.base import MAX_DEPTH, MAX_MODELS  # this registers every predictor too
 from stumpwork.metrics.thresholds import ConfusionByThreshold
 from stumpwork.model import Model
 from stumpwork.model_selection.intervals import LEVELS, Intervals
@@ -30,6 +30,14 @@ class _Layout(BaseModel):
     kind: str
     calibrated: bool
     members: list[_Layout] = []
+
+    @property
+    def depth(self) -> int:
+        return max((member.depth + 1 for member in self.members), default=0)
+
+    @property
+    def n_members(self) -> int:
+        return sum(member.n_members + 1 for member in self.members)
 
 
 class _Manifest(BaseModel):
@@ -87,6 +95,8 @@ def from_arrays(arrays: dict[str, Array]) -> Model:
     encoder = TableEncoder(manifest.features)
     _check_columns(manifest, encoder)
     _check_classes(manifest)
+    layout = manifest.estimator
+    require(layout.depth <= MAX_DEPTH and layout.n_members <= MAX_MODELS, "members")
     bins, n_outputs = _get_bins(arrays["edges"], encoder), len(manifest.target.classes) or 1
     empty = [
         at for at, of in enumerate(encoder.features) if of.is_categorical and not of.n_categories

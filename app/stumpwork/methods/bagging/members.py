@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stumpwork.engine import leaves
-from stumpwork.engine.arrays import Array, Floats, Ints, Rows, all_rows, rows_where
+from stumpwork.engine.arrays import Array, Floats, Ints, Mask, Rows, rows_where
 from stumpwork.engine.grower import Grower
+from stumpwork.engine.leaves import means, with_class_proportions
 from stumpwork.engine.predictor import find_leaves
 from stumpwork.engine.sample import Targets, quantize_weights
-from stumpwork.engine.seeds import tree_seed
+from stumpwork.engine.seeds import Stream, generator, tree_seed
 from stumpwork.engine.trees import MAX_UNSHARED_CLASSES, Trees, with_values
 from stumpwork.execution.checkpoints import resumable
 from stumpwork.execution.progress import Progress
@@ -33,8 +33,8 @@ _MIN_ROWS_PER_TASK, _MAX_ROWS_PER_TASK = 30_000, 400_000
 class _Member(NamedTuple):
     ensemble: Ensemble  # of this member alone
     process_id: int
-    # If the training rows are to be scored: its outputs are values[leaves].
-    scored: list[Array]  # leaves, values, and a bit for each row that is out of its bag
+    out_bits: Array  # a bit for each training row that is out of its bag
+    outputs: list[Array]  # for a tree whose rows are scored: their leaves, and its values
 
 
 class Bagged(TreeSettings):
@@ -69,13 +69,15 @@ class Bagged(TreeSettings):
             (self, key, batch, scores is not None, share)
             for batch, share in zip(batches, progress.split([*map(len, batches)]), strict=True)
         )
-        fitted, process_ids = [], set()
-        for members in context.map(_fit_members, tasks):
+        fitted, process_ids, inputs = [], set(), context.data.inputs()
+        for members in context.map(_fit_others if self.base_learner else _fit_trees, tasks):
             for member in members:
                 fitted.append(member.ensemble)
                 process_ids.add(member.process_id)
                 if scores is not None:
-                    scores.add(*member.scored)
+                    # Other members' outputs would be too large to send and to keep as checkpoints.
+                    leaves, values = member.outputs or member.ensemble.look_up(inputs)
+                    scores.add(leaves.ravel(), values, member.out_bits)
         return Fit(joined(fitted), self, details={"n_processes": len(process_ids)})
 
 
@@ -93,7 +95,22 @@ def _batches(n_members: int, n_rows: int, pool_size: int) -> Iterator[range]:
         start += size
 
 
-def _fit_members(
+def _samples(
+    learner: Bagged, data: Dataset, rows: Rows | None, numbers: range, progress: Progress
+) -> Iterator[tuple[int, Ints, Array]]:
+    """Yield each member's number, its count of every training row, and its out-of-bag bits."""
+    progress.advance(0)
+    n_rows = len(data.target)
+    for done, number in enumerate(numbers, 1):
+        counts = learner.sample_counts(number, n_rows if rows is None else len(rows))
+        if rows is not None:
+            counts, drawn = np.zeros(n_rows, np.int64), counts
+            counts[rows] = drawn
+        yield number, counts, np.packbits(counts == 0, bitorder="little")
+        progress.advance(done / len(numbers))
+
+
+def _fit_others(
     context: TrainingContext,
     learner: Bagged,
     rows: Rows | None,
@@ -101,40 +118,56 @@ def _fit_members(
     is_scored: bool,
     progress: Progress,
 ) -> list[_Member]:
-    progress.advance(0)
-    data, seed, base = context.data, learner.members_seed, learner.base_learner
-    n_rows, members = len(data.target), []
-    rows = all_rows(n_rows) if rows is None else rows
-    if base is None:
-        grower = Grower(data.binned, data.n_classes, learner.tree_params(data))
-        targets = Targets(data.target, data.n_classes)
-    for done, number in enumerate(numbers, 1):
-        counts = learner.sample_counts(number, len(rows))
-        if len(rows) < n_rows:
-            counts, drawn = np.zeros(n_rows, np.int64), counts
-            counts[rows] = drawn
-        in_bag, weight = counts > 0, counts * data.fit_weight
-        bag = rows_where(in_bag)
-        outputs: list[Array] = []
-        ensemble: Ensemble
-        if base is None:
-            tree, found = _fit_tree(grower, targets, bag, weight, tree_seed(seed, number))
-            ensemble = TreeEnsemble(tree, np.ones(1), "mean")
-            if is_scored:
-                unseen = rows_where(~in_bag)
-                found[unseen] = find_leaves(tree, data.binned, unseen)[0]
-                outputs = [found, tree.values]
-        else:
-            member = fit_member(context.weighted(weight), base, seed, number, bag, progress)
-            ensemble = MemberEnsemble([member], np.ones(1) / learner.planned_size(False))
-            if is_scored:
-                [found], values = ensemble.look_up(data.inputs())
-                outputs = [found, values]
-        out_bits = [np.packbits(~in_bag, bitorder="little")] if is_scored else []
-        members.append(_Member(ensemble, os.getpid(), outputs + out_bits))
-        progress.advance(done / len(numbers))
-    is_shared = base is None and data.n_classes > MAX_UNSHARED_CLASSES
-    return _sharing_values(members, data) if is_shared else members
+    data, base, members = context.data, learner.base_learner, []
+    assert base is not None
+    for number, counts, out_bits in _samples(learner, data, rows, numbers, progress):
+        weighted, bag = context.weighted(counts * data.fit_weight), rows_where(counts > 0)
+        member = fit_member(weighted, base, learner.members_seed, number, bag, progress)
+        ensemble = MemberEnsemble([member], np.ones(1) / learner.planned_size(False))
+        members.append(_Member(ensemble, os.getpid(), out_bits, []))
+    return members
+
+
+def _fit_trees(
+    context: TrainingContext,
+    learner: Bagged,
+    rows: Rows | None,
+    numbers: range,
+    is_scored: bool,
+    progress: Progress,
+) -> list[_Member]:
+    data, seed, members = context.data, learner.members_seed, []
+    grower = Grower(data.binned, data.n_classes, learner.tree_params(data))
+    targets, own = Targets(data.target, data.n_classes), data.weight
+    own = own if rows is None else own[rows]
+    is_even = learner.is_single_tree or own.min() == own.max()
+    lightness = None if is_even else (data.weight / own.mean()).clip(1e-300, 1)
+    for number, counts, out_bits in _samples(learner, data, rows, numbers, progress):
+        is_used, weight = counts > 0, counts * data.fit_weight
+        if lightness is not None:
+            is_used, weight = _thinned(is_used, lightness, seed, number), weight / lightness
+        bag = rows_where(is_used)
+        tree, leaves = _fit_tree(grower, targets, bag, weight, tree_seed(seed, number))
+        if is_scored:
+            unseen = rows_where(~is_used)
+            leaves[unseen] = find_leaves(tree, data.binned, unseen)[0]
+        outputs: list[Array] = [leaves, tree.values] if is_scored else []
+        members.append(_Member(_alone(tree), os.getpid(), out_bits, outputs))
+    return _sharing_values(members, data) if data.n_classes > MAX_UNSHARED_CLASSES else members
+
+
+def _alone(tree: Trees) -> TreeEnsemble:
+    return TreeEnsemble(tree, np.ones(1), "mean")
+
+
+def _thinned(in_bag: Mask, lightness: Floats, seed: int, number: int) -> Mask:
+    """Keep each row of the bag with the chance `lightness`: its weight over the mean, up to 1.
+
+    A deep tree gives even the lightest row a leaf of its own, where its weight no longer counts.
+    Leaving it out of most trees, and raising its weight in the rest, makes that weight count.
+    """
+    kept = in_bag & (generator(seed, Stream.THINNING, number).random(len(in_bag)) < lightness)
+    return kept if kept.any() else in_bag
 
 
 def _sharing_values(members: list[_Member], data: Dataset) -> list[_Member]:
@@ -143,9 +176,9 @@ def _sharing_values(members: list[_Member], data: Dataset) -> list[_Member]:
     assert isinstance(together, TreeEnsemble)
     trees = together.trees
     for index, member in enumerate(members):
-        tree, scored = trees.tree(index)._replace(values=trees.values), member.scored
-        scored = scored and [find_leaves(tree, data.binned)[0], trees.values, scored[2]]
-        members[index] = _Member(TreeEnsemble(tree, np.ones(1), "mean"), member.process_id, scored)
+        tree = trees.tree(index)._replace(values=trees.values)
+        outputs = member.outputs and [find_leaves(tree, data.binned)[0], trees.values]
+        members[index] = member._replace(ensemble=_alone(tree), outputs=outputs)
     return members
 
 
@@ -155,9 +188,7 @@ def _fit_tree(
     """Return the tree and, for each row in the bag, its row of the tree's values."""
     tree, leaf_of_row, sums = grower.grow(targets.weighted(quantize_weights(weight)), bag, seed)
     if not targets.n_classes:
-        values = leaves.means(leaf_of_row, len(sums), bag, targets, weight)
+        values = means(leaf_of_row, len(sums), bag, targets, weight)
         return with_values(tree, values), leaf_of_row.copy()
-    tree, value_of_leaf = leaves.with_class_proportions(
-        tree, sums / np.einsum("ij->i", sums)[:, None]
-    )
+    tree, value_of_leaf = with_class_proportions(tree, sums / np.einsum("ij->i", sums)[:, None])
     return tree, value_of_leaf.take(leaf_of_row, mode="clip")

@@ -10,6 +10,7 @@ from stumpwork.server.storage.tables import ModelChunkRow
 _MAX_TREE_VALUES = 2_000_000
 _SECONDS_PER_NODE, _SECONDS_PER_VALUE = 3e-5, 1e-7
 _SECONDS_PER_CELL, _SECONDS_PER_ROW_AND_ROUND = 2e-8, 1e-8
+_SECONDS_PER_STEP = 1e-9
 _SECONDS_PER_CHUNK = 0.03
 
 
@@ -31,6 +32,9 @@ def charge_replay(
     n_steps = min(n_sampled, model.n_rows) * min(n_rounds, model.n_estimators or 0)
     reading = model.n_rows * (len(model.features) + 1) * _SECONDS_PER_CELL
     charge(reading + n_steps * _SECONDS_PER_ROW_AND_ROUND * (1 + len(model.classes or ()) / 10))
+    if model.spec.members and model.status == "ready":  # each round is a whole model, run twice
+        predictor = service.load(resources, model_id).estimator.predictor
+        charge(2 * n_steps * predictor.steps_per_row / predictor.size * _SECONDS_PER_STEP)
 
 
 def charge_download(resources: Resources, model_id: str) -> None:
