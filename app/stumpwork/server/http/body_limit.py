@@ -34,9 +34,8 @@ class BodyLimit:
         return await self._app(scope, receive_within_limit, send)
 
     def _limit(self, scope: Scope) -> tuple[int, str]:
-        if (
-            path := scope["path"]
-        ) == "/v1/models":  # it is checked in memory, and has to fit there to be served
+        path = scope["path"]
+        if path == "/v1/models":  # it is checked in memory, and has to fit there to be served
             limit = max(self._settings.model_cache_bytes, self._settings.max_json_bytes)
             return limit, "To take so large a model, raise STUMPWORK_MODEL_CACHE_BYTES."
         is_prediction = path.endswith("/predict")

@@ -13,6 +13,5 @@ def header[Default = None](scope: Scope, name: bytes, default: Default = None) -
 
 
 def is_json(scope: Scope) -> bool:
-    return (
-        header(scope, b"content-type", "").lower().partition(";")[0].strip() == "application/json"
-    )
+    media_type = header(scope, b"content-type", "").partition(";")[0]
+    return media_type.strip().lower() == "application/json"
