@@ -26,6 +26,10 @@ def test_no_request_gets_a_500_or_an_answer_outside_the_schema(tmp_path, databas
         (tmp_path / "schemathesis.toml").write_text(f"""
             headers = {{ Authorization = "Bearer key" }}
             parameters = {{ "query.wait" = 0 }}
+            # Specs have thousands of invalid forms, and none of them reaches the database.
+            [[operations]]
+            include-name = ["POST /v1/jobs", "POST /v1/analyses/bias-variance"]
+            generation.mode = "{"positive" if database_url else "all"}"
             [[operations]]
             include-path-regex = "/members"
             parameters = {{ "path.model_id" = "{bagged["id"]}" }}

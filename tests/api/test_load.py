@@ -214,7 +214,7 @@ def test_rows_are_not_held_up_by_a_full_pool_and_stop_when_abandoned(monkeypatch
         budget.is_abandoned = True
 
     with ThreadPoolExecutor(1) as pool:
-        monkeypatch.setattr(threads, "_threads", pool)
+        monkeypatch.setattr(threads, "pool", pool)
         monkeypatch.setattr(threads, "_N_THREADS", 3)
         pool.submit(release.wait, 30)
         threads.map_row_ranges(work, 3_000, 1)

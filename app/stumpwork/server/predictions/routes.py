@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -46,7 +46,6 @@ from stumpwork.server.predictions.schemas import (
     Options,
     Predictions,
     RowsBody,
-    options_from,
 )
 from stumpwork.server.settings import Settings
 
@@ -184,6 +183,11 @@ async def get_partial_dependence(
     """How the mean prediction moves as one column is set to each of its values."""
     work = partial(dependence_on_column, resources, model_id, column, dataset_id, rows, points)
     return await in_lane(request, work)
+
+
+@lru_cache(32)  # a client sends the same ones with every row
+def options_from(*pairs: tuple[str, str]) -> Options:
+    return parse_options(Options, [*pairs])
 
 
 def table_headers(file_format: Format, model_id: str, warnings: list[Notice]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Prediction requests and responses."""
 
-from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
@@ -10,7 +9,6 @@ from stumpwork.inspection.partial_dependence import Point
 from stumpwork.predictors.explainer import Scale
 from stumpwork.reading.cells import Label
 from stumpwork.reading.table import ColumnType
-from stumpwork.server.http.options import parse_options
 from stumpwork.server.paging import Page
 from stumpwork.specs import JobKeys, Name
 
@@ -49,11 +47,6 @@ class Options(BaseModel):
     )
     explain: bool = Field(False, description="Add each column's contribution to the raw score.")
     keep: list[str] = Field([], description="A column to carry along, such as an id. Repeatable.")
-
-
-@lru_cache(32)  # a client sends the same ones with every row
-def options_from(*pairs: tuple[str, str]) -> Options:
-    return parse_options(Options, [*pairs])
 
 
 class Explanation(BaseModel):

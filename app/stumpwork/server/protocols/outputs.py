@@ -12,7 +12,7 @@ from stumpwork.model import Model
 from stumpwork.server.predictions.costs import SECONDS_PER_VALUE, predicting_seconds
 from stumpwork.server.predictions.limits import check_response_size
 from stumpwork.server.predictions.results import Result, batch_rows, predict
-from stumpwork.server.predictions.schemas import options_from
+from stumpwork.server.predictions.routes import options_from
 from stumpwork.server.settings import Settings
 
 
