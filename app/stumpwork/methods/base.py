@@ -238,11 +238,8 @@ class Method(Strict):
 
     def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
         """Itself or a smaller version that fits the time, with its cost. None if none does."""
-        # The first fit in a process may have libraries to import, which is not a cost by the row.
-        start_up = budget.context.run(time_a_fit, self, budget.rows[:20], 1, budget.progress)
-        stride = len(budget.rows) // _MAX_PILOT_ROWS + 1
-        cost = budget.measure(time_a_fit, self, budget.rows[::stride])
-        cost = cost._replace(validating=cost.validating + start_up)
+        rows = budget.rows[:: len(budget.rows) // _MAX_PILOT_ROWS + 1]
+        cost = budget.measure(_time_a_second_fit, self, rows)
         return (self, cost) if cost.total <= budget.allowance else None
 
 
@@ -252,6 +249,14 @@ def time_a_fit(
     started = time.monotonic()
     learner.fit(context, rows, progress)
     return time.monotonic() - started
+
+
+def _time_a_second_fit(
+    context: TrainingContext, learner: Method, rows: Rows, threads: int, progress: Progress
+) -> float:
+    """The first in a process may have libraries to import, which is not a cost by the row."""
+    learner.fit(context, rows[:20], progress)
+    return time_a_fit(context, learner, rows, threads, progress)
 
 
 def invalid_spec(message: str) -> InvalidInputError:

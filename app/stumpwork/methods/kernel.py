@@ -29,6 +29,7 @@ from stumpwork.predictors.stored import StoredArrays
 
 MAX_LANDMARKS = 5_000
 _MAX_SEARCHED_LANDMARKS, _MIN_USEFUL_LANDMARKS = 4_000, 250
+_PILOT_LANDMARKS = 400
 _MAX_AXES = 96
 _SAMPLED_ROWS = 1_000  # that choose the axes
 _MIN_SHARE = 1e-4
@@ -75,23 +76,22 @@ class Kernel(Method):
         return self.n_landmarks
 
     def within_budget(self, budget: TimeBudget) -> tuple[Self, Cost] | None:
-        """Time pilot fits with twice the landmarks each time, until it is clear how many fit.
+        """Time two pilot fits: one with hardly any landmarks, and one with a few hundred.
 
-        Past a fixed overhead, the cost grows at most with their square.
+        The cost of the landmarks is partly linear in their number and partly quadratic.
         """
-        wanted, size = min(self.n_landmarks, len(budget.rows)), _MIN_USEFUL_LANDMARKS
-        before = Cost(0, 0)
-        while True:
-            cost = budget.measure(time_a_fit, self.changed(n_landmarks=size), budget.rows)
-            if cost.total > budget.allowance and not before.total:
-                return None
-            growing = min(4 / 3 * max(cost.total - before.total, cost.total / 10), cost.total)
-            limit = int(size * max(1 + (budget.allowance - cost.total) / growing, 0.25) ** 0.5)
-            if limit >= wanted or limit < 4 * size:
-                chosen = self if limit >= wanted else self.changed(n_landmarks=limit)
-                extra = growing * ((min(limit, wanted) / size) ** 2 - 1)
-                return chosen, cost.times(1 + max(extra, 0) / cost.total)
-            before, size = cost, 2 * size
+        fixed = budget.measure(time_a_fit, self.changed(n_landmarks=10), budget.rows)
+        if 1.5 * fixed.total > budget.allowance:
+            return None
+        pilot = budget.measure(time_a_fit, self.changed(n_landmarks=_PILOT_LANDMARKS), budget.rows)
+        added = max(pilot.total - fixed.total, pilot.total / 5)
+        limit = int(_PILOT_LANDMARKS * ((budget.allowance - fixed.total) / added) ** (2 / 3))
+        wanted = min(self.n_landmarks, len(budget.rows))
+        if limit < min(wanted, _MIN_USEFUL_LANDMARKS):
+            return None
+        total = fixed.total + added * (min(limit, wanted) / _PILOT_LANDMARKS) ** 1.5
+        chosen = self if limit >= wanted else self.changed(n_landmarks=limit)
+        return chosen, pilot.times(total / pilot.total)
 
 
 @register
