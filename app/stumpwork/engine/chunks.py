@@ -29,10 +29,14 @@ class Chunks(NamedTuple):
         n_shards = usable_threads(min(threads, n_rows // _ROWS_PER_THREAD))
         return cls(np.zeros((2, -(-n_rows // CHUNK_ROWS))), np.empty((n_shards, 2, CHUNK_ROWS)))
 
-    def run(self, task: Callable[..., None], *arguments: Any) -> list[float]:
-        """Call an `in_shards` kernel with these chunks, and return the totals of `sums`."""
+    def apply(self, task: Callable[..., None], *arguments: Any) -> None:
+        """Call an `in_shards` kernel with these chunks."""
         n_shards = len(self.scratch)
-        task(n_shards, own_team().wake(n_shards), self, *arguments)
+        task(n_shards, own_team().wake(n_shards) if n_shards > 1 else 0, self, *arguments)
+
+    def run(self, task: Callable[..., None], *arguments: Any) -> list[float]:
+        """Apply a kernel, and return the totals of `sums`."""
+        self.apply(task, *arguments)
         totals: list[float] = np.add.reduce(self.sums, axis=1).tolist()
         return totals
 

@@ -76,6 +76,7 @@ class Grower:
         )
         packed = pack(binned, n_rows if n_histograms else 0, not n_classes, counts_rows, n_shards)
         self._columns = split.columns.copy()
+        self._node_fields = [tree.nodes[n] for n in ("column", "child", "cut", "flags", "weight")]
         self._space = Workspace(
             tree=tree,
             splittable=np.empty(max_leaves, np.int64),
@@ -120,15 +121,14 @@ class Grower:
         return True
 
     def _to_trees(self, n_nodes: int, n_categories: int) -> Trees:
-        nodes = self._space.tree.nodes[:n_nodes]
-        weight = nodes["weight"]
+        column, child, cut, flags, weight = self._node_fields
         return Trees(
             np.array([[0, 0, 0], [n_nodes, 0, n_categories]]),
-            nodes["column"].copy(),
-            nodes["child"].copy(),
-            nodes["cut"].copy(),
-            nodes["flags"].copy(),
-            (weight / weight[0]).astype(np.float32),
+            column[:n_nodes].copy(),
+            child[:n_nodes].copy(),
+            cut[:n_nodes].copy(),
+            flags[:n_nodes].copy(),
+            (weight[:n_nodes] / weight[0]).astype(np.float32),
             _NO_VALUES,
             self._space.tree.categories[:n_categories].copy(),
         )

@@ -66,7 +66,9 @@ class Objective(_Parameters):
         """Each leaf's step, from its Newton step or from the `rows` that `leaves` puts in it."""
         if self.link == "identity":
             return newton
-        return newton.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP)
+        # np.clip takes several times as long on so few.
+        steps: Floats = np.minimum(np.maximum(newton, -_MAX_LOG_STEP), _MAX_LOG_STEP)
+        return steps
 
     def predict(self, raw: Floats, predicted: Floats, at: slice, spare: Floats) -> None:
         """Write the inverse of the link. With no link, the two arrays are one."""

@@ -34,7 +34,7 @@ class GradientScores(ScoreUpdater):
 
     def add_outputs(self, output: int, leaves: Rows, values: Floats) -> None:
         """Add a tree whose outputs, values[leaves], are known. `evaluate` must follow."""
-        self._chunks.run(add_scores, leaves, values, self.raw[output].reshape(-1, 1))
+        self._chunks.apply(add_scores, leaves, values, self.raw[output].reshape(-1, 1))
 
     def evaluate(self) -> None:
         """Bring the predictions, the loss and the error up to date with the raw scores."""
@@ -58,7 +58,7 @@ class GradientScores(ScoreUpdater):
         rows = self._objective, output, self._predicted[output], self._target, self._weight
         gradient, hessian = self._objective.derivative_bounds(self.loss, self.error, self._mean)
         scales = self._scale(gradient, 61), self._scale(hessian, 61 - count_bits)
-        self._chunks.run(self._quantize, *rows, *scales, count_bits, gradients, hessians)
+        self._chunks.apply(self._quantize, *rows, *scales, count_bits, gradients, hessians)
         return scales[0], scales[1] * 2.0**count_bits
 
     @cached_property
