@@ -215,14 +215,14 @@ def test_rows_are_not_held_up_by_a_full_pool_and_stop_when_abandoned(monkeypatch
 
     with ThreadPoolExecutor(1) as pool:
         monkeypatch.setattr(threads, "pool", pool)
-        monkeypatch.setattr(threads, "_N_THREADS", 3)
+        monkeypatch.setattr(threads, "N_THREADS", 3)
         pool.submit(release.wait, 30)
         threads.map_row_ranges(work, 3_000, 1)
         release.set()
     assert done == [*range(3_000)]
 
     done.clear()
-    monkeypatch.setattr(threads, "_N_THREADS", 1)
+    monkeypatch.setattr(threads, "N_THREADS", 1)
     token = current_budget.set(budget := Budget())
     with pytest.raises(AbandonedError):
         threads.map_row_ranges(work, 3_000, 1)

@@ -57,3 +57,11 @@ def test_tuples_come_back_and_a_piece_of_an_unknown_class_is_computed_again():
     resumed = Checkpoints([checkpoints.pack()])
     assert resumed.recall("plain") == {"shape": (2, [3])}
     assert resumed.recall("unknown") is None
+
+
+@pytest.mark.parametrize("method", ["linear", "kernel", "tree", "stacking"])
+def test_a_checkpoint_can_be_written_after_the_final_fit_of_any_method(method):
+    checkpoints, table = Checkpoints(seconds=0), tables.classes(60)
+    first = Trained(table, method, checkpoints=checkpoints)
+    resumed = Trained(table, method, checkpoints=Checkpoints([checkpoints.pack()]))
+    assert model_file.dump(resumed.model) == model_file.dump(first.model)

@@ -204,8 +204,8 @@ class Method(Strict):
             learner = validated.learner
         job.observer.on_stage("fitting")
         fit = learner.final_fit(context, replace(job, validated=validated), fitting)
-        fit.validated = fit.validated or validated
-        return fit
+        # A copy, since a fit that came from a task is also held as its checkpoint.
+        return replace(fit, validated=fit.validated or validated)
 
     def validation_splits(self, context: TrainingContext, job: Job) -> list[Split]:
         splits = job.scheme.splits()
