@@ -18,8 +18,7 @@ from stumpwork.server.storage.files import new_file
 from stumpwork.server.storage.migrate import migrate
 from stumpwork.server.storage.tables import Base, JobRow, LooseFileRow
 from stumpwork.training import model_file
-from stumpwork.training.train import Sources, train
-from stumpwork.training.warm_up import NullObserver
+from stumpwork.training.train import NullObserver, Sources, train
 from tests.ml.fitting import working
 
 

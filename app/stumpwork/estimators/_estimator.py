@@ -28,7 +28,7 @@ from stumpwork.server.predictions.batches import file_batches
 from stumpwork.specs import Task
 from stumpwork.training import model_export, model_file
 from stumpwork.training.report import Report
-from stumpwork.training.train import Sources, train
+from stumpwork.training.train import NullObserver, Sources, train
 
 # These only repeat what the caller asked for, or come with most folds of a cross-validation.
 _QUIET = {"depth_chosen", "depth_assumed", "zero_weight", "out_of_range", "label_looks_missing"}
@@ -44,15 +44,9 @@ _REMEDIES = {
 }
 
 
-class _RoundRecorder:
+class _RoundRecorder(NullObserver):
     def __init__(self) -> None:
         self.rounds: list[RoundReport] = []
-
-    def on_plan(self, report: Report) -> None:
-        pass
-
-    def on_stage(self, stage: str) -> None:
-        pass
 
     def on_round(self, boosting_round: RoundReport) -> None:
         self.rounds.append(boosting_round)

@@ -19,6 +19,7 @@ PREDICTORS: dict[str, type[Predictor]] = {}
 
 # Trees give probabilities of exactly zero, which mean "small" and not "impossible".
 PROBABILITY_OFFSET = 0.005
+SECONDS_PER_STEP = 1e-9  # of those that `steps_per_row` counts, such as adding a product
 
 # Takes the columns to swap in each copy of some rows, and gives the copies' scores, end to end.
 type Swapped = Callable[[list[list[int]]], Floats]

@@ -12,6 +12,7 @@ from stumpwork.features.target_range import infer_target_range
 from stumpwork.methods import base
 from stumpwork.methods.base import Fit, Job
 from stumpwork.methods.registry import Spec
+from stumpwork.methods.rounds import RoundReport
 from stumpwork.model import Model
 from stumpwork.model_selection.context import TrainingContext
 from stumpwork.model_selection.intervals import fit_intervals
@@ -29,6 +30,14 @@ _SCORING_SHARE = 0.05
 
 class Observer(base.Observer, Protocol):
     def on_plan(self, report: Report) -> None: ...
+
+
+class NullObserver:
+    def on_plan(self, report: Report) -> None: ...
+
+    def on_stage(self, stage: str) -> None: ...
+
+    def on_round(self, boosting_round: RoundReport) -> None: ...
 
 
 @dataclass(frozen=True)

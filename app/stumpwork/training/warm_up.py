@@ -15,11 +15,9 @@ from stumpwork.execution.progress import Progress
 from stumpwork.features.inputs import Inputs
 from stumpwork.inspection.contributions import explainer
 from stumpwork.methods.registry import Spec
-from stumpwork.methods.rounds import RoundReport
 from stumpwork.objectives.base import OBJECTIVES
 from stumpwork.reading.reader import table_of
-from stumpwork.training.report import Report
-from stumpwork.training.train import Sources, train
+from stumpwork.training.train import NullObserver, Sources, train
 
 _SPECS: list[dict[str, Any]] = [
     {"target": "label", "method": "adaboost", "n_estimators": 3, "max_depth": 1, "variant": "real"},
@@ -36,14 +34,6 @@ _SPECS: list[dict[str, Any]] = [
     {"target": "label", "method": "kernel"},
     {"target": "amount", "method": "bagging", "n_estimators": 3},
 ]
-
-
-class NullObserver:
-    def on_plan(self, report: Report) -> None: ...
-
-    def on_stage(self, stage: str) -> None: ...
-
-    def on_round(self, boosting_round: RoundReport) -> None: ...
 
 
 def load_kernels() -> None:

@@ -3,6 +3,7 @@
 from sqlalchemy import func, select
 
 from stumpwork.budget import charge
+from stumpwork.predictors.base import SECONDS_PER_STEP
 from stumpwork.server.models import service
 from stumpwork.server.resources import Resources
 from stumpwork.server.storage.tables import ModelChunkRow
@@ -10,7 +11,6 @@ from stumpwork.server.storage.tables import ModelChunkRow
 _MAX_TREE_VALUES = 2_000_000
 _SECONDS_PER_NODE, _SECONDS_PER_VALUE = 3e-5, 1e-7
 _SECONDS_PER_CELL, _SECONDS_PER_ROW_AND_ROUND = 2e-8, 1e-8
-_SECONDS_PER_STEP = 1e-9
 _SECONDS_PER_CHUNK = 0.03
 
 
@@ -34,7 +34,7 @@ def charge_replay(
     charge(reading + n_steps * _SECONDS_PER_ROW_AND_ROUND * (1 + len(model.classes or ()) / 10))
     if model.spec.members and model.status == "ready":  # each round is a whole model, run twice
         predictor = service.load(resources, model_id).estimator.predictor
-        charge(2 * n_steps * predictor.steps_per_row / predictor.size * _SECONDS_PER_STEP)
+        charge(2 * n_steps * predictor.steps_per_row / predictor.size * SECONDS_PER_STEP)
 
 
 def charge_download(resources: Resources, model_id: str) -> None:

@@ -4,7 +4,7 @@ from weakref import WeakKeyDictionary
 
 from stumpwork.features.encoding import TableEncoder
 from stumpwork.model import Model
-from stumpwork.predictors.base import Predictor
+from stumpwork.predictors.base import SECONDS_PER_STEP, Predictor
 from stumpwork.server.predictions.schemas import Options
 
 SECONDS_PER_BYTE = 6e-8  # of a request, to read it
@@ -12,7 +12,6 @@ SECONDS_PER_VALUE = 1e-7  # of an answer, to write it
 SECONDS_PER_COLUMN_READ, SECONDS_PER_COLUMN_WRITTEN = 3e-4, 2e-5  # however few a file's rows
 SECONDS_PER_MEMBER = 2e-5
 SECONDS_PER_NODE = 5e-8  # to explain any rows at all
-SECONDS_PER_STEP = 1e-9  # such as adding a product
 _STEPS_PER_CELL = 20
 # Fetching the model from memory takes as long as this many rows.
 _ROWS_TO_START = 16

@@ -12,7 +12,7 @@ from stumpwork.features.inputs import Inputs
 from stumpwork.features.target import Decision
 from stumpwork.inspection.contributions import explainer
 from stumpwork.model import Model
-from stumpwork.predictors.base import Estimator
+from stumpwork.predictors.base import SECONDS_PER_STEP, Estimator
 from stumpwork.predictors.ensemble import Ensemble
 from stumpwork.reading.cells import Label
 from stumpwork.server.predictions import costs
@@ -88,7 +88,7 @@ def response_seconds(model: Model, n_rows: int, options: Options) -> float:
         n_values += min(n_rows * per_row, _MAX_MEMBER_VALUES)
         seconds += predictor.size * costs.SECONDS_PER_MEMBER
     if options.explain:
-        seconds += n_rows * _explaining_steps(model, options) * costs.SECONDS_PER_STEP
+        seconds += n_rows * _explaining_steps(model, options) * SECONDS_PER_STEP
     return seconds + n_values * costs.SECONDS_PER_VALUE
 
 
